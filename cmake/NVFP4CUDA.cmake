@@ -1,0 +1,11 @@
+# Finds ptxas, libdevice and cuda.h. Nothing links against CUDA.
+
+find_path(NVFP4_CUDA_ROOT bin/ptxas
+  HINTS ENV CUDA_ROOT ENV CUDA_HOME ENV CUDA_PATH
+  PATHS /usr/local/cuda
+  DOC "A CUDA toolkit: bin/ptxas, include/cuda.h and nvvm/libdevice"
+  REQUIRED)
+
+add_library(NVFP4CUDAHeaders INTERFACE)
+target_include_directories(NVFP4CUDAHeaders SYSTEM INTERFACE
+  ${NVFP4_CUDA_ROOT}/include)

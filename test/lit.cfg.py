@@ -1,0 +1,34 @@
+"""Configures lit for every test directory."""
+
+import os
+import shlex
+import sys
+
+import lit.formats
+
+config.name = "nvfp4"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir", ".test", ".ptx"]
+config.excludes = ["Inputs"]
+config.test_source_root = os.path.join(config.source_root, "test")
+config.test_exec_root = os.path.join(config.build_root, "test")
+
+lib_dir = os.path.join(config.build_root, "lib")
+config.environment["CUDA_ROOT"] = config.cuda_root
+config.environment["PATH"] = os.pathsep.join(
+    [
+        os.path.join(config.build_root, "bin"),
+        config.llvm_tools_dir,
+        os.path.join(config.cuda_root, "bin"),
+        os.environ["PATH"],
+    ]
+)
+config.substitutions += [
+    ("%python", shlex.quote(sys.executable)),
+    ("%sim", shlex.quote(os.path.join(lib_dir, "libnvfp4_sim.so"))),
+    ("%lib_dir", shlex.quote(lib_dir)),
+    ("%cuda_root", shlex.quote(config.cuda_root)),
+    ("%root", shlex.quote(config.source_root)),
+    ("%cxx", shlex.quote(config.cxx)),
+    ("%cc", shlex.quote(config.cc)),
+]
