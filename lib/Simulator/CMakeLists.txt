@@ -1,0 +1,11 @@
+# The simulator uses the standard library alone, and exports only the driver API.
+add_library(nvfp4_sim SHARED
+  PTX/Type.cpp
+  Support/Fault.cpp
+)
+set_target_properties(nvfp4_sim PROPERTIES
+  CXX_STANDARD 20
+  CXX_VISIBILITY_PRESET hidden
+  VISIBILITY_INLINES_HIDDEN ON)
+target_include_directories(nvfp4_sim PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_options(nvfp4_sim PRIVATE -O2)

@@ -1,0 +1,132 @@
+//===- Device.h - A simulated GPU -------------------------------*- C++ -*-===//
+//
+// What the driver layer sees of the simulator. Nothing here is thread-safe.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NVFP4_SIMULATOR_DEVICE_H
+#define NVFP4_SIMULATOR_DEVICE_H
+
+#include "Support/Fault.h"
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace nvfp4::sim {
+
+using Dim3 = std::array<uint32_t, 3>;
+
+inline uint64_t volume(const Dim3 &dim) {
+  return uint64_t(dim[0]) * dim[1] * dim[2];
+}
+
+/// The chip to present, and how to simulate it.
+struct DeviceConfig {
+  /// The compute capability times ten.
+  unsigned architecture = 100;
+  unsigned multiprocessors = 148;
+  /// Whether the tensor core truncates its sums as the hardware does.
+  bool truncatingAccumulation = false;
+};
+
+struct Parameter {
+  uint32_t offset;
+  uint32_t size;
+};
+
+/// What the PTX says about an `.entry`.
+struct KernelInfo {
+  std::string name;
+  std::vector<Parameter> parameters;
+  uint32_t parameterBytes = 0;
+  uint32_t staticSharedBytes = 0;
+  uint32_t localBytes = 0;
+  std::optional<Dim3> requiredBlock;      ///< `.reqntid`
+  std::optional<Dim3> maxBlock;           ///< `.maxntid`
+  std::optional<Dim3> requiredCluster;    ///< `.reqnctapercluster`
+  std::optional<uint32_t> maxClusterRank; ///< `.maxclusterrank`
+  std::optional<uint32_t> maxRegisters;   ///< `.maxnreg`
+  bool explicitCluster = false;           ///< `.explicitcluster`
+};
+
+/// A `.global` or `.const` variable of a module.
+struct GlobalVariable {
+  std::string name;
+  uint64_t address;
+  uint64_t size;
+};
+
+/// A loaded PTX module. It must not outlive its device.
+class Module {
+public:
+  virtual ~Module() = default;
+
+  /// The operand of `.target`, such as "sm_100a".
+  std::string target;
+  std::vector<KernelInfo> kernels;
+  std::vector<GlobalVariable> variables;
+};
+
+/// A launch that the driver layer has already validated.
+struct LaunchConfig {
+  Dim3 grid = {1, 1, 1};
+  Dim3 block = {1, 1, 1};
+  Dim3 cluster = {1, 1, 1};
+  bool explicitCluster = false;
+  uint32_t dynamicSharedBytes = 0;
+  /// Whether it may overlap the launch before it (programmatic stream
+  /// serialization).
+  bool dependent = false;
+  /// KernelInfo::parameterBytes bytes.
+  std::span<const std::byte> parameters;
+};
+
+/// A block of global memory. Its device address is also its host address.
+struct Allocation {
+  uint64_t address;
+  uint64_t size;
+
+  std::byte *data() const { return reinterpret_cast<std::byte *>(address); }
+};
+
+class Device {
+public:
+  explicit Device(const DeviceConfig &config);
+  ~Device();
+
+  /// Returns a 512-aligned address, or 0 when the host has no memory left.
+  /// The bytes start as 0xFF, which is NaN in the float formats.
+  uint64_t allocate(uint64_t size);
+  /// Lets kernels use memory that the caller owns. Fails on an overlap.
+  bool registerHostMemory(void *data, uint64_t size);
+  /// Undoes either of the above. Fails if no allocation starts at `address`.
+  bool release(uint64_t address);
+  /// The allocation that contains `address`.
+  std::optional<Allocation> findAllocation(uint64_t address) const;
+
+  /// Throws a Fault if the text does not parse. An unknown instruction fails
+  /// the launch of its kernel, not the load.
+  std::unique_ptr<Module> loadModule(std::string_view ptx);
+
+  /// Runs `module.kernels[kernel]` to its end. Prints warnings, but leaves it
+  /// to the caller to print the fault.
+  std::optional<Fault> launch(Module &module, size_t kernel,
+                              const LaunchConfig &config);
+
+  /// Orders all earlier launches before all later ones, as a synchronization,
+  /// a copy or a memset does.
+  void synchronize();
+
+private:
+  struct State;
+  std::unique_ptr<State> state;
+};
+
+} // namespace nvfp4::sim
+
+#endif // NVFP4_SIMULATOR_DEVICE_H
