@@ -9,12 +9,13 @@ import lit.formats
 config.name = "nvfp4"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".test", ".ptx"]
-config.excludes = ["Inputs"]
+config.excludes = ["Inputs", "Support"]
 config.test_source_root = os.path.join(config.source_root, "test")
 config.test_exec_root = os.path.join(config.build_root, "test")
 
 lib_dir = os.path.join(config.build_root, "lib")
 config.environment["CUDA_ROOT"] = config.cuda_root
+config.environment["PYTHONPATH"] = os.path.join(config.test_source_root, "Support")
 config.environment["PATH"] = os.pathsep.join(
     [
         os.path.join(config.build_root, "bin"),
