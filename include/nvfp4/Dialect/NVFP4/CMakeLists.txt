@@ -1,0 +1,16 @@
+set(LLVM_TARGET_DEFINITIONS NVFP4Base.td)
+mlir_tablegen(NVFP4Dialect.h.inc -gen-dialect-decls)
+mlir_tablegen(NVFP4Dialect.cpp.inc -gen-dialect-defs)
+mlir_tablegen(NVFP4Enums.h.inc -gen-enum-decls)
+mlir_tablegen(NVFP4Enums.cpp.inc -gen-enum-defs)
+mlir_tablegen(NVFP4Attributes.h.inc -gen-attrdef-decls)
+mlir_tablegen(NVFP4Attributes.cpp.inc -gen-attrdef-defs)
+
+set(LLVM_TARGET_DEFINITIONS NVFP4Interfaces.td)
+mlir_tablegen(NVFP4Interfaces.h.inc -gen-op-interface-decls)
+mlir_tablegen(NVFP4Interfaces.cpp.inc -gen-op-interface-defs)
+
+set(LLVM_TARGET_DEFINITIONS NVFP4Ops.td)
+mlir_tablegen(NVFP4Ops.h.inc -gen-op-decls)
+mlir_tablegen(NVFP4Ops.cpp.inc -gen-op-defs)
+nvfp4_tablegen_target(NVFP4DialectIncGen)

@@ -1,0 +1,27 @@
+//===- Format.h - The NVFP4 storage format ----------------------*- C++ -*-===//
+
+#ifndef NVFP4_DIALECT_NVFP4_FORMAT_H
+#define NVFP4_DIALECT_NVFP4_FORMAT_H
+
+#include <cstdint>
+
+namespace mlir::nvfp4 {
+
+/// Values in one byte. The even K index is in the low nibble.
+constexpr int64_t kValuesPerByte = 2;
+/// Consecutive values along K that share one scale.
+constexpr int64_t kValuesPerScale = 16;
+/// Every K must be a multiple of this, because TMA needs rows of whole 16-byte
+/// units.
+constexpr int64_t kDepthMultiple = 32;
+
+/// Blocked scales are stored in atoms of shape [32, 4, 4]. One atom holds the
+/// scales of `kAtomRows` rows by `kAtomDepth` values.
+constexpr int64_t kAtomShape[] = {32, 4, 4};
+constexpr int64_t kAtomRows = 128;
+constexpr int64_t kAtomDepth = 64;
+constexpr int64_t kAtomBytes = 512;
+
+} // namespace mlir::nvfp4
+
+#endif // NVFP4_DIALECT_NVFP4_FORMAT_H

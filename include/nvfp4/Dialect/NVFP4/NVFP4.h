@@ -1,0 +1,30 @@
+//===- NVFP4.h - The nvfp4 dialect ------------------------------*- C++ -*-===//
+
+#ifndef NVFP4_DIALECT_NVFP4_NVFP4_H
+#define NVFP4_DIALECT_NVFP4_NVFP4_H
+
+#include "nvfp4/Dialect/NVFP4/Problem.h"
+#include "nvfp4/Dialect/NVFP4/Schedule.h"
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpDefinition.h"
+#include "mlir/Interfaces/DestinationStyleOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "nvfp4/Dialect/NVFP4/NVFP4Dialect.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "nvfp4/Dialect/NVFP4/NVFP4Attributes.h.inc"
+
+namespace mlir::nvfp4::detail {
+LogicalResult verifyMatmulOp(Operation *op);
+} // namespace mlir::nvfp4::detail
+
+#include "nvfp4/Dialect/NVFP4/NVFP4Interfaces.h.inc"
+
+#define GET_OP_CLASSES
+#include "nvfp4/Dialect/NVFP4/NVFP4Ops.h.inc"
+
+#endif // NVFP4_DIALECT_NVFP4_NVFP4_H

@@ -1,0 +1,97 @@
+//===- NVFP4Base.td - The dialect and its schedule ---------*- tablegen -*-===//
+
+#ifndef NVFP4_DIALECT_NVFP4_NVFP4BASE_TD
+#define NVFP4_DIALECT_NVFP4_NVFP4BASE_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpBase.td"
+
+def NVFP4_Dialect : Dialect {
+  let name = "nvfp4";
+  let cppNamespace = "::mlir::nvfp4";
+  let summary = "Block-scaled 4-bit matrix products";
+  let description = [{
+    An NVFP4 matrix of `R` rows and depth `K` is a pair of operands:
+
+    | Operand | Type | Contents |
+    |---|---|---|
+    | values | `R x K/2 x i8` | Two e2m1 numbers a byte, the even `k` in the low nibble |
+    | scales | `ceil(R/128) x ceil(K/64) x 32 x 4 x 4 x f8E4M3FN` | One scale for every 16 values |
+
+    Element `(r, k)` is its value times the scale at
+    `[r / 128, k / 64, r % 32, r % 128 / 32, k % 64 / 16]`. Results never depend
+    on the scales that pad the last rows and columns. A scale's sign bit must be
+    clear, or the result is unspecified.
+
+    Any size may be dynamic or zero. `K` is a multiple of 32, and `K = 0` gives
+    zeros. Products are accumulated in `f32` and rounded once, to `f16`, `bf16`
+    or `f32`; overflow gives an infinity.
+
+    The ops are in destination-passing style. `outs` is overwritten, not
+    accumulated into, and must not alias an input. Memrefs are device memory.
+  }];
+  let useDefaultAttributePrinterParser = 1;
+}
+
+def NVFP4_Raster : I32EnumAttr<"Raster", "output axis", [
+    I32EnumAttrCase<"M", 0, "m">, I32EnumAttrCase<"N", 1, "n">]> {
+  let cppNamespace = "::mlir::nvfp4";
+  let genSpecializedAttr = 0;
+}
+
+def NVFP4_CachePolicy : I32EnumAttr<"CachePolicy", "L2 cache policy", [
+    I32EnumAttrCase<"Normal", 0, "normal">,
+    I32EnumAttrCase<"EvictFirst", 1, "evict_first">,
+    I32EnumAttrCase<"EvictLast", 2, "evict_last">]> {
+  let cppNamespace = "::mlir::nvfp4";
+}
+
+def NVFP4_ScheduleAttr : AttrDef<NVFP4_Dialect, "Schedule"> {
+  let mnemonic = "schedule";
+  let summary = "How a matmul is mapped to a GPU";
+  let description = [{
+    A schedule names its target and then any of the fields below, in any order.
+    The compiler keeps every field that is given and chooses the others. A
+    schedule changes speed and the order of summation, and nothing else.
+
+    ```mlir
+    #nvfp4.schedule<target = "sm_100a", tile = [256, 128, 256], stages = 4>
+    ```
+
+    `tile` and `cluster` are on the MMA's axes. The MMA's M side is the op's
+    `lhs`, unless `swap` is set.
+
+    | Field | Values | Meaning |
+    |---|---|---|
+    | `tile` | [128 or 256; 64, 128, 192 or 256; 256 or 512] | The M, N and K of one stage's work |
+    | `stages` | 1 to 64 | Slots in the ring of operands |
+    | `cta_group` | 1, 2 | CTAs that share an MMA: the tile's M over 128 |
+    | `cluster` | [1, 2 or 4; 1, 2 or 4] | Neighbouring tiles that share loads by multicast |
+    | `split_k` | 1, 2, 4, 8 | CTAs of a cluster that divide K and add their parts in a fixed order |
+    | `swap` | Boolean | Put the right operands on the MMA's M side, which suits few rows |
+    | `accumulators` | 1, 2 | With 2, a tile is stored while the next is multiplied; they overlap if they must |
+    | `tmem_columns` | 32 to 512, a power of two | Tensor memory to allocate |
+    | `mma_k` | 64 | The depth of one MMA instruction |
+    | `reuse_lhs` | Boolean | A gated matmul keeps `lhs` in the collector between its two MMAs |
+    | `interleave_scales` | Boolean | Copy each MMA's scales just before it, not a whole stage's first |
+    | `epilogue_columns` | 8, 16, 32, 64 | The width of one load from tensor memory |
+    | `raster` | `m`, `n` | The output axis along which consecutive tiles lie |
+    | `raster_band` | 0 to 1024 | Turn to the other axis after this many clusters' tiles; 0 is never |
+    | `sort_groups` | Boolean | Start with the groups that have the most work |
+    | `ctas` | 0 to 65536 | At most this many CTAs; 0 is as many as the GPU holds |
+    | `lhs_cache`, `rhs_cache` | `normal`, `evict_first`, `evict_last` | L2 hints for the op's operands |
+    | `prefetch` | Boolean | Fetch tensor maps while barriers are set up |
+    | `late_alloc` | Boolean | Start loading before tensor memory is allocated |
+    | `dependent_launch` | Boolean | Overlap the kernel's set-up with the kernel before it |
+
+    A cluster holds `cta_group x cluster x split_k` CTAs, and at most 8.
+  }];
+  let parameters = (ins
+    AttrParameter<"::mlir::nvfp4::Schedule", "the fields",
+                  "const ::mlir::nvfp4::Schedule &">:$value);
+  let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+}
+
+#endif // NVFP4_DIALECT_NVFP4_NVFP4BASE_TD

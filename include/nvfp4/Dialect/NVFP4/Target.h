@@ -1,0 +1,68 @@
+//===- Target.h - The GPUs that we compile for ------------------*- C++ -*-===//
+
+#ifndef NVFP4_DIALECT_NVFP4_TARGET_H
+#define NVFP4_DIALECT_NVFP4_TARGET_H
+
+#include "mlir/IR/Diagnostics.h"
+
+namespace mlir::nvfp4 {
+
+constexpr int64_t kWarpSize = 32;
+/// Tensor memory has this many lanes, and so one CTA accumulates this many
+/// rows.
+constexpr int64_t kTmemLanes = 128;
+/// A scale atom fills this many columns of tensor memory.
+constexpr int64_t kAtomColumns = 4;
+/// Operands are staged in slabs of this many values along K: one 128-byte
+/// swizzle row.
+constexpr int64_t kSlabDepth = 256;
+
+/// What the cost model knows of a GPU's speed. Times are in SM clock cycles.
+struct TargetSpeeds {
+  double cyclesPerMicrosecond;
+  /// Bytes a cycle that the whole GPU reads from memory, and from L2.
+  double memoryBytesPerCycle, l2BytesPerCycle;
+  /// Bytes a cycle that one SM takes in, and that it stores.
+  double loadBytesPerCycle, storeBytesPerCycle;
+  double l2Bytes;
+  /// From issuing a TMA load of data in memory to seeing it complete.
+  double loadLatency;
+  /// An MMA issues every `max(mmaIssueFloor, N * mmaCyclesPerColumn)` cycles.
+  double mmaIssueFloor, pairMmaIssueFloor, mmaCyclesPerColumn;
+  /// From issuing the last MMA to seeing its result.
+  double mmaLatency;
+  /// To read, convert and store one column of one accumulator.
+  double epilogueCyclesPerColumn;
+  /// From one kernel's end to the first instruction of the next.
+  double launchLatency;
+  /// To initialize barriers, and for a cluster to meet once.
+  double setupLatency, clusterLatency;
+};
+
+/// One GPU architecture.
+struct Target {
+  /// The name that users write, which is also the NVVM chip.
+  StringRef name;
+  StringRef ptxFeature;
+  /// False where MLIR's list of chips for an NVVM op lags the hardware.
+  bool isKnownToVerifier;
+  int64_t multiprocessors;
+  /// What one CTA may use.
+  int64_t sharedMemoryBytes, tmemColumns;
+  int64_t maxClusterSize;
+  /// The N extents that a tile may have, and the K extent of one MMA.
+  ArrayRef<int64_t> tileColumns;
+  int64_t mmaDepth;
+  TargetSpeeds speeds;
+};
+
+/// Every target. The first is the default.
+ArrayRef<Target> getTargets();
+
+/// Returns the target called `name`, or reports that there is none.
+const Target *lookupTarget(StringRef name,
+                           function_ref<InFlightDiagnostic()> emitError);
+
+} // namespace mlir::nvfp4
+
+#endif // NVFP4_DIALECT_NVFP4_TARGET_H

@@ -1,0 +1,97 @@
+//===- ScheduleRules.cpp - Which schedules are well formed ----------------===//
+
+#include "nvfp4/Dialect/NVFP4/Schedule.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+
+using EmitError = function_ref<InFlightDiagnostic()>;
+
+static LogicalResult verifyOneOf(StringRef what, int64_t value,
+                                 ArrayRef<int64_t> allowed,
+                                 EmitError emitError) {
+  if (llvm::is_contained(allowed, value))
+    return success();
+  InFlightDiagnostic error = emitError() << "expected " << what << " to be ";
+  if (allowed.size() > 1)
+    error << allowed.drop_back() << " or ";
+  return error << allowed.back() << ", but got " << value;
+}
+
+static LogicalResult verifyOneOf(StringRef what,
+                                 const ScheduleField<int64_t> &field,
+                                 ArrayRef<int64_t> allowed,
+                                 EmitError emitError) {
+  return field.isGiven() ? verifyOneOf(what, *field, allowed, emitError)
+                         : success();
+}
+
+static LogicalResult verifyRange(StringRef what,
+                                 const ScheduleField<int64_t> &field,
+                                 int64_t low, int64_t high,
+                                 EmitError emitError) {
+  if (!field.isGiven() || (low <= *field && *field <= high))
+    return success();
+  return emitError() << "expected " << what << " to be from " << low << " to "
+                     << high << ", but got " << *field;
+}
+
+/// Checks each field on its own.
+static LogicalResult verifyValues(const Schedule &s, EmitError emitError) {
+  auto oneOf = [&](StringRef what, const auto &value,
+                   ArrayRef<int64_t> allowed) {
+    return succeeded(verifyOneOf(what, value, allowed, emitError));
+  };
+  auto inRange = [&](StringRef what, const auto &field, int64_t low,
+                     int64_t high) {
+    return succeeded(verifyRange(what, field, low, high, emitError));
+  };
+  return success(
+      oneOf("mma_k, the depth of one NVFP4 MMA,", s.mmaK,
+            {s.target->mmaDepth}) &&
+      oneOf("the tile's M", s.getTileM(), {kTmemLanes, 2 * kTmemLanes}) &&
+      oneOf("the tile's N", s.getTileN(), s.target->tileColumns) &&
+      oneOf("the tile's K", s.getTileK(), {kSlabDepth, 2 * kSlabDepth}) &&
+      inRange("stages", s.stages, 1, 64) &&
+      oneOf("cta_group", s.ctaGroup, {1, 2}) &&
+      oneOf("the cluster's M", (*s.cluster)[0], {1, 2, 4}) &&
+      oneOf("the cluster's N", (*s.cluster)[1], {1, 2, 4}) &&
+      oneOf("split_k", s.splitK, {1, 2, 4, 8}) &&
+      oneOf("accumulators", s.accumulators, {1, 2}) &&
+      oneOf("tmem_columns", s.tmemColumns, {32, 64, 128, 256, 512}) &&
+      oneOf("epilogue_columns", s.epilogueColumns, {8, 16, 32, 64}) &&
+      inRange("raster_band", s.rasterBand, 0, 1024) &&
+      inRange("ctas", s.ctas, 0, 65536));
+}
+
+static LogicalResult verifyPairing(const Schedule &s, EmitError emitError) {
+  if (!s.tile.isGiven() || !s.ctaGroup.isGiven() ||
+      s.getTileM() == *s.ctaGroup * kTmemLanes)
+    return success();
+  return emitError() << "expected the tile's M to be "
+                     << *s.ctaGroup * kTmemLanes
+                     << " with cta_group = " << *s.ctaGroup << ", but got "
+                     << s.getTileM() << "; each CTA multiplies " << kTmemLanes
+                     << " rows";
+}
+
+static LogicalResult verifyCluster(Schedule s, EmitError emitError) {
+  s.ctaGroup.suggest(s.getTileM() / kTmemLanes);
+  int64_t size = s.getClusterSize();
+  if (size > s.target->maxClusterSize)
+    return emitError() << "expected at most " << s.target->maxClusterSize
+                       << " CTAs in a cluster, but cta_group x cluster x "
+                          "split_k is "
+                       << size;
+  if (*s.ctas % size)
+    return emitError() << "expected ctas to be a multiple of the " << size
+                       << " CTAs in a cluster, but got " << *s.ctas;
+  return success();
+}
+
+LogicalResult nvfp4::verifyFields(const Schedule &schedule,
+                                  EmitError emitError) {
+  return success(succeeded(verifyValues(schedule, emitError)) &&
+                 succeeded(verifyPairing(schedule, emitError)) &&
+                 succeeded(verifyCluster(schedule, emitError)));
+}
