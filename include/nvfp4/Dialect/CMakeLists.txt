@@ -1,0 +1,2 @@
+add_subdirectory(NVFP4)
+add_subdirectory(NVTile)

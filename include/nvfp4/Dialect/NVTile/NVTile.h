@@ -1,0 +1,45 @@
+//===- NVTile.h - The internal nvtile dialect -------------------*- C++ -*-===//
+
+#ifndef NVFP4_DIALECT_NVTILE_NVTILE_H
+#define NVFP4_DIALECT_NVTILE_NVTILE_H
+
+#include "nvfp4/Dialect/NVFP4/NVFP4.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMTypes.h"
+#include "mlir/IR/SymbolTable.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+
+#include "nvfp4/Dialect/NVTile/NVTileDialect.h.inc"
+#include "nvfp4/Dialect/NVTile/NVTileEnums.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "nvfp4/Dialect/NVTile/NVTileAttributes.h.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "nvfp4/Dialect/NVTile/NVTileTypes.h.inc"
+
+namespace mlir::nvfp4::nvtile {
+
+/// Marks an op that one thread must run for its whole warp.
+template <typename ConcreteOp>
+class SingleThread : public OpTrait::TraitBase<ConcreteOp, SingleThread> {};
+
+/// Returns the type of a buffer in `memory` that holds `tile`.
+MemRefType getBufferType(ShapedType tile, Memory memory);
+
+/// Returns the memory that holds a buffer.
+Memory getMemory(MemRefType buffer);
+
+/// Returns a buffer's size: bytes of shared memory or columns of tensor memory.
+int64_t getBufferSize(MemRefType buffer);
+
+/// Returns true for a tile of scales, and false for one of values.
+bool holdsScales(ShapedType tile);
+
+} // namespace mlir::nvfp4::nvtile
+
+#define GET_OP_CLASSES
+#include "nvfp4/Dialect/NVTile/NVTileOps.h.inc"
+
+#endif // NVFP4_DIALECT_NVTILE_NVTILE_H

@@ -1,0 +1,126 @@
+//===- NVTileBase.td - Types and attributes of nvtile ------*- tablegen -*-===//
+
+#ifndef NVFP4_DIALECT_NVTILE_NVTILEBASE_TD
+#define NVFP4_DIALECT_NVTILE_NVTILEBASE_TD
+
+include "mlir/Interfaces/SideEffectInterfaces.td"
+include "nvfp4/Dialect/NVFP4/NVFP4Base.td"
+include "nvfp4/Dialect/NVTile/NVTileEnums.td"
+
+def NVTile_Dialect : Dialect {
+  let name = "nvtile";
+  let cppNamespace = "::mlir::nvfp4::nvtile";
+  let summary = "The levels between `nvfp4` and NVVM (internal)";
+  let description = [{
+    This dialect is internal. Its ops, and the passes on them, change without
+    notice: do not store its IR or build on it.
+
+    It holds a kernel at three levels: a sequential program on tiles, rings of
+    buffers between asynchronous engines, and single hardware operations.
+  }];
+  let dependentDialects = ["::mlir::nvfp4::NVFP4Dialect"];
+  let useDefaultAttributePrinterParser = 1;
+  let useDefaultTypePrinterParser = 1;
+}
+
+class NVTile_Op<string mnemonic, list<Trait> traits = []>
+    : Op<NVTile_Dialect, mnemonic, traits>;
+
+class NVTile_Type<string name, string typeMnemonic>
+    : TypeDef<NVTile_Dialect, name> {
+  let mnemonic = typeMnemonic;
+}
+
+class NVTile_Attr<string name, string attrMnemonic>
+    : AttrDef<NVTile_Dialect, name> {
+  let mnemonic = attrMnemonic;
+}
+
+def NVTile_Pointer : Type<CPred<"::llvm::isa<::mlir::LLVM::LLVMPointerType>($_self)">,
+                          "pointer", "::mlir::LLVM::LLVMPointerType">;
+
+def NVTile_RingType : NVTile_Type<"Ring", "ring"> {
+  let summary = "A queue of on-chip buffers between two engines";
+  let description = [{
+    Each of the `depth` slots holds one of each buffer. All buffers are in the
+    same memory.
+
+    ```mlir
+    !nvtile.ring<2 x [memref<128x128xf32, 6>], tcgen05 -> threads>
+    ```
+  }];
+  let parameters = (ins "int64_t":$depth,
+                        ArrayRefParameter<"::mlir::Type">:$buffers,
+                        "Engine":$producer, "Engine":$consumer);
+  let assemblyFormat =
+      "`<` $depth `x` ` ` `[` $buffers `]` `,` $producer `->` $consumer `>`";
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    Memory getMemory() const;
+  }];
+}
+
+def NVTile_SlotType : NVTile_Type<"Slot", "slot"> {
+  let summary = "The right to use one slot of a ring";
+}
+
+def NVTile_IntegerList : ArrayRefParameter<"int64_t"> {
+  let parser = "::mlir::nvfp4::nvtile::parseIntegerList($_parser)";
+  let printer = "$_printer << '[' << $_self << ']'";
+}
+
+def NVTile_TensorMapAttr : NVTile_Attr<"TensorMap", "tensor_map"> {
+  let summary = "How TMA sees a memref";
+  let description = [{
+    `dims` lists the memref dimension behind each dimension of the map,
+    innermost first. The first entry stands for that dimension and all later
+    ones, which are contiguous, counted in elements of `element_bytes`. `box`
+    is the extent of one copy, and `swizzle` is the span in bytes, or 0.
+  }];
+  let parameters = (ins NVTile_IntegerList:$dims, NVTile_IntegerList:$box,
+                        "int64_t":$element_bytes, "int64_t":$swizzle);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+def NVTile_FieldAttr : NVTile_Attr<"Field", "field"> {
+  let summary = "One thing that the host tells a kernel about an operand";
+  let description = [{
+    The field lies `offset` bytes into each problem's record, and describes the
+    problem's operand number `operand`.
+
+    | Kind | Bytes | Contents |
+    |---|---|---|
+    | `tensor_map` | 128 | The operand encoded as `map` says; never read if the operand is empty |
+    | `pointer` | 8 | The address of its first element |
+    | `stride` | 8 | The stride of dimension `dim`, in elements |
+    | `size` | 4 | The size of dimension `dim` |
+  }];
+  let parameters = (ins "FieldKind":$kind, "int64_t":$operand,
+                        "int64_t":$offset,
+                        DefaultValuedParameter<"int64_t", "0">:$dim,
+                        OptionalParameter<"TensorMapAttr">:$map);
+  let assemblyFormat = "`<` $kind `,` struct($operand, $offset, $dim, $map) `>`";
+}
+
+def NVTile_LaunchConfigAttr : NVTile_Attr<"LaunchConfig", "launch_config"> {
+  let summary = "All that the host needs to launch a kernel";
+  let description = [{
+    The kernel has one parameter, passed by value and aligned to 64 bytes:
+    `capacity` records of `record_bytes`, each holding the `fields` of one
+    problem, and then the number of problems as an `i32`.
+
+    A cluster of `cluster_size` CTAs works on one `tile` of an output at a
+    time, and the kernel deals the tiles of all problems among however many
+    clusters there are. More CTAs than `max_ctas`, unless that is 0, are not
+    launched. With `sort_problems`, the problems with the most work go first.
+  }];
+  let parameters = (ins "int64_t":$threads, "int64_t":$shared_bytes,
+                        "int64_t":$cluster_size, "int64_t":$max_ctas,
+                        "bool":$dependent_launch, "bool":$sort_problems,
+                        NVTile_IntegerList:$tile,
+                        "int64_t":$capacity, "int64_t":$record_bytes,
+                        "::mlir::ArrayAttr":$fields);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+#endif // NVFP4_DIALECT_NVTILE_NVTILEBASE_TD

@@ -1,0 +1,188 @@
+//===- TileOps.td - Ops on whole tiles ---------------------*- tablegen -*-===//
+//
+// A tile is a tensor while the program is sequential, and an on-chip memref once
+// it has a place in a ring. Loads and stores are clipped to their operand.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NVFP4_DIALECT_NVTILE_TILEOPS_TD
+#define NVFP4_DIALECT_NVTILE_TILEOPS_TD
+
+include "mlir/Interfaces/ControlFlowInterfaces.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "nvfp4/Dialect/NVTile/NVTileBase.td"
+
+def NVTile_Tile : RankedTensorOf<[AnyFloat], [HasAnyRankOfPred<[2]>], "tile">;
+def NVTile_Buffer : MemRefRankOf<[AnyFloat], [2]>;
+
+class NVTile_LoadLikeOp<string mnemonic, dag extra, string format>
+    : NVTile_Op<mnemonic> {
+  let arguments = !con(
+    (ins Arg<AnyMemRef, "", [MemRead]>:$source, Variadic<Index>:$indices),
+    extra,
+    (ins DefaultValuedAttr<NVTile_Axes, "Axes::None">:$multicast,
+         DefaultValuedAttr<NVFP4_CachePolicy, "CachePolicy::Normal">:$cache));
+  let assemblyFormat = [{
+    $source `[` $indices `]` (`multicast` $multicast^)? (`cache` $cache^)?
+  }] # format;
+  let hasVerifier = 1;
+}
+
+def NVTile_LoadOp : NVTile_LoadLikeOp<"load", (ins),
+    "attr-dict `:` type($source) `->` type($result)"> {
+  let summary = "Reads a tile of values or of scales";
+  let description = [{
+    The indices are the batch if any, the first row and the first `k`, however
+    the operand is stored. A tile of scales covers whole atoms. What lies
+    outside the operand reads as zero.
+
+    `multicast` promises that the CTAs along those cluster axes load this same
+    tile.
+
+    ```mlir
+    %x = nvtile.load %a[%m, %k] : memref<?x?xi8> -> tensor<128x256xf4E2M1FN>
+    ```
+  }];
+  let results = (outs NVTile_Tile:$result);
+}
+
+def NVTile_AsyncLoadOp : NVTile_LoadLikeOp<"async_load",
+    (ins Arg<NVTile_Buffer, "", [MemWrite]>:$buffer, I32:$barrier), [{
+    `into` $buffer `signal` $barrier attr-dict `:` type($source) `->` type($buffer)
+  }]> {
+  let summary = "Starts a `load` into shared memory";
+  let description = [{
+    The bytes count towards `barrier` as they arrive.
+  }];
+}
+
+class NVTile_MmaLikeOp<string mnemonic, Type tile, dag extra,
+                       list<Trait> traits = []>
+    : NVTile_Op<mnemonic, traits # [AttrSizedOperandSegments]> {
+  let arguments = !con(
+    (ins tile:$acc, tile:$lhs, tile:$lhs_scales, tile:$rhs, tile:$rhs_scales),
+    extra,
+    (ins Optional<Index>:$rhs_scale_row, Optional<Index>:$depth,
+         UnitAttr:$pair));
+  string operandsFormat = [{
+    (`pair` $pair^)? $acc `,` $lhs `scale` $lhs_scales `,`
+    $rhs `scale` $rhs_scales (`from` $rhs_scale_row^)? (`depth` $depth^)?
+  }];
+  string typesFormat = [{
+    attr-dict `:` type($acc) `,` type($lhs) `,` type($lhs_scales) `,`
+    type($rhs) `,` type($rhs_scales)
+  }];
+  let hasVerifier = 1;
+}
+
+def NVTile_MmaOp : NVTile_MmaLikeOp<"mma", NVTile_Tile, (ins),
+    [Pure, AllTypesMatch<["acc", "result"]>]> {
+  let summary = "Adds the product of two scaled tiles to an accumulator";
+  let description = [{
+    ```
+    result[m, n] = acc[m, n] + sum over k < depth of
+        lhs[m, k] * lhs_scales[m, k / 16] *
+        rhs[n, k] * rhs_scales[rhs_scale_row + n, k / 16]
+    ```
+
+    `depth` is positive and defaults to the whole tile. With `pair`, `rhs` holds
+    half of the rows, and the other CTA of the pair holds the rest.
+  }];
+  let results = (outs NVTile_Tile:$result);
+  let assemblyFormat = operandsFormat # typesFormat;
+}
+
+def NVTile_AsyncMmaOp
+    : NVTile_MmaLikeOp<"async_mma", NVTile_Buffer, (ins I1:$accumulate)> {
+  let summary = "Starts an `mma` from shared memory into tensor memory";
+  let description = [{
+    `acc` is overwritten unless `accumulate` is true.
+  }];
+  let assemblyFormat = operandsFormat # "`accumulate` $accumulate" # typesFormat;
+}
+
+def NVTile_StoreOp : NVTile_Op<"store", [AttrSizedOperandSegments, SingleBlock]> {
+  let summary = "Combines accumulators, element by element, into the output";
+  let description = [{
+    The region takes one `f32` from each accumulator and yields the element to
+    store. With `transposed`, an accumulator's rows are the output's columns.
+    If `written` is false, the accumulators read as zero.
+
+    With `split`, each CTA along the cluster's K axis holds a part of the sum.
+
+    ```mlir
+    nvtile.store %acc to %c[%m, %n] : tensor<128x128xf32> -> memref<?x?xf16> {
+    ^bb0(%x: f32):
+      %y = arith.truncf %x : f32 to f16
+      nvtile.yield %y : f16
+    }
+    ```
+  }];
+  let arguments = (ins Variadic<AnyTypeOf<[NVTile_Tile, NVTile_Buffer]>>:$accs,
+                       AnyMemRef:$dest, Variadic<Index>:$indices,
+                       Optional<I1>:$written,
+                       UnitAttr:$transposed, UnitAttr:$split);
+  let regions = (region SizedRegion<1>:$epilogue);
+  let assemblyFormat = [{
+    (`split` $split^)? $accs (`if` $written^)? `to` $dest `[` $indices `]`
+    (`transposed` $transposed^)? attr-dict `:` type($accs) `->` type($dest)
+    $epilogue
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def NVTile_YieldOp : NVTile_Op<"yield", [
+    HasParent<"StoreOp">, Pure, ReturnLike, Terminator]> {
+  let summary = "Ends an epilogue";
+  let arguments = (ins AnyFloat:$value);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+}
+
+def NVTile_Floats : AnyTypeOf<[F32, FixedVectorOfNonZeroRankOf<[F32]>]>;
+
+def NVTile_SiluOp : NVTile_Op<"silu",
+    [Pure, SameOperandsAndResultType] # ElementwiseMappable.traits> {
+  let summary = "`x / (1 + exp(-x))`, to within a few units in the last place";
+  let arguments = (ins NVTile_Floats:$operand);
+  let results = (outs NVTile_Floats:$result);
+  let assemblyFormat = "$operand attr-dict `:` type($result)";
+}
+
+//===----------------------------------------------------------------------===//
+// Chunks: each thread of the epilogue handles one row of an accumulator
+//===----------------------------------------------------------------------===//
+
+def NVTile_Chunk : FixedVectorOfRankAndType<[1], [F32]>;
+
+def NVTile_ReadChunkOp : NVTile_Op<"read_chunk"> {
+  let summary = "Reads consecutive columns of this thread's row";
+  let arguments = (ins Arg<NVTile_Buffer, "", [MemRead]>:$buffer,
+                       Index:$column);
+  let results = (outs NVTile_Chunk:$result);
+  let assemblyFormat =
+      "$buffer `[` $column `]` attr-dict `:` type($buffer) `->` type($result)";
+}
+
+def NVTile_SendChunkOp : NVTile_Op<"send_chunk"> {
+  let summary = "Writes columns of this thread's row in another CTA's buffer";
+  let arguments = (ins NVTile_Chunk:$value,
+                       Arg<NVTile_Buffer, "", [MemWrite]>:$buffer,
+                       Index:$column, Index:$rank);
+  let assemblyFormat = [{
+    $value `to` $buffer `[` $column `]` `in` $rank attr-dict
+    `:` type($value) `->` type($buffer)
+  }];
+}
+
+def NVTile_StoreChunkOp : NVTile_Op<"store_chunk"> {
+  let summary = "Stores a vector along a row of the output, or down a column";
+  let arguments = (ins FixedVectorOfRank<[1]>:$value,
+                       Arg<AnyMemRef, "", [MemWrite]>:$dest,
+                       Variadic<Index>:$indices, UnitAttr:$transposed);
+  let assemblyFormat = [{
+    $value `to` $dest `[` $indices `]` (`transposed` $transposed^)? attr-dict
+    `:` type($value) `->` type($dest)
+  }];
+}
+
+#endif // NVFP4_DIALECT_NVTILE_TILEOPS_TD

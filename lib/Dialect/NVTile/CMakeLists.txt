@@ -1,0 +1,8 @@
+nvfp4_add_library(NVTileDialect
+  KernelOps.cpp
+  NVTileDialect.cpp
+  NVTileOps.cpp
+  RingOps.cpp
+  TileOps.cpp
+
+  LINK_LIBS NVFP4Dialect)

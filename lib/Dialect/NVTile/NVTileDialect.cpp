@@ -1,0 +1,107 @@
+//===- NVTileDialect.cpp - The dialect, types and attributes --------------===//
+
+#include "nvfp4/Dialect/NVTile/NVTile.h"
+
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using namespace mlir::nvfp4::nvtile;
+
+namespace mlir::nvfp4::nvtile {
+static FailureOr<SmallVector<int64_t>> parseIntegerList(AsmParser &parser) {
+  SmallVector<int64_t> list;
+  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, [&] {
+        return parser.parseInteger(list.emplace_back());
+      }))
+    return failure();
+  return list;
+}
+} // namespace mlir::nvfp4::nvtile
+
+#include "nvfp4/Dialect/NVTile/NVTileDialect.cpp.inc"
+#include "nvfp4/Dialect/NVTile/NVTileEnums.cpp.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "nvfp4/Dialect/NVTile/NVTileAttributes.cpp.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "nvfp4/Dialect/NVTile/NVTileTypes.cpp.inc"
+
+namespace {
+/// Gives ring types, which are long, a short name.
+struct RingAliases : OpAsmDialectInterface {
+  using OpAsmDialectInterface::OpAsmDialectInterface;
+
+  AliasResult getAlias(Type type, raw_ostream &os) const override {
+    auto ring = dyn_cast<RingType>(type);
+    if (!ring)
+      return AliasResult::NoAlias;
+    os << ring.getProducer() << "_ring";
+    return AliasResult::OverridableAlias;
+  }
+};
+} // namespace
+
+void NVTileDialect::initialize() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "nvfp4/Dialect/NVTile/NVTileAttributes.cpp.inc"
+      >();
+  addTypes<
+#define GET_TYPEDEF_LIST
+#include "nvfp4/Dialect/NVTile/NVTileTypes.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "nvfp4/Dialect/NVTile/NVTileOps.cpp.inc"
+      >();
+  addInterfaces<RingAliases>();
+}
+
+MemRefType nvtile::getBufferType(ShapedType tile, Memory memory) {
+  return MemRefType::get(tile.getShape(), tile.getElementType(),
+                         MemRefLayoutAttrInterface(),
+                         Builder(tile.getContext())
+                             .getI64IntegerAttr(llvm::to_underlying(memory)));
+}
+
+Memory nvtile::getMemory(MemRefType buffer) {
+  return static_cast<Memory>(buffer.getMemorySpaceAsInt());
+}
+
+int64_t nvtile::getBufferSize(MemRefType buffer) {
+  if (getMemory(buffer) == Memory::Tensor)
+    return buffer.getShape().back();
+  return buffer.getNumElements() * buffer.getElementTypeBitWidth() / 8;
+}
+
+bool nvtile::holdsScales(ShapedType tile) {
+  return isa<Float8E4M3FNType>(tile.getElementType());
+}
+
+Memory RingType::getMemory() const {
+  return nvtile::getMemory(cast<MemRefType>(getBuffers().front()));
+}
+
+LogicalResult RingType::verify(function_ref<InFlightDiagnostic()> emitError,
+                               int64_t depth, ArrayRef<Type> buffers, Engine,
+                               Engine) {
+  if (depth < 1 || buffers.empty())
+    return emitError() << "expected at least one slot of at least one buffer";
+  for (Type type : buffers) {
+    auto buffer = dyn_cast<MemRefType>(type);
+    auto space = buffer ? dyn_cast_or_null<IntegerAttr>(buffer.getMemorySpace())
+                        : nullptr;
+    if (!space || !symbolizeMemory(space.getInt()) ||
+        !buffer.hasStaticShape() ||
+        space != cast<MemRefType>(buffers.front()).getMemorySpace())
+      return emitError() << "expected static memrefs, all in memory space 3 or "
+                            "all in 6, but got "
+                         << type;
+  }
+  return success();
+}

@@ -1,0 +1,69 @@
+//===- TileOps.cpp - Verifiers of ops on tiles ----------------------------===//
+
+#include "nvfp4/Dialect/NVFP4/Format.h"
+#include "nvfp4/Dialect/NVTile/NVTile.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using namespace mlir::nvfp4::nvtile;
+
+static LogicalResult verifyIndexCount(Operation *op, ValueRange indices,
+                                      int64_t expected) {
+  if (static_cast<int64_t>(indices.size()) == expected)
+    return success();
+  return op->emitOpError() << "expected " << expected << " indices, but got "
+                           << indices.size();
+}
+
+template <typename OpTy>
+static LogicalResult verifyLoad(OpTy op, ShapedType tile) {
+  int64_t atomRank = holdsScales(tile) ? std::size(kAtomShape) : 0;
+  return verifyIndexCount(op, op.getIndices(),
+                          op.getSource().getType().getRank() - atomRank);
+}
+
+LogicalResult LoadOp::verify() { return verifyLoad(*this, getType()); }
+
+LogicalResult AsyncLoadOp::verify() {
+  return verifyLoad(*this, getBuffer().getType());
+}
+
+template <typename OpTy>
+static LogicalResult verifyMma(OpTy op) {
+  auto expect = [&](StringRef name, ShapedType type, int64_t rows,
+                    int64_t columns) {
+    if (type.getShape() == ArrayRef<int64_t>{rows, columns})
+      return true;
+    op.emitOpError() << "expected " << name << " to be " << rows << "x"
+                     << columns << ", but got " << type;
+    return false;
+  };
+  int64_t m = op.getAcc().getType().getDimSize(0);
+  int64_t n = op.getAcc().getType().getDimSize(1);
+  int64_t k = op.getLhs().getType().getDimSize(1);
+  return success(
+      expect("lhs", op.getLhs().getType(), m, k) &&
+      expect("lhs_scales", op.getLhsScales().getType(), m,
+             k / kValuesPerScale) &&
+      expect("rhs", op.getRhs().getType(), op.getPair() ? n / 2 : n, k) &&
+      expect("rhs_scales", op.getRhsScales().getType(),
+             llvm::alignTo(n, kAtomRows), k / kValuesPerScale));
+}
+
+LogicalResult MmaOp::verify() { return verifyMma(*this); }
+
+LogicalResult AsyncMmaOp::verify() { return verifyMma(*this); }
+
+LogicalResult StoreOp::verifyRegions() {
+  if (getAccs().empty() || !llvm::all_equal(getAccs().getTypes()))
+    return emitOpError() << "expected accumulators of one type";
+  if (getBody()->getNumArguments() != getAccs().size())
+    return emitOpError() << "expected the epilogue to take " << getAccs().size()
+                         << " arguments, but it takes "
+                         << getBody()->getNumArguments();
+  Type element = getDest().getType().getElementType();
+  auto yield = dyn_cast<YieldOp>(getBody()->getTerminator());
+  if (!yield || yield.getValue().getType() != element)
+    return emitOpError() << "expected the epilogue to yield " << element;
+  return verifyIndexCount(*this, getIndices(), getDest().getType().getRank());
+}
