@@ -1,0 +1,35 @@
+//===- Pipelines.h - Registration and named pipelines -----------*- C++ -*-===//
+
+#ifndef NVFP4_PIPELINES_PIPELINES_H
+#define NVFP4_PIPELINES_PIPELINES_H
+
+#include "mlir/Pass/PassOptions.h"
+
+namespace mlir {
+class DialectRegistry;
+class OpPassManager;
+} // namespace mlir
+
+namespace mlir::nvfp4 {
+
+struct LowerToNVVMOptions : PassPipelineOptions<LowerToNVVMOptions> {
+  Option<std::string> target{
+      *this, "target",
+      llvm::cl::desc("The GPU to compile for. The default is the one that the "
+                     "module's schedules name, or else sm_100a")};
+};
+
+/// Adds `--lower-to-nvvm`, which turns the matmuls of a module into kernels and
+/// the host code that launches them, and leaves only upstream dialects.
+void buildLowerToNVVMPipeline(OpPassManager &pm,
+                              const LowerToNVVMOptions &options);
+
+/// Registers our dialects, and the upstream ones that our passes read or write.
+void registerDialects(DialectRegistry &registry);
+
+/// Registers our passes and pipelines for use by name.
+void registerPasses();
+
+} // namespace mlir::nvfp4
+
+#endif // NVFP4_PIPELINES_PIPELINES_H

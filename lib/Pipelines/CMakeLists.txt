@@ -1,0 +1,6 @@
+nvfp4_add_library(NVFP4Pipelines
+  LowerToNVVM.cpp
+  Registration.cpp
+
+  LINK_LIBS
+  NVTileDialect)

@@ -1,0 +1,30 @@
+//===- Registration.cpp - Dialects and passes by name ---------------------===//
+
+#include "nvfp4/Dialect/NVTile/NVTile.h"
+#include "nvfp4/Pipelines/Pipelines.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Pass/PassRegistry.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+
+void nvfp4::registerDialects(DialectRegistry &registry) {
+  registry.insert<NVFP4Dialect, nvtile::NVTileDialect, arith::ArithDialect,
+                  cf::ControlFlowDialect, func::FuncDialect, gpu::GPUDialect,
+                  LLVM::LLVMDialect, memref::MemRefDialect, NVVM::NVVMDialect,
+                  scf::SCFDialect, vector::VectorDialect>();
+}
+
+void nvfp4::registerPasses() {
+  PassPipelineRegistration<LowerToNVVMOptions>(
+      "lower-to-nvvm", "Lower nvfp4 ops to NVVM kernels and their host code",
+      buildLowerToNVVMPipeline);
+}
