@@ -1,4 +1,4 @@
-//===- TensorMap.h - The contents of a CUtensorMap ------------------------===//
+//===- TensorMap.h - The contents of a CUtensorMap --------------*- C++ -*-===//
 //
 // The 128 bytes are opaque to programs, so the encoding is our own. Kernels may
 // build a map from zeros with tensormap.replace, so it has no signature.

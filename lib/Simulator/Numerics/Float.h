@@ -1,4 +1,4 @@
-//===- Float.h - Floating-point formats narrower than double --------------===//
+//===- Float.h - Floating-point formats narrower than double ----*- C++ -*-===//
 //
 // A double holds every value of these formats, so a conversion is a decode
 // followed by an encode, and rounds once.

@@ -1,4 +1,4 @@
-//===- Simd.h - Choosing vector instructions at run time ------------------===//
+//===- Simd.h - Choosing vector instructions at run time --------*- C++ -*-===//
 
 #ifndef NVFP4_SIMULATOR_NUMERICS_SIMD_H
 #define NVFP4_SIMULATOR_NUMERICS_SIMD_H

@@ -1,4 +1,4 @@
-//===- TensorCore.h - The arithmetic of one MMA instruction ---------------===//
+//===- TensorCore.h - The arithmetic of one MMA instruction -----*- C++ -*-===//
 //
 // For each output, a tensor core forms its terms exactly, truncates them and
 // the old accumulator to a fixed number of bits below the largest exponent,

@@ -1,0 +1,11 @@
+target_sources(nvfp4_sim PRIVATE
+  Bits.cpp
+  Compare.cpp
+  Convert.cpp
+  FloatArithmetic.cpp
+  FloatView.cpp
+  Integer.cpp
+  Lanewise.cpp
+  Move.cpp
+  Warp.cpp
+)
