@@ -2,6 +2,7 @@
 add_library(nvfp4_sim SHARED
   PTX/Type.cpp
   Support/Fault.cpp
+  TensorMap.cpp
 )
 set_target_properties(nvfp4_sim PROPERTIES
   CXX_STANDARD 20
@@ -9,3 +10,7 @@ set_target_properties(nvfp4_sim PROPERTIES
   VISIBILITY_INLINES_HIDDEN ON)
 target_include_directories(nvfp4_sim PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(nvfp4_sim PRIVATE -O2)
+
+add_subdirectory(Arithmetic)
+add_subdirectory(Driver)
+add_subdirectory(Numerics)

@@ -1,0 +1,200 @@
+//===- Allocations.cpp - Allocating memory and asking about pointers ------===//
+
+#include "Driver/State.h"
+
+#include <algorithm>
+#include <bit>
+
+using namespace nvfp4::sim::driver;
+
+using BufferEntry = std::pair<const uint64_t, Buffer>;
+
+static const BufferEntry *findBuffer(State &state, uint64_t address) {
+  auto next = state.buffers.upper_bound(address);
+  if (next == state.buffers.begin())
+    return nullptr;
+  const BufferEntry &entry = *std::prev(next);
+  return address - entry.first < entry.second.size ? &entry : nullptr;
+}
+
+static bool isHostMemory(const Buffer &buffer) {
+  return buffer.kind >= Buffer::Pinned;
+}
+
+static uint64_t freeBytes(State &state) {
+  uint64_t bytes = state.chip.memoryBytes();
+  for (const auto &[address, buffer] : state.buffers)
+    bytes -= isHostMemory(buffer) ? 0 : buffer.size;
+  return bytes;
+}
+
+template <typename Pointer>
+static CUresult allocate(Pointer *pointer, size_t size, Buffer::Kind kind,
+                         CUstream stream = nullptr) {
+  return enter([&](State &state) {
+    CUcontext context = state.contextOf(stream);
+    require(pointer && size);
+    require(size <= freeBytes(state), CUDA_ERROR_OUT_OF_MEMORY);
+    uint64_t address = state.device.allocate(size);
+    require(address, CUDA_ERROR_OUT_OF_MEMORY);
+    state.buffers[address] = {kind, context, size, state.nextId++};
+    *pointer = std::bit_cast<Pointer>(address);
+  });
+}
+
+static CUresult release(uint64_t address,
+                        std::initializer_list<Buffer::Kind> kinds,
+                        CUresult otherwise = CUDA_ERROR_INVALID_VALUE,
+                        CUstream stream = nullptr) {
+  return enter([&](State &state) {
+    state.synchronize(stream);
+    if (!address)
+      return;
+    auto entry = state.buffers.find(address);
+    require(entry != state.buffers.end() &&
+                std::ranges::count(kinds, entry->second.kind),
+            otherwise);
+    state.device.release(address);
+    state.buffers.erase(entry);
+  });
+}
+
+CUresult cuMemAlloc(CUdeviceptr *pointer, size_t size) {
+  return allocate(pointer, size, Buffer::DeviceMemory);
+}
+
+CUresult cuMemAllocAsync(CUdeviceptr *pointer, size_t size, CUstream stream) {
+  return allocate(pointer, size, Buffer::DeviceMemory, stream);
+}
+
+CUresult cuMemAllocPitch(CUdeviceptr *pointer, size_t *pitch, size_t width,
+                         size_t height, unsigned) {
+  size_t size = 0, rounded = (width + 511) / 512 * 512;
+  if (!pitch || __builtin_mul_overflow(rounded, height, &size))
+    return CUDA_ERROR_INVALID_VALUE;
+  *pitch = rounded;
+  return cuMemAlloc(pointer, size);
+}
+
+CUresult cuMemAllocManaged(CUdeviceptr *pointer, size_t size, unsigned) {
+  return allocate(pointer, size, Buffer::Managed);
+}
+
+CUresult cuMemAllocHost(void **pointer, size_t size) {
+  return allocate(pointer, size, Buffer::Pinned);
+}
+
+CUresult cuMemHostAlloc(void **pointer, size_t size, unsigned) {
+  return cuMemAllocHost(pointer, size);
+}
+
+CUresult cuMemFreeAsync(CUdeviceptr pointer, CUstream stream) {
+  return release(pointer, {Buffer::DeviceMemory, Buffer::Managed},
+                 CUDA_ERROR_INVALID_VALUE, stream);
+}
+
+CUresult cuMemFree(CUdeviceptr pointer) {
+  return cuMemFreeAsync(pointer, nullptr);
+}
+
+CUresult cuMemFreeHost(void *pointer) {
+  return release(std::bit_cast<uint64_t>(pointer), {Buffer::Pinned});
+}
+
+CUresult cuMemHostRegister(void *pointer, size_t size, unsigned) {
+  return enter([&](State &state) {
+    CUcontext context = state.current();
+    require(pointer && size);
+    require(state.device.registerHostMemory(pointer, size),
+            CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
+    state.buffers[std::bit_cast<uint64_t>(pointer)] = {
+        Buffer::Registered, context, size, state.nextId++};
+  });
+}
+
+CUresult cuMemHostUnregister(void *pointer) {
+  return release(std::bit_cast<uint64_t>(pointer), {Buffer::Registered},
+                 CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
+}
+
+CUresult cuMemHostGetDevicePointer(CUdeviceptr *device, void *host, unsigned) {
+  return enter([&](State &state) {
+    state.current();
+    auto address = std::bit_cast<uint64_t>(host);
+    require(isHostMemory(at(findBuffer(state, address)).second));
+    at(device) = address;
+  });
+}
+
+CUresult cuMemGetInfo(size_t *free, size_t *total) {
+  return enter([&](State &state) {
+    state.current();
+    storeIfAsked(free, freeBytes(state));
+    storeIfAsked(total, state.chip.memoryBytes());
+  });
+}
+
+CUresult cuMemGetAddressRange(CUdeviceptr *base, size_t *size,
+                              CUdeviceptr pointer) {
+  return enter([&](State &state) {
+    state.current();
+    auto allocation = state.device.findAllocation(pointer);
+    require(allocation.has_value(), CUDA_ERROR_NOT_FOUND);
+    storeIfAsked(base, allocation->address);
+    storeIfAsked(size, allocation->size);
+  });
+}
+
+/// Writes one attribute. Memory that the driver does not know gives zeros.
+static void describePointer(const BufferEntry *entry, CUdeviceptr pointer,
+                            CUpointer_attribute attribute, void *out) {
+  auto [start, buffer] = entry ? *entry : BufferEntry();
+  auto give = [&]<typename T>(T value) {
+    at(static_cast<T *>(out)) = entry ? value : T();
+  };
+  switch (attribute) {
+  case CU_POINTER_ATTRIBUTE_CONTEXT:
+    return give(buffer.context);
+  case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+    return give(isHostMemory(buffer) ? CU_MEMORYTYPE_HOST
+                                     : CU_MEMORYTYPE_DEVICE);
+  case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
+    return give(pointer);
+  case CU_POINTER_ATTRIBUTE_HOST_POINTER:
+    return give(buffer.kind == Buffer::DeviceMemory ? 0 : pointer);
+  case CU_POINTER_ATTRIBUTE_BUFFER_ID:
+    return give(buffer.id);
+  case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+    return give(unsigned(buffer.kind == Buffer::Managed));
+  case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+    return give(0);
+  case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
+    return give(start);
+  case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
+    return give(buffer.size);
+  case CU_POINTER_ATTRIBUTE_MAPPED:
+    return give(true);
+  default:
+    require(false);
+  }
+}
+
+CUresult cuPointerGetAttribute(void *out, CUpointer_attribute attribute,
+                               CUdeviceptr pointer) {
+  return enter([&](State &state) {
+    const BufferEntry &entry = at(findBuffer(state, pointer));
+    require(attribute != CU_POINTER_ATTRIBUTE_HOST_POINTER ||
+            entry.second.kind != Buffer::DeviceMemory);
+    describePointer(&entry, pointer, attribute, out);
+  });
+}
+
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
+                                void **out, CUdeviceptr pointer) {
+  return enter([&](State &state) {
+    require(attributes && out);
+    for (unsigned i = 0; i < count; ++i)
+      describePointer(findBuffer(state, pointer), pointer, attributes[i],
+                      out[i]);
+  });
+}

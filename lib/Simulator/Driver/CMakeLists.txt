@@ -1,0 +1,18 @@
+target_sources(nvfp4_sim PRIVATE
+  Allocations.cpp
+  Contexts.cpp
+  Copies.cpp
+  Devices.cpp
+  Entry.cpp
+  Functions.cpp
+  Image.cpp
+  Launch.cpp
+  Modules.cpp
+  State.cpp
+  Streams.cpp
+  TensorMaps.cpp
+)
+target_link_libraries(nvfp4_sim PRIVATE NVFP4CUDAHeaders ${CMAKE_DL_LIBS})
+# Calls from one entry point to another must not reach a real driver.
+target_link_options(nvfp4_sim PRIVATE LINKER:-Bsymbolic
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

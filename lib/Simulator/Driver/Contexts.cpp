@@ -1,0 +1,160 @@
+//===- Contexts.cpp - Contexts --------------------------------------------===//
+
+#include "Driver/State.h"
+
+using namespace nvfp4::sim::driver;
+
+/// `context`, or the current one if that is null, whether or not it has failed.
+static CUctx_st &contextOrCurrent(State &state, CUcontext context = nullptr) {
+  if (!context)
+    context = state.top();
+  require(context, CUDA_ERROR_INVALID_CONTEXT);
+  require(state.isLive(context), CUDA_ERROR_CONTEXT_IS_DESTROYED);
+  return *context;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+  return enter([&](State &state) {
+    requireDevice(device);
+    at(context) = state.primary;
+    ++state.primaryUses;
+  });
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
+  return enter([&](State &state) {
+    requireDevice(device);
+    require(state.primaryUses, CUDA_ERROR_INVALID_CONTEXT);
+    if (--state.primaryUses == 0)
+      state.clear(state.primary);
+  });
+}
+
+CUresult cuDevicePrimaryCtxReset(CUdevice device) {
+  return enter([&](State &state) {
+    requireDevice(device);
+    state.clear(state.primary);
+  });
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags,
+                                    int *active) {
+  return enter([&](State &state) {
+    requireDevice(device);
+    at(flags) = state.primary->flags;
+    at(active) = state.primaryUses > 0;
+  });
+}
+
+CUresult cuDevicePrimaryCtxSetFlags(CUdevice device, unsigned flags) {
+  return enter([&](State &state) {
+    requireDevice(device);
+    require(flags <= CU_CTX_FLAGS_MASK);
+    state.primary->flags = flags;
+  });
+}
+
+CUresult cuCtxCreate(CUcontext *context, CUctxCreateParams *, unsigned flags,
+                     CUdevice device) {
+  return enter([&](State &state) {
+    requireDevice(device);
+    require(context && flags <= CU_CTX_FLAGS_MASK);
+    *context = state.contexts.add({state.nextId++, flags});
+    state.stack().push_back(*context);
+  });
+}
+
+NVFP4_EXPORT CUresult cuCtxCreate_v2(CUcontext *context, unsigned flags,
+                                     CUdevice device) {
+  return cuCtxCreate(context, nullptr, flags, device);
+}
+
+NVFP4_EXPORT CUresult cuCtxCreate_v3(CUcontext *context, CUexecAffinityParam *,
+                                     int, unsigned flags, CUdevice device) {
+  return cuCtxCreate(context, nullptr, flags, device);
+}
+
+CUresult cuCtxDestroy(CUcontext context) {
+  return enter([&](State &state) {
+    require(context);
+    require(state.isLive(context) && context != state.primary,
+            CUDA_ERROR_INVALID_CONTEXT);
+    state.clear(context);
+    state.contexts.remove(context);
+    if (state.top() == context)
+      state.stack().pop_back();
+  });
+}
+
+CUresult cuCtxPushCurrent(CUcontext context) {
+  return enter([&](State &state) {
+    require(context);
+    require(state.contexts.contains(context), CUDA_ERROR_INVALID_CONTEXT);
+    state.stack().push_back(context);
+  });
+}
+
+CUresult cuCtxPopCurrent(CUcontext *context) {
+  return enter([&](State &state) {
+    require(state.top(), CUDA_ERROR_INVALID_CONTEXT);
+    storeIfAsked(context, state.top());
+    state.stack().pop_back();
+  });
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+  return enter([&](State &state) {
+    require(!context || state.contexts.contains(context),
+            CUDA_ERROR_INVALID_CONTEXT);
+    if (state.top())
+      state.stack().pop_back();
+    if (context)
+      state.stack().push_back(context);
+  });
+}
+
+CUresult cuCtxGetCurrent(CUcontext *context) {
+  return enter([&](State &state) { at(context) = state.top(); });
+}
+
+CUresult cuCtxGetDevice(CUdevice *device) {
+  return enter([&](State &state) {
+    contextOrCurrent(state);
+    at(device) = 0;
+  });
+}
+
+CUresult cuCtxGetFlags(unsigned *flags) {
+  return enter(
+      [&](State &state) { at(flags) = contextOrCurrent(state).flags; });
+}
+
+CUresult cuCtxGetId(CUcontext context, unsigned long long *id) {
+  return enter(
+      [&](State &state) { at(id) = contextOrCurrent(state, context).id; });
+}
+
+CUresult cuCtxGetApiVersion(CUcontext context, unsigned *version) {
+  return enter([&](State &state) {
+    contextOrCurrent(state, context);
+    at(version) = 3020;
+  });
+}
+
+CUresult cuCtxSynchronize() {
+  return enter([](State &state) { state.synchronize(); });
+}
+
+CUresult cuCtxSetLimit(CUlimit limit, size_t value) {
+  return enter([&](State &state) {
+    require(limit < CU_LIMIT_MAX);
+    state.current()->limits[limit] = value;
+  });
+}
+
+CUresult cuCtxGetLimit(size_t *value, CUlimit limit) {
+  return enter([&](State &state) {
+    require(limit < CU_LIMIT_MAX);
+    at(value) = state.current()->limits[limit];
+  });
+}

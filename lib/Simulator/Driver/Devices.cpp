@@ -1,0 +1,99 @@
+//===- Devices.cpp - Describing the device --------------------------------===//
+
+#include "Driver/State.h"
+
+#include <cstdio>
+
+using namespace nvfp4::sim::driver;
+
+/// Features that the simulator lacks, such as textures, read as 0.
+static int attributeOf(const Chip &chip, CUdevice_attribute attribute) {
+#define ATTRIBUTE(NAME, VALUE)                                                 \
+  if (attribute == CU_DEVICE_ATTRIBUTE_##NAME)                                 \
+  return VALUE
+  ATTRIBUTE(COMPUTE_CAPABILITY_MAJOR, chip.architecture / 10);
+  ATTRIBUTE(COMPUTE_CAPABILITY_MINOR, chip.architecture % 10);
+  ATTRIBUTE(MULTIPROCESSOR_COUNT, chip.multiprocessors);
+  ATTRIBUTE(L2_CACHE_SIZE, chip.cacheMiB << 20);
+  ATTRIBUTE(WARP_SIZE, 32);
+  ATTRIBUTE(MAX_THREADS_PER_BLOCK, maxThreadsPerBlock);
+  ATTRIBUTE(MAX_THREADS_PER_MULTIPROCESSOR, maxThreadsPerSM);
+  ATTRIBUTE(MAX_BLOCKS_PER_MULTIPROCESSOR, maxBlocksPerSM);
+  ATTRIBUTE(MAX_BLOCK_DIM_X, maxBlock[0]);
+  ATTRIBUTE(MAX_BLOCK_DIM_Y, maxBlock[1]);
+  ATTRIBUTE(MAX_BLOCK_DIM_Z, maxBlock[2]);
+  ATTRIBUTE(MAX_GRID_DIM_X, maxGrid[0]);
+  ATTRIBUTE(MAX_GRID_DIM_Y, maxGrid[1]);
+  ATTRIBUTE(MAX_GRID_DIM_Z, maxGrid[2]);
+  ATTRIBUTE(MAX_REGISTERS_PER_BLOCK, registersPerSM);
+  ATTRIBUTE(MAX_REGISTERS_PER_MULTIPROCESSOR, registersPerSM);
+  ATTRIBUTE(MAX_SHARED_MEMORY_PER_BLOCK, defaultSharedBytes);
+  ATTRIBUTE(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, maxSharedBytes);
+  ATTRIBUTE(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, sharedBytesPerSM);
+  ATTRIBUTE(RESERVED_SHARED_MEMORY_PER_BLOCK, reservedSharedBytes);
+  ATTRIBUTE(TOTAL_CONSTANT_MEMORY, 65536);
+  ATTRIBUTE(MAX_PITCH, 0x7FFFFFFF);
+  ATTRIBUTE(TEXTURE_ALIGNMENT, 512);
+  ATTRIBUTE(CAN_MAP_HOST_MEMORY, 1);
+  ATTRIBUTE(CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, 1);
+  ATTRIBUTE(CLUSTER_LAUNCH, 1);
+  ATTRIBUTE(COOPERATIVE_LAUNCH, 1);
+  ATTRIBUTE(HOST_REGISTER_SUPPORTED, 1);
+  ATTRIBUTE(MANAGED_MEMORY, 1);
+  ATTRIBUTE(STREAM_PRIORITIES_SUPPORTED, 1);
+  ATTRIBUTE(TENSOR_MAP_ACCESS_SUPPORTED, 1);
+  ATTRIBUTE(UNIFIED_ADDRESSING, 1);
+#undef ATTRIBUTE
+  require(attribute > 0 && attribute < CU_DEVICE_ATTRIBUTE_MAX);
+  return 0;
+}
+
+CUresult cuDeviceGetCount(int *count) {
+  return enter([&](State &) { at(count) = 1; });
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal) {
+  return enter([&](State &) {
+    requireDevice(ordinal);
+    at(device) = 0;
+  });
+}
+
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute,
+                              CUdevice device) {
+  return enter([&](State &state) {
+    requireDevice(device);
+    at(value) = attributeOf(state.chip, attribute);
+  });
+}
+
+CUresult cuDeviceComputeCapability(int *major, int *minor, CUdevice device) {
+  return enter([&](State &state) {
+    requireDevice(device);
+    at(major) = state.chip.architecture / 10;
+    at(minor) = state.chip.architecture % 10;
+  });
+}
+
+CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
+  return enter([&](State &state) {
+    requireDevice(device);
+    require(name && size > 0);
+    std::snprintf(name, size, "%s", state.chip.name);
+  });
+}
+
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) {
+  return enter([&](State &state) {
+    requireDevice(device);
+    at(uuid) = {};
+    std::snprintf(uuid->bytes, sizeof uuid->bytes, "nvfp4 %s", state.chip.key);
+  });
+}
+
+CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) {
+  return enter([&](State &state) {
+    requireDevice(device);
+    at(bytes) = state.chip.memoryBytes();
+  });
+}

@@ -1,0 +1,132 @@
+//===- Image.cpp - Finding the PTX in a module image ----------------------===//
+
+#include "Driver/Image.h"
+
+#include "Driver/State.h"
+
+#include <charconv>
+#include <cstring>
+#include <dlfcn.h>
+
+using namespace nvfp4::sim;
+using namespace nvfp4::sim::driver;
+
+namespace {
+struct FatHeader {
+  static constexpr std::string_view magic = "\x50\xED\x55\xBA";
+
+  uint32_t signature;
+  uint16_t version;
+  uint16_t headerBytes;
+  uint64_t entryBytes;
+};
+
+struct FatEntry {
+  static constexpr uint16_t ptxKind = 1;
+  static constexpr uint64_t lz4Flag = 0x2000, zstdFlag = 0x8000;
+
+  uint16_t kind;
+  uint16_t version;
+  uint32_t headerBytes;
+  uint64_t payloadBytes;
+  uint32_t compressedBytes;
+  uint32_t unused[2];
+  uint32_t architecture;
+  uint64_t name;
+  uint64_t flags;
+  uint64_t reserved;
+  uint64_t uncompressedBytes;
+};
+} // namespace
+
+bool driver::runsOn(std::string_view target, unsigned architecture) {
+  unsigned number = 0;
+  if (!target.starts_with("sm_"))
+    return false;
+  const char *end = target.data() + target.size();
+  std::string_view suffix(std::from_chars(target.data() + 3, end, number).ptr,
+                          end);
+  if (suffix == "a")
+    return number == architecture;
+  if (suffix == "f")
+    return number <= architecture && number / 10 == architecture / 10;
+  return suffix.empty() && number <= architecture;
+}
+
+/// The operand of the `.target` directive, or "" if there is none.
+static std::string_view targetOf(std::string_view ptx) {
+  size_t start = ptx.find("sm_", ptx.find(".target"));
+  if (start == std::string_view::npos)
+    return {};
+  return ptx.substr(start, ptx.find_first_of(", \t\r\n/", start) - start);
+}
+
+/// A function of a library that only compressed fat binaries need.
+template <typename Signature>
+static Signature *findFunction(const char *library, const char *name) {
+  void *handle = dlopen(library, RTLD_LAZY);
+  void *function = handle ? dlsym(handle, name) : nullptr;
+  if (!function)
+    refuse(CUDA_ERROR_NO_BINARY_FOR_GPU, FaultKind::Unsupported,
+           "the fat binary's PTX is compressed, and reading it needs ",
+           library);
+  return reinterpret_cast<Signature *>(function);
+}
+
+static std::string readPayload(const FatEntry &entry, const char *payload) {
+  if (!(entry.flags & (FatEntry::lz4Flag | FatEntry::zstdFlag)))
+    return {payload, strnlen(payload, entry.payloadBytes)};
+  require(entry.compressedBytes <= entry.payloadBytes &&
+              entry.uncompressedBytes <= INT32_MAX,
+          CUDA_ERROR_INVALID_IMAGE);
+  std::string text(entry.uncompressedBytes, '\0');
+  size_t size =
+      entry.flags & FatEntry::zstdFlag
+          ? findFunction<size_t(void *, size_t, const void *, size_t)>(
+                "libzstd.so.1", "ZSTD_decompress")(
+                text.data(), text.size(), payload, entry.compressedBytes)
+          : findFunction<int(const char *, char *, int, int)>(
+                "liblz4.so.1", "LZ4_decompress_safe")(
+                payload, text.data(), entry.compressedBytes, text.size());
+  require(size <= text.size(), CUDA_ERROR_INVALID_IMAGE);
+  text.resize(strnlen(text.data(), size));
+  return text;
+}
+
+static std::string bestOfFatBinary(const char *bytes, unsigned architecture) {
+  FatHeader header;
+  std::memcpy(&header, bytes, sizeof header);
+  bytes += header.headerBytes;
+  std::string best;
+  unsigned bestArchitecture = 0;
+  for (uint64_t left = header.entryBytes; left >= sizeof(FatEntry);) {
+    FatEntry entry;
+    std::memcpy(&entry, bytes, sizeof entry);
+    require(entry.headerBytes >= sizeof entry && entry.headerBytes <= left &&
+                entry.payloadBytes <= left - entry.headerBytes,
+            CUDA_ERROR_INVALID_IMAGE);
+    if (entry.kind == FatEntry::ptxKind &&
+        entry.architecture >= bestArchitecture) {
+      std::string ptx = readPayload(entry, bytes + entry.headerBytes);
+      if (runsOn(targetOf(ptx), architecture)) {
+        best = std::move(ptx);
+        bestArchitecture = entry.architecture;
+      }
+    }
+    bytes += entry.headerBytes + entry.payloadBytes;
+    left -= entry.headerBytes + entry.payloadBytes;
+  }
+  require(!best.empty(), CUDA_ERROR_NO_BINARY_FOR_GPU);
+  return best;
+}
+
+std::string driver::extractPTX(const void *image, unsigned architecture) {
+  const auto *bytes = static_cast<const char *>(image);
+  require(bytes);
+  std::string_view start(bytes, strnlen(bytes, 4));
+  require(start != "\177ELF", CUDA_ERROR_NO_BINARY_FOR_GPU);
+  if (start == FatHeader::magic)
+    return bestOfFatBinary(bytes, architecture);
+  require(std::strstr(bytes, ".version"), CUDA_ERROR_INVALID_IMAGE);
+  return bytes;
+}

@@ -1,0 +1,212 @@
+//===- Modules.cpp - Modules and libraries --------------------------------===//
+
+#include "Driver/Image.h"
+#include "Driver/State.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdio>
+#include <fstream>
+
+using namespace nvfp4::sim;
+using namespace nvfp4::sim::driver;
+
+namespace {
+/// The JIT options of a load. Only the logs mean anything without a JIT.
+struct JitOptions {
+  std::span<CUjit_option> keys;
+  void **values;
+
+  void writeLog(CUjit_option bufferKey, CUjit_option sizeKey,
+                const std::string &text) const {
+    auto buffer = std::ranges::find(keys, bufferKey);
+    auto size = std::ranges::find(keys, sizeKey);
+    if (buffer == keys.end() || size == keys.end())
+      return;
+    void *&sizeValue = values[size - keys.begin()];
+    auto capacity = unsigned(std::bit_cast<uintptr_t>(sizeValue));
+    auto *out = static_cast<char *>(values[buffer - keys.begin()]);
+    if (!out || capacity == 0)
+      return;
+    std::snprintf(out, capacity, "%s", text.c_str());
+    sizeValue = std::bit_cast<void *>(std::min<size_t>(text.size(), capacity));
+  }
+
+  void writeLogs(const std::string &errors) const {
+    writeLog(CU_JIT_INFO_LOG_BUFFER, CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, "");
+    writeLog(CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+             errors);
+  }
+};
+} // namespace
+
+static std::unique_ptr<Module> compile(State &state, const std::string &ptx) {
+  std::unique_ptr<Module> code = state.device.loadModule(ptx);
+  if (!runsOn(code->target, state.chip.architecture))
+    fail(FaultKind::Unsupported, "the PTX is for ", code->target,
+         ", but the device is sm_", state.chip.architecture,
+         "; NVFP4_SIM_DEVICE chooses another");
+  for (const KernelInfo &kernel : code->kernels)
+    if (kernel.staticSharedBytes > maxSharedBytes)
+      fail(FaultKind::Misuse, kernel.name, " declares ",
+           kernel.staticSharedBytes,
+           " bytes of shared memory, but the limit is ", maxSharedBytes);
+  return code;
+}
+
+template <typename Handle>
+static CUresult load(Handle *handle, const void *image, unsigned numOptions,
+                     CUjit_option *keys, void **values) {
+  return enter([&](State &state) {
+    CUcontext context =
+        std::is_same_v<Handle, CUmodule> ? state.current() : nullptr;
+    require(handle && (numOptions == 0 || (keys && values)));
+    JitOptions options{{keys, numOptions}, values};
+    std::unique_ptr<Module> code;
+    try {
+      code = compile(state, extractPTX(image, state.chip.architecture));
+    } catch (const Fault &fault) {
+      options.writeLogs(fault.message);
+      refuse(CUDA_ERROR_INVALID_PTX, fault.kind, fault.message);
+    }
+    options.writeLogs("");
+    CUmodule module = state.modules.add({context, std::move(code)});
+    for (size_t i = 0; i < module->code->kernels.size(); ++i)
+      module->functions.push_back(state.functions.add({module, i}));
+    *handle = reinterpret_cast<Handle>(module);
+  });
+}
+
+template <typename Handle>
+static CUresult loadFile(Handle *handle, const char *path, unsigned numOptions,
+                         CUjit_option *keys, void **values) {
+  if (!path)
+    return CUDA_ERROR_INVALID_VALUE;
+  std::ifstream file(path, std::ios::binary);
+  if (!file)
+    return CUDA_ERROR_FILE_NOT_FOUND;
+  return load(handle, concat(file.rdbuf()).c_str(), numOptions, keys, values);
+}
+
+static CUresult unload(const void *handle) {
+  return enter([&](State &state) {
+    state.device.synchronize();
+    for (CUfunction function : state.modules[handle].functions)
+      state.functions.remove(function);
+    state.modules.remove(handle);
+  });
+}
+
+template <typename Handle>
+static CUresult getFunction(Handle *out, const void *handle, const char *name) {
+  return enter([&](State &state) {
+    require(out && name);
+    auto &functions = state.modules[handle].functions;
+    auto found = std::ranges::find_if(functions, [&](CUfunction function) {
+      return function->info().name == name;
+    });
+    require(found != functions.end(), CUDA_ERROR_NOT_FOUND);
+    *out = reinterpret_cast<Handle>(*found);
+  });
+}
+
+static CUresult countFunctions(unsigned *count, const void *handle) {
+  return enter([&](State &state) {
+    at(count) = state.modules[handle].functions.size();
+  });
+}
+
+template <typename Handle>
+static CUresult listFunctions(Handle *out, size_t capacity,
+                              const void *handle) {
+  return enter([&](State &state) {
+    require(out);
+    auto &functions = state.modules[handle].functions;
+    for (size_t i = 0; i < std::min(capacity, functions.size()); ++i)
+      out[i] = reinterpret_cast<Handle>(functions[i]);
+  });
+}
+
+static CUresult getGlobal(CUdeviceptr *pointer, size_t *size,
+                          const void *handle, const char *name) {
+  return enter([&](State &state) {
+    require(name);
+    auto &variables = state.modules[handle].code->variables;
+    auto found = std::ranges::find(variables, name, &GlobalVariable::name);
+    require(found != variables.end(), CUDA_ERROR_NOT_FOUND);
+    storeIfAsked(pointer, found->address);
+    storeIfAsked(size, found->size);
+  });
+}
+
+CUresult cuModuleLoad(CUmodule *module, const char *path) {
+  return loadFile(module, path, 0, nullptr, nullptr);
+}
+CUresult cuModuleLoadData(CUmodule *module, const void *image) {
+  return load(module, image, 0, nullptr, nullptr);
+}
+CUresult cuModuleLoadDataEx(CUmodule *module, const void *image,
+                            unsigned numOptions, CUjit_option *keys,
+                            void **values) {
+  return load(module, image, numOptions, keys, values);
+}
+CUresult cuModuleLoadFatBinary(CUmodule *module, const void *image) {
+  return cuModuleLoadData(module, image);
+}
+CUresult cuModuleUnload(CUmodule module) { return unload(module); }
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module,
+                             const char *name) {
+  return getFunction(function, module, name);
+}
+CUresult cuModuleGetFunctionCount(unsigned *count, CUmodule module) {
+  return countFunctions(count, module);
+}
+CUresult cuModuleEnumerateFunctions(CUfunction *functions, unsigned capacity,
+                                    CUmodule module) {
+  return listFunctions(functions, capacity, module);
+}
+CUresult cuModuleGetGlobal(CUdeviceptr *pointer, size_t *size, CUmodule module,
+                           const char *name) {
+  return getGlobal(pointer, size, module, name);
+}
+
+CUresult cuLibraryLoadData(CUlibrary *library, const void *image,
+                           CUjit_option *keys, void **values,
+                           unsigned numOptions, CUlibraryOption *, void **,
+                           unsigned) {
+  return load(library, image, numOptions, keys, values);
+}
+CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *path,
+                               CUjit_option *keys, void **values,
+                               unsigned numOptions, CUlibraryOption *, void **,
+                               unsigned) {
+  return loadFile(library, path, numOptions, keys, values);
+}
+CUresult cuLibraryUnload(CUlibrary library) { return unload(library); }
+CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library,
+                            const char *name) {
+  return getFunction(kernel, library, name);
+}
+CUresult cuLibraryGetKernelCount(unsigned *count, CUlibrary library) {
+  return countFunctions(count, library);
+}
+CUresult cuLibraryEnumerateKernels(CUkernel *kernels, unsigned capacity,
+                                   CUlibrary library) {
+  return listFunctions(kernels, capacity, library);
+}
+CUresult cuLibraryGetGlobal(CUdeviceptr *pointer, size_t *size,
+                            CUlibrary library, const char *name) {
+  return getGlobal(pointer, size, library, name);
+}
+CUresult cuLibraryGetModule(CUmodule *module, CUlibrary library) {
+  return enter([&](State &state) {
+    state.current();
+    at(module) = &state.modules[library];
+  });
+}
+CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
+  return enter([&](State &state) {
+    state.current();
+    at(function) = &state.functions[kernel];
+  });
+}

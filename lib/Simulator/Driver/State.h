@@ -1,0 +1,197 @@
+//===- State.h - What the driver API's handles refer to ---------*- C++ -*-===//
+//
+// One lock covers every call, and work runs when it is submitted, so a stream
+// is always idle. A call fails by throwing its status, which enter() returns.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NVFP4_SIMULATOR_DRIVER_STATE_H
+#define NVFP4_SIMULATOR_DRIVER_STATE_H
+
+#include "Device.h"
+#include "Driver/Api.h"
+
+#include <chrono>
+#include <functional>
+#include <map>
+
+struct CUctx_st {
+  uint64_t id;
+  unsigned flags = 0;
+  /// The failure of a kernel, which every later call repeats.
+  CUresult failure = CUDA_SUCCESS;
+  std::map<CUlimit, size_t> limits;
+};
+
+struct CUstream_st {
+  CUcontext context;
+  unsigned flags;
+  int priority;
+  uint64_t id;
+};
+
+struct CUevent_st {
+  CUcontext context;
+  unsigned flags;
+  std::optional<std::chrono::steady_clock::time_point> recorded;
+};
+
+/// Also stands for a CUlibrary, which belongs to no context.
+struct CUmod_st {
+  CUcontext context;
+  std::unique_ptr<nvfp4::sim::Module> code;
+  std::vector<CUfunction> functions;
+};
+
+/// Also stands for a CUkernel.
+struct CUfunc_st {
+  CUmodule module;
+  size_t index;
+  /// The attributes that cuFuncSetAttribute has changed.
+  std::map<CUfunction_attribute, int> settings;
+
+  const nvfp4::sim::KernelInfo &info() const {
+    return module->code->kernels[index];
+  }
+};
+
+namespace nvfp4::sim::driver {
+
+constexpr unsigned maxThreadsPerBlock = 1024;
+constexpr unsigned maxThreadsPerSM = 2048;
+constexpr unsigned maxBlocksPerSM = 32;
+constexpr unsigned registersPerSM = 65536;
+constexpr Dim3 maxBlock = {1024, 1024, 64};
+constexpr Dim3 maxGrid = {0x7FFFFFFF, 65535, 65535};
+constexpr unsigned sharedBytesPerSM = 228 * 1024;
+constexpr unsigned reservedSharedBytes = 1024;
+constexpr unsigned defaultSharedBytes = 48 * 1024;
+constexpr unsigned maxSharedBytes = sharedBytesPerSM - reservedSharedBytes;
+
+/// Fails the current call with `status` unless `condition` holds.
+inline void require(bool condition,
+                    CUresult status = CUDA_ERROR_INVALID_VALUE) {
+  if (!condition)
+    throw CUresult(status);
+}
+
+/// Fails the current call with `status`, and says why on stderr.
+template <typename... Parts>
+[[noreturn]] void refuse(CUresult status, FaultKind kind,
+                         const Parts &...parts) {
+  printFault({kind, concat(parts...)});
+  throw CUresult(status);
+}
+
+/// What a pointer argument points to. It must not be null.
+template <typename T>
+T &at(T *pointer) {
+  require(pointer);
+  return *pointer;
+}
+
+/// Stores to an argument that may be null.
+template <typename T, typename Value>
+void storeIfAsked(T *out, Value value) {
+  if (out)
+    *out = value;
+}
+
+/// Owns objects whose addresses are handles, and refuses stale ones.
+template <typename T>
+class Handles {
+public:
+  T *add(T value) {
+    auto object = std::make_unique<T>(std::move(value));
+    T *handle = object.get();
+    objects.emplace(handle, std::move(object));
+    return handle;
+  }
+  bool contains(const void *handle) const { return objects.contains(handle); }
+  T &operator[](const void *handle) {
+    require(contains(handle), CUDA_ERROR_INVALID_HANDLE);
+    return *objects[handle];
+  }
+  void remove(const void *handle) {
+    require(objects.erase(handle), CUDA_ERROR_INVALID_HANDLE);
+  }
+  template <typename Predicate>
+  void removeIf(Predicate predicate) {
+    std::erase_if(objects,
+                  [&](const auto &entry) { return predicate(*entry.second); });
+  }
+
+private:
+  std::map<const void *, std::unique_ptr<T>> objects;
+};
+
+struct Chip {
+  const char *key;
+  const char *name;
+  unsigned architecture;
+  unsigned multiprocessors;
+  unsigned memoryGiB;
+  unsigned cacheMiB;
+
+  uint64_t memoryBytes() const { return uint64_t(memoryGiB) << 30; }
+};
+
+/// An allocation made through the API.
+struct Buffer {
+  enum Kind { DeviceMemory, Managed, Pinned, Registered };
+
+  Kind kind;
+  CUcontext context;
+  uint64_t size;
+  uint64_t id;
+};
+
+struct State {
+  explicit State(const Chip &chip);
+
+  Chip chip;
+  Device device;
+  Handles<CUctx_st> contexts;
+  Handles<CUstream_st> streams;
+  Handles<CUevent_st> events;
+  Handles<CUmod_st> modules;
+  Handles<CUfunc_st> functions;
+  std::map<uint64_t, Buffer> buffers;
+  std::map<uint64_t, std::vector<CUcontext>> stacksByThread;
+  uint64_t nextId = 1;
+  CUcontext primary;
+  unsigned primaryUses = 0;
+  /// The stream of the latest launch. Only a launch on it can depend on that.
+  CUstream latestStream = nullptr;
+
+  /// The calling thread's contexts. The last is the current one.
+  std::vector<CUcontext> &stack();
+  /// The current context, or null.
+  CUcontext top() { return stack().empty() ? nullptr : stack().back(); }
+  /// The current context. Fails if there is none, or if it has failed.
+  CUcontext current();
+  /// The context in which work on `stream` runs, under the same conditions.
+  CUcontext contextOf(CUstream stream);
+  /// The same, for a call that orders all earlier launches before later ones.
+  CUcontext synchronize(CUstream stream = nullptr);
+  bool isLive(CUcontext context) const;
+  /// Frees all that belongs to `context`.
+  void clear(CUcontext context);
+};
+
+/// Runs the body of an API function under the lock, and returns its status.
+CUresult enter(const std::function<void(State &)> &body);
+
+inline void requireDevice(CUdevice device) {
+  require(device == 0, CUDA_ERROR_INVALID_DEVICE);
+}
+
+/// Whether `stream` is one of the names of the default stream.
+inline bool isDefaultStream(CUstream stream) {
+  return !stream || stream == CU_STREAM_LEGACY ||
+         stream == CU_STREAM_PER_THREAD;
+}
+
+} // namespace nvfp4::sim::driver
+
+#endif // NVFP4_SIMULATOR_DRIVER_STATE_H
