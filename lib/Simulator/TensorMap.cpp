@@ -73,13 +73,15 @@ std::string TensorMap::brokenRule() const {
       (element < Element::F16 || element >= Element::B4x16))
     return "NaN fill needs a floating-point type";
 
-  if (interleave != Interleave::None) {
-    if (rank() < 3)
-      return "an interleaved tensor needs a rank of at least 3";
-    if (interleave == Interleave::B32 && swizzle != Swizzle::B32)
-      return "32-byte interleave needs the 32-byte swizzle";
-    return checkPacking(*this);
-  }
+  uint64_t boxBits = elementBits();
+  for (unsigned dim = 0; dim < rank(); ++dim)
+    boxBits *= boxElements(dim);
+  if (boxBits / 8 > 228 * 1024)
+    return "the box is larger than an SM's shared memory";
+
+  if (interleave != Interleave::None)
+    return rank() < 3 ? "an interleaved tensor needs a rank of at least 3"
+                      : checkPacking(*this);
   if (!isPadded() && box[0] * elementBits() % 128)
     return "a row of the box must be a multiple of 16 bytes";
   if (swizzle != Swizzle::None && boxRowBytes() > swizzleSpan())

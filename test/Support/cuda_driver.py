@@ -3,7 +3,7 @@
 import ctypes
 import enum
 import struct
-from ctypes import byref, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
+from ctypes import byref, c_char_p, c_size_t, c_uint, c_uint64, c_void_p
 
 import numpy as np
 
@@ -13,7 +13,8 @@ _PROGRAMMATIC_STREAM_SERIALIZATION = 6
 
 Element = enum.IntEnum(
     "Element",
-    "U8 U16 U32 S32 U64 S64 F16 F32 F64 BF16 F32_FTZ TF32 TF32_FTZ U4 U4_PADDED U6_PADDED",
+    "U8 U16 U32 S32 U64 S64 F16 F32 F64 BF16 F32_FTZ TF32 TF32_FTZ "
+    "U4 U4_PADDED U6_PADDED",
     start=0,
 )
 Swizzle = enum.IntEnum("Swizzle", "NONE B32 B64 B128", start=0)
@@ -75,7 +76,8 @@ class Driver:
     """The primary context of a driver's first device."""
 
     def __init__(self, path):
-        self.library = ctypes.CDLL(str(path), mode=ctypes.RTLD_GLOBAL)
+        self.path = str(path)
+        self.library = ctypes.CDLL(self.path, mode=ctypes.RTLD_GLOBAL)
         context = c_void_p()
         self.call("cuInit", 0)
         self.call("cuDevicePrimaryCtxRetain", byref(context), 0)

@@ -4,24 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 namespace nvfp4::sim {
-
-static constexpr double notANumber = std::numeric_limits<double>::quiet_NaN();
-
-double FloatFormat::decode(uint32_t bits) const {
-  uint32_t magnitude = bits & canonicalNaN();
-  double value = notANumber;
-  if (magnitude <= maxFinite()) {
-    int scale = exponent(bits);
-    uint32_t significand = magnitude - ((scale + bias() - 1) << fractionBits);
-    value = significand * powerOfTwo(scale - fractionBits);
-  } else if (specials == Specials::IEEE && magnitude == maxFinite() + 1) {
-    value = std::numeric_limits<double>::infinity();
-  }
-  return bits & signBit() ? -value : value;
-}
 
 /// What to add to `magnitude` so that dropping its low `shift` bits rounds it.
 static uint64_t roundingBias(uint64_t magnitude, int shift, Rounding rounding,
@@ -60,7 +44,7 @@ uint32_t FloatFormat::encode(double value, Rounding rounding,
 }
 
 double decodeUE8M0(uint8_t bits) {
-  return bits == 0xFF ? notANumber : powerOfTwo(bits - 127);
+  return bits == 0xFF ? NAN : powerOfTwo(bits - 127);
 }
 
 uint8_t encodeUE8M0(double value, Rounding rounding, bool saturate) {

@@ -10,10 +10,16 @@
 
 #include <bit>
 #include <cstdint>
+#include <limits>
 
 namespace nvfp4::sim {
 
 enum class Rounding : uint8_t { NearestEven, NearestAway, Zero, Down, Up };
+
+/// 2^exponent, for an exponent from -1022 to 1023.
+constexpr double powerOfTwo(int exponent) {
+  return std::bit_cast<double>(uint64_t(exponent + 1023) << 52);
+}
 
 /// A sign bit, a biased exponent and a fraction, with subnormals.
 struct FloatFormat {
@@ -48,7 +54,20 @@ struct FloatFormat {
   }
 
   /// The value of the low `width()` bits.
-  double decode(uint32_t bits) const;
+  double decode(uint32_t bits) const {
+    if (exponentBits == 8)
+      return std::bit_cast<float>(bits << (32 - width()));
+    uint32_t magnitude = bits & canonicalNaN();
+    int scale = exponent(bits);
+    double value = (magnitude - ((scale + bias() - 1) << fractionBits)) *
+                   powerOfTwo(scale - fractionBits);
+    if (magnitude > maxFinite())
+      value = specials == Specials::IEEE && magnitude == maxFinite() + 1
+                  ? std::numeric_limits<double>::infinity()
+                  : std::numeric_limits<double>::quiet_NaN();
+    return std::bit_cast<double>(std::bit_cast<uint64_t>(value) |
+                                 uint64_t(bits >> (width() - 1)) << 63);
+  }
 
   /// Rounds `value`. With `saturate`, or where the format has no infinity,
   /// whatever is too large becomes the largest finite value.
@@ -68,11 +87,6 @@ inline constexpr FloatFormat e3m2{3, 2, FloatFormat::Specials::None};
 inline constexpr FloatFormat e2m3{2, 3, FloatFormat::Specials::None};
 inline constexpr FloatFormat e2m1{2, 1, FloatFormat::Specials::None};
 } // namespace formats
-
-/// 2^exponent, for an exponent from -1022 to 1023.
-constexpr double powerOfTwo(int exponent) {
-  return std::bit_cast<double>(uint64_t(exponent + 1023) << 52);
-}
 
 /// ue8m0 is a bare exponent: it has no sign and no zero, and 0xFF is NaN.
 double decodeUE8M0(uint8_t bits);

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <vector>
 
 using namespace nvfp4::sim;
@@ -30,18 +31,19 @@ static unsigned depthOf(MmaElement element) {
   return mmaRowBytes / std::bit_ceil((formatOf(element).width() + 7) / 8);
 }
 
-static uint32_t elementBits(MmaElement element, const uint8_t *row,
-                            unsigned k) {
-  unsigned width = formatOf(element).width();
-  unsigned bit = k * width;
-  if (element == MmaElement::TF32)
-    bit = k * 32 + 32 - width;
-  else if (width < 8 && element != MmaElement::PackedE2M1)
-    bit = k / 16 * 128 + k % 16 * width;
-  uint32_t word = 0;
-  for (unsigned byte = (bit + width - 1) / 8 + 1; byte-- > bit / 8;)
-    word = word << 8 | row[byte];
-  return word >> bit % 8;
+/// Extracts a row's elements, each into the low bits of a word.
+static void unpackRow(MmaElement element, const uint8_t *row, uint32_t *words) {
+  unsigned width = formatOf(element).width(), depth = depthOf(element);
+  bool padded = width < 8 && element != MmaElement::PackedE2M1;
+  uint8_t bytes[mmaRowBytes + 4] = {};
+  std::memcpy(bytes, row, mmaRowBytes);
+  for (unsigned k = 0; k < depth; ++k) {
+    unsigned bit = element == MmaElement::TF32 ? k * 32 + 32 - width
+                   : padded                    ? k / 16 * 128 + k % 16 * width
+                                               : k * width;
+    std::memcpy(&words[k], bytes + bit / 8, sizeof *words);
+    words[k] >>= bit % 8;
+  }
 }
 
 namespace {
@@ -51,44 +53,54 @@ struct DecodedOperand {
   std::vector<double> values;
   std::vector<int32_t> exponents;
 
-  DecodedOperand(const Mma &mma, const MmaOperand &operand, unsigned rows);
+  [[gnu::always_inline]] DecodedOperand(const Mma &mma,
+                                        const MmaOperand &operand, size_t rows)
+      : values(depthOf(operand.element) * rows), exponents(values.size()) {
+    const FloatFormat format = formatOf(operand.element);
+    const unsigned depth = depthOf(operand.element);
+    std::vector<uint32_t> words(values.size());
+    for (size_t row = 0; row < rows; ++row) {
+      uint32_t unpacked[2 * mmaRowBytes];
+      unpackRow(operand.element, operand.rows + row * mmaRowBytes, unpacked);
+      for (unsigned k = 0; k < depth; ++k)
+        words[k * rows + row] = unpacked[k];
+    }
+    const double sign = operand.negate ? -1 : 1;
+    for (size_t i = 0; i < words.size(); ++i) {
+      values[i] = sign * format.decode(words[i]);
+      exponents[i] = values[i] == 0 ? noExponent : format.exponent(words[i]);
+    }
+    // A block sum takes its exponent from the scales alone.
+    if (operand.element == MmaElement::PackedE2M1)
+      std::ranges::fill(exponents, 0);
+    if (mma.scale == MmaScale::UE8M0)
+      applyScales(operand.scales, rows, depth / mma.scalesPerRow);
+  }
+
+  void applyScales(const uint8_t *scales, size_t rows, unsigned blockSize) {
+    for (size_t i = 0; i < values.size(); ++i) {
+      uint8_t scale = scales[i % rows * mmaScaleBytes + i / rows / blockSize];
+      values[i] *= decodeUE8M0(scale);
+      exponents[i] += scale - 127;
+    }
+  }
 };
 } // namespace
 
-DecodedOperand::DecodedOperand(const Mma &mma, const MmaOperand &operand,
-                               unsigned rows) {
-  FloatFormat format = formatOf(operand.element);
-  unsigned depth = depthOf(operand.element);
-  values.resize(depth * rows);
-  exponents.resize(depth * rows);
-  for (unsigned row = 0; row < rows; ++row) {
-    for (unsigned k = 0; k < depth; ++k) {
-      uint32_t bits =
-          elementBits(operand.element, operand.rows + row * mmaRowBytes, k);
-      double value = format.decode(bits);
-      int exponent = 0;
-      if (operand.element != MmaElement::PackedE2M1)
-        exponent = value == 0 ? noExponent : format.exponent(bits);
-      if (mma.scale == MmaScale::UE8M0) {
-        uint8_t scale =
-            operand.scales[row * mmaScaleBytes + k * mma.scalesPerRow / depth];
-        value *= decodeUE8M0(scale);
-        exponent += scale - 127;
-      }
-      values[k * rows + row] = operand.negate ? -value : value;
-      exponents[k * rows + row] = exponent;
-    }
-  }
+/// A sum beyond the range of f32 is infinite, although others are truncated.
+[[gnu::always_inline]] static inline uint32_t truncateToF32(double sum) {
+  float nearest = sum;
+  double magnitude = std::abs(sum);
+  uint32_t bits = std::bit_cast<uint32_t>(nearest) -
+                  (std::abs(nearest) > magnitude && magnitude < 0x1p128);
+  return std::isnan(sum)                  ? formats::f32.canonicalNaN()
+         : bits == formats::f32.signBit() ? 0
+                                          : bits;
 }
 
-static uint32_t roundSum(double sum, MmaAccumulator accumulator) {
-  bool half = accumulator == MmaAccumulator::F16;
-  // A sum beyond the range of f32 is infinite, although others are truncated.
-  bool truncate = !half && std::abs(sum) < powerOfTwo(128);
-  FloatFormat format = half ? formats::f16 : formats::f32;
-  uint32_t bits =
-      format.encode(sum, truncate ? Rounding::Zero : Rounding::NearestEven);
-  return bits == format.signBit() ? 0 : bits;
+static uint32_t roundToF16(double sum) {
+  uint32_t bits = formats::f16.encode(sum);
+  return bits == formats::f16.signBit() ? 0 : bits;
 }
 
 /// Computes row `i` of D, with `TermSize` products in each term.
@@ -96,36 +108,55 @@ template <unsigned TermSize, int FractionBits>
 [[gnu::always_inline]] static inline void
 accumulateRow(const Mma &mma, const DecodedOperand &a, const DecodedOperand &b,
               unsigned i) {
-  const unsigned m = mma.m, n = mma.n, depth = a.values.size() / m;
+  const size_t m = mma.m, n = mma.n, depth = a.values.size() / m;
   uint32_t *d = mma.d + i * mma.dStride;
-  const FloatFormat format =
-      mma.accumulator == MmaAccumulator::F16 ? formats::f16 : formats::f32;
+  const bool half = mma.accumulator == MmaAccumulator::F16;
   double units[mmaMaxColumns], toUnits[mmaMaxColumns];
   int32_t exponents[mmaMaxColumns];
 
-  for (unsigned j = 0; j < n; ++j) {
-    units[j] = mma.accumulate ? format.decode(d[j]) : 0;
-    exponents[j] = units[j] == 0 ? lowestExponent : format.exponent(d[j]);
-  }
-  for (unsigned k = 0; k < depth; k += TermSize)
-    for (unsigned j = 0; j < n; ++j)
+  if (!mma.accumulate)
+    std::fill_n(d, n, 0);
+  auto readOld = [&](FloatFormat format) __attribute__((always_inline)) {
+    for (size_t j = 0; j < n; ++j) {
+      units[j] = format.decode(d[j]);
+      exponents[j] = units[j] == 0 ? lowestExponent : format.exponent(d[j]);
+    }
+  };
+  if (half)
+    readOld(formats::f16);
+  else
+    readOld(formats::f32);
+  for (size_t k = 0; k < depth; k += TermSize)
+    for (size_t j = 0; j < n; ++j)
       exponents[j] = std::max(exponents[j],
                               a.exponents[k * m + i] + b.exponents[k * n + j]);
-  for (unsigned j = 0; j < n; ++j) {
+  for (size_t j = 0; j < n; ++j) {
     toUnits[j] = powerOfTwo(FractionBits - exponents[j]);
     units[j] = std::trunc(units[j] * toUnits[j]);
   }
-  for (size_t first = 0; first < depth; first += TermSize) {
+  // Several terms at a time, which keeps the running sums in registers.
+  constexpr size_t step = std::max(TermSize, 8U);
+  for (size_t first = 0; first < depth; first += step) {
+    const double *left = &a.values[first * m + i],
+                 *right = &b.values[first * n];
     for (size_t j = 0; j < n; ++j) {
-      double term = 0;
-      for (size_t k = first; k < first + TermSize; ++k)
-        term += a.values[k * m + i] * b.values[k * n + j];
-      units[j] += std::trunc(term * toUnits[j]);
+      double term = 0, sum = units[j];
+#pragma GCC unroll 16
+      for (size_t k = 0; k < step; ++k) {
+        term = left[k * m] * right[k * n + j] + (k % TermSize ? term : -0.0);
+        if ((k + 1) % TermSize == 0)
+          sum += std::trunc(term * toUnits[j]);
+      }
+      units[j] = sum;
     }
   }
-  for (unsigned j = 0; j < n; ++j)
-    d[j] = roundSum(units[j] * powerOfTwo(exponents[j] - FractionBits),
-                    mma.accumulator);
+  for (size_t j = 0; j < n; ++j)
+    units[j] *= powerOfTwo(exponents[j] - FractionBits);
+  if (half)
+    std::transform(units, units + n, d, roundToF16);
+  else
+    for (size_t j = 0; j < n; ++j)
+      d[j] = truncateToF32(units[j]);
 }
 
 static void multiplyAccumulateIntegers(const Mma &mma) {
@@ -151,8 +182,8 @@ void nvfp4::sim::multiplyAccumulate(const Mma &mma) {
     return multiplyAccumulateNVFP4(mma);
   if (mma.a.element >= MmaElement::U8)
     return multiplyAccumulateIntegers(mma);
-  DecodedOperand a(mma, mma.a, mma.m), b(mma, mma.b, mma.n);
   runVectorized([&] {
+    DecodedOperand a(mma, mma.a, mma.m), b(mma, mma.b, mma.n);
     for (unsigned i = 0; i < mma.m; ++i) {
       if (mma.a.element == MmaElement::PackedE2M1)
         accumulateRow<fp4BlockSize, fp4FractionBits>(mma, a, b, i);
