@@ -1,6 +1,6 @@
 # The simulator uses the standard library alone, and exports only the driver API.
 add_library(nvfp4_sim SHARED
-  PTX/Type.cpp
+  Device.cpp
   Support/Fault.cpp
   TensorMap.cpp
 )
@@ -13,4 +13,8 @@ target_compile_options(nvfp4_sim PRIVATE -O2)
 
 add_subdirectory(Arithmetic)
 add_subdirectory(Driver)
+add_subdirectory(Hazards)
+add_subdirectory(Instructions)
+add_subdirectory(Machine)
 add_subdirectory(Numerics)
+add_subdirectory(PTX)

@@ -30,8 +30,6 @@ struct DeviceConfig {
   /// The compute capability times ten.
   unsigned architecture = 100;
   unsigned multiprocessors = 148;
-  /// Whether the tensor core truncates its sums as the hardware does.
-  bool truncatingAccumulation = false;
 };
 
 struct Parameter {

@@ -30,6 +30,8 @@ struct Fault {
   FaultKind kind;
   /// One summary line, then any number of indented detail lines.
   std::string message;
+  /// The GPU has a status of its own for this.
+  bool misaligned = false;
 };
 
 /// Writes "error: KIND: message" to stderr.

@@ -1,0 +1,37 @@
+//===- Reporter.cpp - Names places in a kernel, and prints warnings -------===//
+
+#include "Hazards/Reporter.h"
+
+namespace nvfp4::sim {
+
+Reporter::Reporter(std::string_view source) {
+  for (size_t end; (end = source.find('\n')) != source.npos;
+       source.remove_prefix(end + 1))
+    lines.push_back(source.substr(0, end));
+  lines.push_back(source);
+}
+
+std::string Reporter::quote(uint32_t line) const {
+  constexpr size_t maxLength = 160;
+  std::string text;
+  for (char c : lines[line - 1]) {
+    if (static_cast<unsigned char>(c) > ' ')
+      text += c;
+    else if (!text.empty() && text.back() != ' ')
+      text += ' ';
+  }
+  if (text.size() > maxLength)
+    text = text.substr(0, maxLength) + "...";
+  return concat("line ", line, ": ", text);
+}
+
+std::string Reporter::describe(const Site &site) const {
+  return concat("CTA ", site.cta, ", warp ", site.warp, ", ", quote(site.line));
+}
+
+void Reporter::warn(FaultKind kind, const char *message, const Site &site) {
+  if (warned.insert(message).second)
+    printWarning({kind, concat(message, "\n  at ", describe(site))});
+}
+
+} // namespace nvfp4::sim

@@ -1,0 +1,47 @@
+//===- Timeline.cpp - Happens-before within one cluster -------------------===//
+
+#include "Hazards/Timeline.h"
+
+namespace nvfp4::sim {
+
+Timeline::Timeline(uint32_t cluster, uint32_t firstOfLaunch, uint32_t warps,
+                   History &globalHistory, Reporter &reporter)
+    : cluster(cluster), firstOfLaunch(firstOfLaunch),
+      globalHistory(globalHistory), reporter(reporter), warps(warps),
+      components(settledClusters() + 1), steps(warps, {Step()}) {}
+
+uint32_t Timeline::addComponents(uint32_t count) {
+  components += count;
+  return components - count;
+}
+
+void Timeline::publish(uint32_t warp, Clock &clock, LaneMask lanes) {
+  clock.raise(now(View::Visible, warp));
+  clock.raise(now(View::Executed, warp));
+  steps[warp].push_back({lanes, 0});
+}
+
+void Timeline::fenceProxy(uint32_t warp, Clock &clock, LaneMask lanes,
+                          View view) {
+  for (uint32_t other = 0; other < warps; ++other)
+    clock.raise(
+        {component(view, other), clock[component(View::Visible, other)]});
+  clock.raise(now(view, warp));
+  steps[warp].push_back({0, lanes});
+}
+
+bool Timeline::covers(const Clock &clock, View view, Epoch epoch,
+                      unsigned lane) const {
+  uint32_t known = clock[component(view, epoch.component)];
+  if (lane == wholeWarp)
+    return known >= epoch.time;
+  bool isProxy = view > View::Executed;
+  for (uint32_t time = epoch.time; time <= known; ++time) {
+    Step step = steps[epoch.component][time];
+    if ((step.published | (isProxy ? step.fenced : 0)) >> lane & 1)
+      return true;
+  }
+  return false;
+}
+
+} // namespace nvfp4::sim

@@ -1,0 +1,58 @@
+//===- Addresses.cpp - cvta, isspacep, mapa and getctarank ----------------===//
+
+#include "Instructions/MachineFamilies.h"
+
+namespace nvfp4::sim {
+
+/// d = f(a, b) in each lane. b is a again if there is no third operand.
+template <typename Function>
+static Handler mapLanes(StatementDecoder &decoder, Function function) {
+  Reg d = decoder.dest(0), a = decoder.integer(1);
+  Reg b = decoder.integer(decoder.numOperands() - 1);
+  return [=](Registers &regs) {
+    for (unsigned lane : lanesOf(regs.active))
+      regs.write(d)[lane] = function(regs.read(a)[lane], regs.read(b)[lane]);
+  };
+}
+
+Handler decodeConvertAddress(StatementDecoder &decoder) {
+  decoder.takeType();
+  uint64_t base = windowBase(decoder.takeSpace());
+  uint64_t offset = decoder.take("to") ? -base : base;
+  return mapLanes(decoder, [offset](uint64_t address, uint64_t) {
+    return address + offset;
+  });
+}
+
+Handler decodeIsSpace(StatementDecoder &decoder) {
+  Space space = decoder.takeSpace();
+  return onWarp(
+      [space, d = decoder.dest(0), a = decoder.integer(1)](Warp &warp) {
+        for (unsigned lane : lanesOf(warp.active)) {
+          uint64_t address = warp.read(a)[lane];
+          bool isOwn = spaceOf(address) == Space::Cluster &&
+                       uint32_t(address) >> rankShift == warp.cta.rank;
+          warp.write(d)[lane] =
+              space == Space::Shared ? isOwn : spaceOf(address) == space;
+        }
+      });
+}
+
+Handler decodeMapAddress(StatementDecoder &decoder) {
+  decoder.take("shared::cluster");
+  decoder.takeType();
+  return mapLanes(decoder, [](uint64_t address, uint64_t rank) {
+    constexpr uint64_t field = uint64_t(0xFF) << rankShift;
+    return (address & ~field) | (rank << rankShift & field);
+  });
+}
+
+Handler decodeGetRank(StatementDecoder &decoder) {
+  decoder.take("shared::cluster");
+  decoder.takeType();
+  return mapLanes(decoder, [](uint64_t address, uint64_t) {
+    return uint32_t(address) >> rankShift;
+  });
+}
+
+} // namespace nvfp4::sim

@@ -1,0 +1,308 @@
+//===- LoadStore.cpp - ld, st, atom and red -------------------------------===//
+
+#include "Instructions/MachineFamilies.h"
+#include "Instructions/Reduction.h"
+
+#include <cstring>
+
+namespace nvfp4::sim {
+namespace {
+
+/// The most that one lane moves at once.
+constexpr unsigned maxBytes = 32;
+
+/// The registers that hold one lane's bytes.
+class Value {
+public:
+  Value(StatementDecoder &decoder, const std::vector<Reg> &elements, Type type,
+        unsigned count);
+
+  unsigned bytes() const { return regs.size() * partBytes; }
+  void pack(const Registers &warp, unsigned lane, std::byte *data) const;
+  void unpack(Registers &warp, unsigned lane, const std::byte *data) const;
+
+private:
+  std::vector<Reg> regs;
+  unsigned partBytes;
+  bool isSigned;
+};
+
+/// What ld and st have in common.
+struct Transfer {
+  AddressOperand address;
+  Value value;
+  Ordering ordering;
+  bool isStrong;
+};
+
+} // namespace
+
+Value::Value(StatementDecoder &decoder, const std::vector<Reg> &elements,
+             Type type, unsigned count)
+    : partBytes(std::min(type.bytes(), 8U)),
+      isSigned(type.kind == Type::Signed) {
+  if (elements.size() != count || !std::has_single_bit(count) ||
+      count * type.bytes() > maxBytes)
+    decoder.unsupported("its vector has the wrong length");
+  for (Reg element : elements) {
+    regs.push_back(element);
+    if (type.bits > 64)
+      regs.push_back(element.high());
+  }
+}
+
+template <typename Body>
+static void withWordOf(unsigned bytes, Body body) {
+  switch (bytes) {
+  case 1:
+    return body(uint8_t());
+  case 2:
+    return body(uint16_t());
+  case 4:
+    return body(uint32_t());
+  default:
+    return body(uint64_t());
+  }
+}
+
+void Value::pack(const Registers &warp, unsigned lane, std::byte *data) const {
+  withWordOf(partBytes, [&]<typename Word>(Word word) {
+    for (Reg reg : regs) {
+      word = warp.read(reg)[lane];
+      std::memcpy(data, &word, sizeof(word));
+      data += sizeof(word);
+    }
+  });
+}
+
+void Value::unpack(Registers &warp, unsigned lane,
+                   const std::byte *data) const {
+  withWordOf(partBytes, [&]<typename Word>(Word word) {
+    for (Reg reg : regs) {
+      std::memcpy(&word, data, sizeof(word));
+      warp.write(reg)[lane] =
+          isSigned ? uint64_t(std::make_signed_t<Word>(word)) : word;
+      data += sizeof(word);
+    }
+  });
+}
+
+//===--- Synchronization through flags in memory ---===//
+
+static void acquireFlag(Warp &warp, const Location &flag, Ordering ordering) {
+  if (auto near = warp.cluster.flags.find(flag.data);
+      near != warp.cluster.flags.end())
+    warp.acquire(near->second, ordering, Scope::Cta);
+  auto &farFlags = warp.cluster.grid.memory.flags;
+  if (auto far = farFlags.find(flag.data); far != farFlags.end())
+    warp.acquire(Clock(far->second, warp.timeline.cluster), ordering,
+                 Scope::Gpu);
+}
+
+static void releaseFlag(Warp &warp, unsigned lane, const Location &flag,
+                        Ordering ordering) {
+  if (!warp.releasesData(ordering, Scope::Cta))
+    return;
+  warp.publish(1U << lane);
+  warp.release(warp.cluster.flags[flag.data], ordering, Scope::Cta);
+  if (!flag.isGlobal() || !warp.releasesData(ordering, Scope::Gpu))
+    return;
+  Clock released;
+  warp.release(released, ordering, Scope::Gpu);
+  warp.cluster.grid.memory.flags[flag.data].join(
+      released.toGrid(warp.timeline.cluster));
+}
+
+static void poll(Warp &warp, const Location &flag, unsigned bytes) {
+  uint64_t value = 0;
+  std::memcpy(&value, flag.data, std::min<size_t>(bytes, sizeof(value)));
+  warp.pollMemory(flag.data, value);
+}
+
+//===--- ld and st ---===//
+
+using Locations = std::array<Location, warpSize>;
+
+static void resolveLanes(Warp &warp, const Transfer &transfer, bool write,
+                         Locations &locations) {
+  unsigned bytes = transfer.value.bytes();
+  for (unsigned lane : lanesOf(warp.active))
+    locations[lane] =
+        resolve(warp, lane, transfer.address.space,
+                transfer.address.value(warp, lane), bytes, bytes, write);
+}
+
+/// Calls `visit` with a location, a first lane, a number of lanes, and whom to
+/// attribute the access to. Neighbouring lanes that access neighbouring bytes
+/// of global memory count as one, which keeps its shadow coarse.
+template <typename Visit>
+static void forEachRun(LaneMask lanes, const Locations &locations,
+                       unsigned bytes, Visit visit) {
+  while (lanes) {
+    unsigned first = firstLane(lanes), count = 0;
+    const Location &start = locations[first];
+    do {
+      lanes &= lanes - 1;
+      ++count;
+    } while (lanes && firstLane(lanes) == first + count && start.isGlobal() &&
+             locations[first + count].shadow == start.shadow &&
+             locations[first + count].data == start.data + count * bytes);
+    visit(start, first, count, count > 1 ? wholeWarp : first);
+  }
+}
+
+static Transfer decodeTransfer(StatementDecoder &decoder, bool isStore) {
+  bool isStrong = false;
+  Ordering ordering = takeOrdering(decoder, {.scope = Scope::Gpu}, &isStrong);
+  isStrong |= decoder.take("volatile");
+  decoder.takeOneOf({"weak", "mmio"});
+  skipCacheHints(decoder);
+  Type type = decoder.takeType();
+  return {decoder.address(!isStore, decoder.takeSpace()),
+          Value(decoder, isStore ? decoder.sources(1, type) : decoder.dests(0),
+                type, decoder.takeNumber("v", 1)),
+          ordering, isStrong};
+}
+
+Handler decodeLoad(StatementDecoder &decoder) {
+  return onWarp([load =
+                     decodeTransfer(decoder, /*isStore=*/false)](Warp &warp) {
+    Locations locations;
+    resolveLanes(warp, load, /*write=*/false, locations);
+    unsigned bytes = load.value.bytes();
+    for (unsigned lane : lanesOf(load.isStrong ? warp.active : 0)) {
+      acquireFlag(warp, locations[lane], load.ordering);
+      poll(warp, locations[lane], bytes);
+    }
+    Accessor accessor(warp, warp.threadAccess(/*write=*/false, load.isStrong));
+    forEachRun(
+        warp.active, locations, bytes,
+        [&](const Location &start, unsigned, unsigned count, unsigned who) {
+          accessor.touch(start, count * bytes, nullptr, who);
+        });
+    // A flag may be polled before anyone has set it.
+    if (!load.isStrong)
+      accessor.checkInitialized();
+    for (unsigned lane : lanesOf(warp.active))
+      load.value.unpack(warp, lane, locations[lane].data);
+  });
+}
+
+/// `st.async` and `red.async`, which complete on an mbarrier.
+static Handler makeAsyncStore(StatementDecoder &decoder, const Transfer &store,
+                              std::optional<Reduction> reduction) {
+  decoder.require("mbarrier::complete_tx::bytes");
+  return onEachLane([=,
+                     barrierAddress = decoder.address(2, store.address.space)](
+                        Warp &warp, unsigned lane) {
+    unsigned bytes = store.value.bytes();
+    Location target =
+        resolveShared(warp, store.address.space,
+                      store.address.value(warp, lane), bytes, bytes);
+    MBarrier &barrier = resolveBarrier(warp, barrierAddress.space,
+                                       barrierAddress.value(warp, lane));
+    if (&barrier.cta != target.cta)
+      fail(FaultKind::Misuse, "the mbarrier is not in the CTA that is written");
+    Access access = warp.asyncAccess(Agent::AsyncStore, /*write=*/true,
+                                     barrier.startCopy(warp, bytes));
+    access.strong = reduction.has_value();
+    std::array<std::byte, maxBytes> data;
+    store.value.pack(warp, lane, data.data());
+    Accessor(warp, access).update(target, bytes, data.data(), reduction);
+  });
+}
+
+static Handler decodeBulkStore(StatementDecoder &decoder) {
+  decoder.take("weak");
+  if (decoder.immediate(2) != 0)
+    decoder.unsupported("its value must be 0");
+  return onWarp([address = decoder.address(0, decoder.takeSpace()),
+                 size = decoder.integer(1)](Warp &warp) {
+    Accessor accessor(warp, warp.threadAccess(/*write=*/true));
+    for (unsigned lane : lanesOf(warp.active)) {
+      uint32_t bytes = warp.read(size)[lane];
+      Location target = resolveShared(warp, address.space,
+                                      address.value(warp, lane), bytes, 8);
+      accessor.write(target, bytes, std::vector<std::byte>(bytes).data(), lane);
+    }
+  });
+}
+
+Handler decodeStore(StatementDecoder &decoder) {
+  if (decoder.take("bulk"))
+    return decodeBulkStore(decoder);
+  Transfer store = decodeTransfer(decoder, /*isStore=*/true);
+  if (decoder.take("async") && decoder.numOperands() > 2)
+    return makeAsyncStore(decoder, store, std::nullopt);
+  return onWarp([store](Warp &warp) {
+    Locations locations;
+    resolveLanes(warp, store, /*write=*/true, locations);
+    unsigned bytes = store.value.bytes();
+    std::array<std::byte, warpSize * maxBytes> data;
+    for (unsigned lane : lanesOf(warp.active))
+      store.value.pack(warp, lane, &data[lane * bytes]);
+    Accessor accessor(warp, warp.threadAccess(/*write=*/true, store.isStrong));
+    forEachRun(warp.active, locations, bytes,
+               [&](const Location &start, unsigned first, unsigned count,
+                   unsigned who) {
+                 accessor.write(start, count * bytes, &data[first * bytes],
+                                who);
+               });
+    for (unsigned lane : lanesOf(store.isStrong ? warp.active : 0)) {
+      releaseFlag(warp, lane, locations[lane], store.ordering);
+      warp.cluster.noteProgress();
+    }
+  });
+}
+
+//===--- atom and red ---===//
+
+Handler decodeAtomic(StatementDecoder &decoder) {
+  Ordering ordering = takeOrdering(decoder, {.scope = Scope::Gpu});
+  skipCacheHints(decoder);
+  Reduction reduction = {Reduction::takeOperation(decoder), decoder.takeType()};
+  Type type = reduction.type;
+  unsigned count = decoder.takeNumber("v", 1);
+  std::optional<Value> result, swap;
+  if (decoder.opcode() == "atom")
+    result.emplace(decoder, decoder.dests(0), type, count);
+  unsigned first = result ? 1 : 0;
+  Transfer atomic = {
+      decoder.address(first, decoder.takeSpace()),
+      Value(decoder, decoder.sources(first + 1, type), type, count)};
+  if (reduction.operation == Reduction::CompareAndSwap)
+    swap.emplace(decoder, decoder.sources(3, type), type, count);
+  else if (decoder.take("async") && decoder.numOperands() > 2)
+    return makeAsyncStore(decoder, atomic, reduction);
+
+  return onWarp([=](Warp &warp) {
+    Locations locations;
+    resolveLanes(warp, atomic, /*write=*/true, locations);
+    unsigned bytes = atomic.value.bytes();
+    // Sums of floats are data. Nothing synchronizes through them.
+    bool isFlag = type.kind != Type::Float;
+    for (unsigned lane : lanesOf(warp.active)) {
+      const Location &target = locations[lane];
+      std::array<std::byte, maxBytes> old, operand, other;
+      atomic.value.pack(warp, lane, operand.data());
+      if (swap)
+        swap->pack(warp, lane, other.data());
+      if (isFlag && result)
+        acquireFlag(warp, target, ordering);
+      Accessor(warp, warp.threadAccess(/*write=*/true, /*strong=*/true))
+          .read(target, bytes, old.data(), lane);
+      Reduction{reduction.operation, type, target.isGlobal()}.apply(
+          {target.data, bytes}, operand.data(), other.data());
+      if (result)
+        result->unpack(warp, lane, old.data());
+      if (isFlag)
+        releaseFlag(warp, lane, target, ordering);
+      if (std::memcmp(old.data(), target.data, bytes) != 0)
+        warp.cluster.noteProgress();
+      else
+        poll(warp, target, bytes);
+    }
+  });
+}
+
+} // namespace nvfp4::sim

@@ -1,0 +1,111 @@
+//===- MachineFamilies.cpp - Instructions beyond the registers ------------===//
+
+#include "Instructions/MachineFamilies.h"
+
+namespace nvfp4::sim {
+
+Ordering takeOrdering(StatementDecoder &decoder, Ordering defaults,
+                      bool *isStrong) {
+  int semantics =
+      decoder.takeOneOf({"relaxed", "acquire", "release", "acq_rel", "sc"});
+  if (semantics >= 0) {
+    defaults.acquire = semantics == 1 || semantics >= 3;
+    defaults.release = semantics >= 2;
+  }
+  if (isStrong)
+    *isStrong = semantics >= 0;
+  if (int scope = decoder.takeOneOf({"cta", "cluster", "gpu", "gl", "sys"});
+      scope >= 0)
+    defaults.scope = std::min(Scope(scope), Scope::Gpu);
+  return defaults;
+}
+
+unsigned skipCacheHints(StatementDecoder &decoder) {
+  bool hasPolicy = decoder.take("L2::cache_hint");
+  while (decoder.takePrefix("L1::") || decoder.takePrefix("L2::") ||
+         decoder.takeOneOf({"ca", "cg", "cs", "lu", "cv", "wb", "wt", "nc"}) >=
+             0)
+    ;
+  if (hasPolicy)
+    decoder.integer(decoder.numOperands() - 1);
+  return decoder.numOperands() - hasPolicy;
+}
+
+unsigned takeCtaGroup(StatementDecoder &decoder) {
+  return decoder.takeOneOf({"cta_group::1", "cta_group::2"}) == 1 ? 2 : 1;
+}
+
+void requireBlackwell(StatementDecoder &decoder) {
+  if (!decoder.target().starts_with("sm_10") &&
+      !decoder.target().starts_with("sm_11"))
+    decoder.unsupported(concat("it does not exist on ", decoder.target()));
+}
+
+uint32_t uniformValue(const Warp &warp, Reg reg, const char *what) {
+  uint32_t value = warp.read(reg)[firstLane(warp.active)];
+  for (unsigned lane : lanesOf(warp.active))
+    if (uint32_t(warp.read(reg)[lane]) != value)
+      fail(FaultKind::Misuse, what,
+           " must be the same in all lanes, but differs in lane ", lane);
+  return value;
+}
+
+/// Cache policies are opaque, and caches are not simulated.
+static Handler decodeCreatePolicy(StatementDecoder &decoder) {
+  decoder.skipRest();
+  return [policy = decoder.dest(0)](Registers &regs) {
+    for (unsigned lane : lanesOf(regs.active))
+      regs.write(policy)[lane] = 0;
+  };
+}
+
+static Handler decodeHint(StatementDecoder &decoder) {
+  decoder.skipRest();
+  return noEffect();
+}
+
+static Handler decodeSetMaxRegisters(StatementDecoder &decoder) {
+  decoder.synchronizeWarp();
+  return decodeHint(decoder);
+}
+
+void addMachineFamilies(FamilyTable &table) {
+  static constexpr std::pair<std::string_view, Handler (*)(StatementDecoder &)>
+      families[] = {
+          {"applypriority", decodeHint},
+          {"atom", decodeAtomic},
+          {"bar", decodeBarrier},
+          {"barrier", decodeBarrier},
+          {"clusterlaunchcontrol", decodeLaunchControl},
+          {"cp", decodeCopy},
+          {"createpolicy", decodeCreatePolicy},
+          {"cvta", decodeConvertAddress},
+          {"elect", decodeElect},
+          {"fence", decodeFence},
+          {"getctarank", decodeGetRank},
+          {"griddepcontrol", decodeGridDependency},
+          {"isspacep", decodeIsSpace},
+          {"ld", decodeLoad},
+          {"ldmatrix", decodeMatrixTransfer},
+          {"ldu", decodeLoad},
+          {"mapa", decodeMapAddress},
+          {"mbarrier", decodeMBarrier},
+          {"membar", decodeFence},
+          {"nanosleep", decodeHint},
+          {"pmevent", decodeHint},
+          {"prefetch", decodeHint},
+          {"prefetchu", decodeHint},
+          {"red", decodeAtomic},
+          {"setmaxnreg", decodeSetMaxRegisters},
+          {"st", decodeStore},
+          {"stmatrix", decodeMatrixTransfer},
+          {"tcgen05", decodeTcgen05},
+          {"tensormap", decodeTensorMap},
+      };
+  for (auto [opcode, decode] : families)
+    table[opcode] = [decode](Decoder &decoder) {
+      return decode(static_cast<StatementDecoder &>(decoder));
+    };
+}
+
+} // namespace nvfp4::sim

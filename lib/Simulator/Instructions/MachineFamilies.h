@@ -1,0 +1,98 @@
+//===- MachineFamilies.h - Instructions beyond the registers ----*- C++ -*-===//
+//
+// These families move data, synchronize or drive an engine, so their handlers
+// take the whole warp.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NVFP4_SIMULATOR_INSTRUCTIONS_MACHINEFAMILIES_H
+#define NVFP4_SIMULATOR_INSTRUCTIONS_MACHINEFAMILIES_H
+
+#include "Machine/Memory.h"
+#include "PTX/StatementDecoder.h"
+
+namespace nvfp4::sim {
+
+void addMachineFamilies(FamilyTable &table);
+
+/// Makes a Handler of a function that takes a Warp.
+template <typename Body>
+Handler onWarp(Body body) {
+  return [body = std::move(body)](Registers &regs) {
+    body(static_cast<Warp &>(regs));
+  };
+}
+
+/// The same for an operation that each active lane issues for itself. `body`
+/// takes the warp and the lane, and sees that lane alone as active.
+template <typename Body>
+Handler onEachLane(Body body) {
+  return onWarp([body = std::move(body)](Warp &warp) {
+    warp.publish(warp.active);
+    for (unsigned lane : lanesOf(warp.active)) {
+      warp.active = 1U << lane;
+      body(warp, lane);
+    }
+  });
+}
+
+/// For an instruction that changes nothing that is simulated.
+inline Handler noEffect() {
+  return [](Registers &) {};
+}
+
+/// Consumes `.acquire`, `.gpu` and their kin. What is absent is as in
+/// `defaults`. Sets `*isStrong` if there was a qualifier such as `.relaxed`.
+Ordering takeOrdering(StatementDecoder &decoder, Ordering defaults,
+                      bool *isStrong = nullptr);
+
+/// Consumes the cache qualifiers, and a policy that is the last operand.
+/// Returns the number of the other operands.
+unsigned skipCacheHints(StatementDecoder &decoder);
+
+/// Consumes `.cta_group::N`, and returns N. It is 1 if absent.
+unsigned takeCtaGroup(StatementDecoder &decoder);
+
+/// Fails unless the module's target has Blackwell's data-center instructions.
+void requireBlackwell(StatementDecoder &decoder);
+
+/// The value of `reg`, which must be the same in all active lanes.
+uint32_t uniformValue(const Warp &warp, Reg reg, const char *what);
+
+// LoadStore.cpp
+Handler decodeLoad(StatementDecoder &decoder);
+Handler decodeStore(StatementDecoder &decoder);
+Handler decodeAtomic(StatementDecoder &decoder);
+
+// Addresses.cpp
+Handler decodeConvertAddress(StatementDecoder &decoder);
+Handler decodeIsSpace(StatementDecoder &decoder);
+Handler decodeMapAddress(StatementDecoder &decoder);
+Handler decodeGetRank(StatementDecoder &decoder);
+
+// MatrixTransfer.cpp
+Handler decodeMatrixTransfer(StatementDecoder &decoder);
+
+// Synchronization.cpp
+Handler decodeBarrier(StatementDecoder &decoder);
+Handler decodeMBarrier(StatementDecoder &decoder);
+Handler decodeFence(StatementDecoder &decoder);
+Handler decodeElect(StatementDecoder &decoder);
+
+// AsyncCopy.cpp
+Handler decodeCopy(StatementDecoder &decoder);
+
+// TensorMapEdit.cpp
+Handler decodeTensorMap(StatementDecoder &decoder);
+Handler decodeTensorMapAcquire(StatementDecoder &decoder);
+
+// LaunchControl.cpp
+Handler decodeLaunchControl(StatementDecoder &decoder);
+Handler decodeGridDependency(StatementDecoder &decoder);
+
+// TensorMemoryOps.cpp
+Handler decodeTcgen05(StatementDecoder &decoder);
+
+} // namespace nvfp4::sim
+
+#endif // NVFP4_SIMULATOR_INSTRUCTIONS_MACHINEFAMILIES_H

@@ -1,0 +1,348 @@
+//===- Mma.cpp - tcgen05.mma ----------------------------------------------===//
+//
+// Gathers and checks the operands in each CTA. The arithmetic is in Numerics.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Instructions/MmaDescriptor.h"
+#include "Instructions/SharedMatrix.h"
+#include "Instructions/TensorPipeline.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace nvfp4::sim {
+namespace {
+
+constexpr uint32_t quarterLanes = 32;
+
+enum class Collector { Discard, Fill, Use, LastUse };
+
+struct MmaInstruction {
+  MmaForm form;
+  Collector collector;
+  AddressOperand d;
+  /// A descriptor, unless `aInTensorMemory`.
+  AddressOperand a;
+  bool aInTensorMemory;
+  Reg b, descriptor, accumulate;
+  AddressOperand scaleA, scaleB;
+  /// The mask of disabled lanes and the scale of D, which must be 0.
+  std::vector<Reg> extras;
+};
+
+/// A block of the result that lies in consecutive lanes of one CTA.
+struct Segment {
+  uint32_t firstRow, firstColumn;
+  TensorRegion region;
+};
+
+/// One execution of an MmaInstruction.
+class MmaRun {
+public:
+  MmaRun(Warp &warp, const MmaInstruction &instruction)
+      : warp(warp), instruction(instruction),
+        operation(warp, Agent::Mma, instruction.form.ctaGroup),
+        descriptor(warp.read(instruction.descriptor)[operation.lane],
+                   instruction.form) {}
+
+  void run();
+
+private:
+  using Rows = std::array<uint8_t, mmaMaxColumns * mmaRowBytes>;
+  /// One word for each row, with its scales in the low bytes.
+  using Scales = std::array<uint32_t, mmaMaxColumns>;
+
+  uint64_t value(const AddressOperand &operand) const {
+    return operand.value(warp, operation.lane);
+  }
+  void useCollector();
+  void readShared(Cta &cta, uint64_t matrix,
+                  const MmaDescriptor::Operand &operand, uint32_t count,
+                  uint8_t *rows);
+  void readA(Cta &cta, uint32_t count, Rows &rows);
+  std::vector<Segment> findSegments() const;
+  void readScales(Cta &cta, const Segment &segment, bool isB, Scales &scales);
+  void warnOfBadScales(const uint8_t *rows, const Scales &scales,
+                       uint32_t count);
+  uint32_t *touchAccumulator(Cta &cta, const TensorRegion &region,
+                             bool accumulates);
+
+  Warp &warp;
+  const MmaInstruction &instruction;
+  TensorOperation operation;
+  MmaDescriptor descriptor;
+};
+
+} // namespace
+
+void MmaRun::useCollector() {
+  std::optional<uint64_t> &collected = operation.queue.collected;
+  Collector use = instruction.collector;
+  if (use >= Collector::Use && collected != value(instruction.a))
+    fail(FaultKind::Misuse, collected
+                                ? "the collector buffer holds a different A"
+                                : "the collector buffer has not been filled");
+  collected.reset();
+  if (use == Collector::Fill || use == Collector::Use)
+    collected = value(instruction.a);
+}
+
+void MmaRun::readShared(Cta &cta, uint64_t matrix,
+                        const MmaDescriptor::Operand &operand, uint32_t count,
+                        uint8_t *rows) {
+  SharedMatrix::decode(matrix).read(warp, cta, operation.read,
+                                    {count, mmaRowBytes,
+                                     operand.transposedBytes,
+                                     instruction.form.isPacked()},
+                                    rows);
+}
+
+void MmaRun::readA(Cta &cta, uint32_t count, Rows &rows) {
+  if (!instruction.aInTensorMemory)
+    return readShared(cta, value(instruction.a), descriptor.a, count,
+                      rows.data());
+  MmaElement element = descriptor.a.element;
+  if (count != TensorMemory::lanes ||
+      (element >= MmaElement::E2M3 && element <= MmaElement::E2M1))
+    fail(FaultKind::Unsupported, "A in tensor memory is simulated only with "
+                                 "128 rows a CTA and unpadded types");
+  auto region = TensorRegion::at(value(instruction.a), count, mmaRowBytes / 4);
+  RaceCheck check = checkTensorAccess(warp, operation.read);
+  const uint32_t *words = cta.tensor.touch(check, region);
+  if (check.sawUnwritten)
+    fail(FaultKind::Uninitialized,
+         "A is read from tensor memory that has not been written");
+  for (uint32_t row = 0; row < count; ++row)
+    std::memcpy(&rows[row * mmaRowBytes], &words[row * TensorMemory::stride],
+                mmaRowBytes);
+}
+
+std::vector<Segment> MmaRun::findSegments() const {
+  uint32_t n = descriptor.n;
+  auto d = TensorRegion::at(value(instruction.d), TensorMemory::lanes, n);
+  if (descriptor.m == 64) {
+    // 16 rows in each quarter, in its lower or its upper half.
+    checkAlignment({d.lane & ~16U, d.column}, 4, "D");
+    std::vector<Segment> segments;
+    for (uint32_t quarter = 0; quarter < 4; ++quarter)
+      segments.push_back({quarter * 16,
+                          0,
+                          {quarter * quarterLanes + d.lane, d.column, 16, n}});
+    return segments;
+  }
+  checkAlignment(d, 4, "D");
+  if (descriptor.m == TensorMemory::lanes * operation.ctas.size())
+    return {{0, 0, d}};
+  return {{0, 0, {0, d.column, 64, n / 2}},
+          {0, n / 2, {64, d.column, 64, n / 2}}};
+}
+
+void MmaRun::readScales(Cta &cta, const Segment &segment, bool isB,
+                        Scales &scales) {
+  const TensorRegion &d = segment.region;
+  const char *name = isB ? "the scales of B" : "the scales of A";
+  uint32_t count = isB ? d.columns : d.lanes;
+  auto region =
+      TensorRegion::at(value(isB ? instruction.scaleB : instruction.scaleA),
+                       d.lanes, (count + quarterLanes - 1) / quarterLanes);
+  checkAlignment(region, isB ? 2 : 4, name);
+  region.lane = d.lane;
+  RaceCheck check = checkTensorAccess(warp, operation.read);
+  const uint32_t *words = cta.tensor.touch(check, region);
+  auto byMma = [&](Stamp writer) {
+    return check.history[writer].agent == Agent::Mma;
+  };
+  if ((region.column < d.column + d.columns &&
+       d.column < region.column + region.columns) ||
+      std::ranges::any_of(check.writers, byMma))
+    fail(FaultKind::Misuse, name, " at column ", region.column,
+         " overlap an accumulator");
+  if (check.sawUnwritten)
+    fail(FaultKind::Uninitialized, name, " are read from columns ",
+         region.column, " to ", region.column + region.columns - 1, " of CTA ",
+         cta.id, ", which have not all been written");
+
+  unsigned shift = (isB ? descriptor.b : descriptor.a).scaleId * 8;
+  uint32_t mask = ~0U >> (32 - instruction.form.scalesPerRow * 8);
+  for (uint32_t column = 0; column < region.columns; ++column) {
+    uint32_t *out = &scales[column * quarterLanes];
+    auto scaleIn = [&](uint32_t lane) {
+      return words[lane * TensorMemory::stride + column] >> shift & mask;
+    };
+    for (uint32_t lane = 0; lane < quarterLanes; ++lane)
+      out[lane] = scaleIn(lane);
+    if (cta.tensor.replicated[region.column + column])
+      continue;
+    for (uint32_t lane = quarterLanes; lane < region.lanes; ++lane)
+      if (column * quarterLanes + lane % quarterLanes < count &&
+          scaleIn(lane) != out[lane % quarterLanes])
+        fail(FaultKind::Misuse, name,
+             " must be the same in every quarter of the lanes, but differ in "
+             "lane ",
+             region.lane + lane, ", column ", region.column + column);
+  }
+}
+
+/// Neither is an error, since the rows may be padding whose results are unused.
+void MmaRun::warnOfBadScales(const uint8_t *rows, const Scales &scales,
+                             uint32_t count) {
+  // Adding 1 carries a NaN into the sign bit.
+  uint32_t suspects = 0;
+  for (uint32_t row = 0; row < count; ++row)
+    suspects |= scales[row] | (scales[row] + 0x01010101);
+  if (descriptor.scale != MmaScale::UE4M3 || !(suspects & 0x80808080))
+    return;
+
+  Reporter &reporter = warp.timeline.reporter;
+  for (uint32_t row = 0; row < count; ++row) {
+    bool hasData = false, hasDeadNaN = false, hasSign = false;
+    for (unsigned block = 0; block < 4; ++block) {
+      uint8_t scale = scales[row] >> block * 8;
+      uint64_t values = 0;
+      std::memcpy(&values, rows + row * mmaRowBytes + block * sizeof(values),
+                  sizeof(values));
+      bool isNaN = (scale & 0x7F) == 0x7F;
+      hasData |= values && !isNaN;
+      hasDeadNaN |= !values && isNaN;
+      hasSign |= values && !isNaN && scale & 0x80;
+    }
+    if (hasData && hasDeadNaN)
+      reporter.warn(FaultKind::Uninitialized,
+                    "a block of zeros, such as the tail of K, has a NaN scale, "
+                    "so its results are NaN",
+                    warp.site());
+    if (hasSign)
+      reporter.warn(FaultKind::Misuse, "a ue4m3 scale has its sign bit set",
+                    warp.site());
+  }
+}
+
+uint32_t *MmaRun::touchAccumulator(Cta &cta, const TensorRegion &region,
+                                   bool accumulates) {
+  RaceCheck check = checkTensorAccess(warp, operation.write);
+  uint32_t *words = cta.tensor.touch(check, region);
+  if (accumulates && check.sawUnwritten)
+    fail(FaultKind::Uninitialized, "the MMA accumulates onto columns ",
+         region.column, " to ", region.column + region.columns - 1,
+         " of tensor memory, which have not all been written");
+  for (Stamp stamp : check.writers) {
+    const Access &writer = check.history[stamp];
+    if (writer.agent != Agent::Mma)
+      continue;
+    if (!accumulates && !check.sawReads && !warp.clock.knows(writer.epoch))
+      fail(FaultKind::Misuse,
+           "the MMA does not accumulate, so it discards a result that nothing "
+           "could have read\n  computed at ",
+           warp.timeline.reporter.describe(writer.site));
+    if (accumulates && check.sawReads)
+      warp.timeline.reporter.warn(
+          FaultKind::Misuse,
+          "an MMA accumulates onto a result that has already been read",
+          warp.site());
+  }
+  return words;
+}
+
+void MmaRun::run() {
+  for (Reg extra : instruction.extras)
+    if (uint32_t(warp.read(extra)[operation.lane]))
+      fail(FaultKind::Unsupported,
+           "disabling lanes and scaling D are not simulated");
+  useCollector();
+  bool accumulates = warp.read(instruction.accumulate)[operation.lane];
+  uint32_t numCtas = operation.ctas.size(), rowsOfB = descriptor.n / numCtas;
+  Rows a, b;
+  for (uint32_t i = 0; i < numCtas; ++i)
+    readShared(*operation.ctas[i], warp.read(instruction.b)[operation.lane],
+               descriptor.b, rowsOfB, &b[i * rowsOfB * mmaRowBytes]);
+
+  std::vector<Segment> segments = findSegments();
+  Scales scalesA, scalesB;
+  std::array<Scales, 2> firstScalesB;
+  for (Cta *cta : operation.ctas) {
+    readA(*cta, descriptor.m / numCtas, a);
+    for (const Segment &segment : segments) {
+      const TensorRegion &region = segment.region;
+      auto operand = [](const MmaDescriptor::Operand &format,
+                        const uint8_t *rows, const Scales &scales) {
+        return MmaOperand{format.element, rows,
+                          reinterpret_cast<const uint8_t *>(scales.data()),
+                          format.negate};
+      };
+      MmaOperand left =
+          operand(descriptor.a, &a[segment.firstRow * mmaRowBytes], scalesA);
+      MmaOperand right =
+          operand(descriptor.b, &b[segment.firstColumn * mmaRowBytes], scalesB);
+      if (instruction.form.isScaled()) {
+        readScales(*cta, segment, /*isB=*/false, scalesA);
+        readScales(*cta, segment, /*isB=*/true, scalesB);
+        warnOfBadScales(left.rows, scalesA, region.lanes);
+        warnOfBadScales(right.rows, scalesB, region.columns);
+        uint32_t *first = firstScalesB[segment.firstColumn != 0].data();
+        if (cta == operation.ctas.front())
+          std::copy_n(scalesB.begin(), region.columns, first);
+        else if (!std::equal(first, first + region.columns, scalesB.begin()))
+          fail(FaultKind::Misuse, "both CTAs of a pair must hold all the "
+                                  "scales of B, but theirs differ");
+      }
+      multiplyAccumulate({.m = region.lanes,
+                          .n = region.columns,
+                          .a = left,
+                          .b = right,
+                          .d = touchAccumulator(*cta, region, accumulates),
+                          .dStride = TensorMemory::stride,
+                          .accumulate = accumulates,
+                          .scale = descriptor.scale,
+                          .scalesPerRow = instruction.form.scalesPerRow,
+                          .accumulator = descriptor.accumulator});
+    }
+  }
+}
+
+static MmaForm takeForm(StatementDecoder &decoder) {
+  int kind =
+      decoder.takeOneOf({"kind::f16", "kind::tf32", "kind::f8f6f4", "kind::i8",
+                         "kind::mxf8f6f4", "kind::mxf4", "kind::mxf4nvf4"});
+  if (kind < 0)
+    decoder.unsupported("it lacks a known kind");
+  MmaForm form = {MmaForm::Kind(kind), takeCtaGroup(decoder), 1};
+  if (!form.isScaled())
+    return form;
+  decoder.require("block_scale");
+  if (form.kind == MmaForm::MXF4NVF4 &&
+      decoder.takeOneOf({"block16", "scale_vec::4X"}) >= 0) {
+    form.scalesPerRow = 4;
+    return form;
+  }
+  form.scalesPerRow = form.isPacked() ? 2 : 1;
+  decoder.takeOneOf(
+      {"block32", form.isPacked() ? "scale_vec::2X" : "scale_vec::1X"});
+  return form;
+}
+
+Handler decodeMma(StatementDecoder &decoder) {
+  MmaInstruction mma = {takeForm(decoder)};
+  mma.collector = Collector(std::max(
+      0, decoder.takeOneOf({"collector::a::discard", "collector::a::fill",
+                            "collector::a::use", "collector::a::lastuse"})));
+  mma.d = decoder.address(0, Space::Generic);
+  mma.aInTensorMemory = decoder.isAddress(1);
+  mma.a = mma.aInTensorMemory ? decoder.address(1, Space::Generic)
+                              : AddressOperand{decoder.integer(1)};
+  mma.b = decoder.integer(2);
+  mma.descriptor = decoder.integer(3);
+  unsigned next = 4;
+  if (mma.form.isScaled()) {
+    mma.scaleA = decoder.address(next++, Space::Generic);
+    mma.scaleB = decoder.address(next++, Space::Generic);
+  } else if (decoder.isVector(next)) {
+    mma.extras = decoder.sources(next++, Type::get("b32"));
+  }
+  mma.accumulate = decoder.source(next++, Type::get("pred"));
+  if (next < decoder.numOperands())
+    mma.extras.push_back(decoder.integer(next));
+  return onWarp([mma](Warp &warp) { MmaRun(warp, mma).run(); });
+}
+
+} // namespace nvfp4::sim

@@ -1,0 +1,126 @@
+//===- SharedMatrix.cpp - Matrices that a descriptor names ----------------===//
+
+#include "Instructions/SharedMatrix.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace nvfp4::sim {
+
+static constexpr uint32_t chunkBytes = 16;
+/// The rows of a core matrix, after which a swizzle repeats.
+static constexpr uint32_t groupRows = 8;
+
+SharedMatrix SharedMatrix::decode(uint64_t descriptor) {
+  auto invalid = [&](const char *why) {
+    fail(FaultKind::Descriptor, "the matrix descriptor ", Hex{descriptor},
+         " is not valid: ", why);
+  };
+  auto field = [&](unsigned shift) {
+    return uint32_t(descriptor >> shift & 0x3FFF) << 4;
+  };
+  unsigned mode = descriptor >> 61;
+  if ((descriptor >> 46 & 7) != 1)
+    invalid("bits 46 to 48 must be 0b001");
+  if (descriptor & 0x1FE0'0000'C000'C000)
+    invalid("a reserved bit is set");
+  if (mode % 2 && mode != 1)
+    invalid("there is no such swizzle");
+  if (mode == 1 || descriptor >> 49 & 15)
+    fail(FaultKind::Unsupported, "base offsets, absolute leading addresses and "
+                                 "32-byte atoms are not simulated");
+  return {field(0), field(16), field(32), mode ? 256U >> mode / 2 : 0};
+}
+
+/// Chunks count along K within a row, or if transposed along the rows within
+/// one k.
+uint32_t SharedMatrix::chunkAddress(const Shape &shape, uint32_t chunk) const {
+  uint32_t pitch = span ? span : chunkBytes;
+  uint32_t lineChunks =
+      (shape.transposedBytes ? shape.rows * shape.transposedBytes
+                             : shape.rowBytes) /
+      chunkBytes;
+  uint32_t line = chunk / lineChunks, byte = chunk % lineChunks * chunkBytes;
+  bool swapped = shape.transposedBytes && !span;
+  return swizzle(start + line % groupRows * pitch +
+                     line / groupRows *
+                         (swapped ? leadingOffset : strideOffset) +
+                     byte % pitch +
+                     byte / pitch * (swapped ? strideOffset : leadingOffset),
+                 span);
+}
+
+void SharedMatrix::checkLayout(Warp &warp, const Shape &shape,
+                               const Access &writer) const {
+  const TileLayout &layout = writer.layout;
+  if (!layout.known)
+    return;
+  auto mismatch = [&](const auto &...parts) {
+    fail(FaultKind::Descriptor, parts..., "\n  written at ",
+         warp.timeline.reporter.describe(writer.site));
+  };
+  if (layout.padded && shape.isPacked)
+    mismatch("packed 4-bit values are read, but the tensor map padded them");
+  if (!layout.swizzleSpan) {
+    if (span)
+      warp.timeline.reporter.warn(
+          FaultKind::Descriptor,
+          "a swizzled matrix was loaded through a tensor map with no swizzle",
+          warp.site());
+    return;
+  }
+  if (layout.swizzleSpan != span)
+    mismatch("the descriptor's swizzle spans ", span,
+             " bytes, but the tensor map's spans ", +layout.swizzleSpan);
+  if (!shape.transposedBytes &&
+      (start - layout.firstLine * 128) % (groupRows * span) >= span)
+    mismatch("the matrix starts at ", Hex{start},
+             ", which is past the first row of a swizzle pattern");
+}
+
+void SharedMatrix::read(Warp &warp, Cta &cta, const Access &access,
+                        const Shape &shape, uint8_t *rows) const {
+  if (span && !shape.transposedBytes) {
+    if (start % span + shape.rowBytes > span)
+      fail(FaultKind::Descriptor, "the matrix at ", Hex{start},
+           " runs past the end of its ", span, "-byte swizzle row");
+    if (shape.rows > groupRows && strideOffset % (groupRows * span))
+      fail(FaultKind::Descriptor, "the stride offset ", strideOffset,
+           " is not a multiple of the ", groupRows * span,
+           "-byte swizzle pattern");
+  }
+  if (shape.rows * shape.transposedBytes % chunkBytes)
+    fail(FaultKind::Descriptor,
+         "an MN-major matrix must have a multiple of 16 bytes along M or N");
+
+  std::array<uint32_t, 512> storage;
+  std::span addresses(storage.data(), shape.rows * shape.rowBytes / chunkBytes);
+  for (uint32_t chunk = 0; chunk < addresses.size(); ++chunk)
+    addresses[chunk] = chunkAddress(shape, chunk);
+  auto [lowest, highest] = std::ranges::minmax(addresses);
+  resolveShared(cta, lowest, highest - lowest + chunkBytes);
+
+  Accessor accessor(warp, access);
+  RaceCheck &check = accessor.shared();
+  for (uint32_t address : addresses)
+    check.touch(cta.sharedShadow, address, chunkBytes);
+  accessor.checkInitialized();
+  for (Stamp writer : check.writers)
+    checkLayout(warp, shape, check.history[writer]);
+
+  uint32_t size = shape.transposedBytes, element = 0;
+  for (uint32_t address : addresses) {
+    const std::byte *chunk = &cta.shared[address];
+    if (!size) {
+      std::memcpy(rows, chunk, chunkBytes);
+      rows += chunkBytes;
+      continue;
+    }
+    for (uint32_t byte = 0; byte < chunkBytes; byte += size, ++element)
+      std::memcpy(rows + element % shape.rows * shape.rowBytes +
+                      element / shape.rows * size,
+                  chunk + byte, size);
+  }
+}
+
+} // namespace nvfp4::sim

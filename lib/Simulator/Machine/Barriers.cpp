@@ -1,0 +1,104 @@
+//===- Barriers.cpp - The named barriers and the cluster barrier ----------===//
+
+#include "Machine/Cluster.h"
+
+#include <algorithm>
+
+namespace nvfp4::sim {
+
+void NamedBarrier::arrive(Warp &warp, uint32_t threads, bool waits,
+                          LaneMask votes, Continuation continuation) {
+  // Naming every thread of the CTA is the same as naming none.
+  if (threads == cta.warps.size() * warpSize)
+    threads = 0;
+  if (threads % warpSize)
+    fail(FaultKind::Barrier, "the thread count ", threads,
+         " is not a multiple of 32");
+  if (round.threads.value_or(threads) != threads)
+    fail(FaultKind::Barrier,
+         "the thread count differs from that of earlier arrivals at ",
+         describe());
+  round.threads = threads;
+  round.trueVotes += std::popcount(votes);
+  round.votes += std::popcount(warp.active);
+  warp.publish(warp.active);
+  round.clock.join(warp.clock);
+  lanes[warp.index] |= warp.active;
+  if (waits) {
+    round.waiters.emplace_back(&warp, std::move(continuation));
+    warp.suspend(*this);
+  }
+  update(warp);
+}
+
+uint32_t NamedBarrier::expectedThreads() const {
+  return *round.threads ? *round.threads : cta.liveWarps * warpSize;
+}
+
+void NamedBarrier::update(const Warp &warp) {
+  if (lanes[warp.index] && !(warp.live & ~lanes[warp.index])) {
+    lanes[warp.index] = 0;
+    round.arrived += warpSize;
+  }
+  if (!round.threads || round.arrived < expectedThreads())
+    return;
+  for (auto &[waiter, continuation] : round.waiters) {
+    waiter->clock.join(round.clock);
+    if (continuation)
+      continuation(round.trueVotes, round.votes);
+  }
+  round = {};
+  ++version;
+}
+
+std::string NamedBarrier::describe() const {
+  return concat("barrier ", index, ", which has ", round.arrived, " of ",
+                expectedThreads(), " threads");
+}
+
+void ClusterBarrier::arrive(Warp &warp, Ordering ordering) {
+  if (unwaited[warp.id] & warp.active)
+    fail(FaultKind::Barrier,
+         "a thread arrives twice at the cluster barrier without a wait");
+  arrived[warp.id] |= warp.active;
+  unwaited[warp.id] |= warp.active;
+  anyArrived = true;
+  warp.publish(warp.active);
+  warp.release(gathered, ordering, Scope::Cluster);
+  update();
+}
+
+bool ClusterBarrier::tryWait(Warp &warp) {
+  if (warp.active & ~unwaited[warp.id])
+    fail(FaultKind::Barrier,
+         "a thread waits at the cluster barrier without having arrived");
+  if (warp.active & arrived[warp.id])
+    return false;
+  unwaited[warp.id] &= ~warp.active;
+  warp.clock.join(released);
+  return true;
+}
+
+uint32_t ClusterBarrier::countMissing() const {
+  uint32_t missing = 0;
+  for (const Cta &cta : cluster.ctas)
+    for (const Warp &warp : cta.warps)
+      missing += std::popcount(warp.live & ~arrived[warp.id]);
+  return missing;
+}
+
+void ClusterBarrier::update() {
+  if (!anyArrived || countMissing())
+    return;
+  std::ranges::fill(arrived, 0);
+  anyArrived = false;
+  released = gathered;
+  ++version;
+}
+
+std::string ClusterBarrier::describe() const {
+  return concat("the cluster barrier, which lacks ", countMissing(),
+                " threads");
+}
+
+} // namespace nvfp4::sim

@@ -1,0 +1,100 @@
+//===- Cluster.cpp - Schedules the warps of a cluster ---------------------===//
+
+#include "Machine/Grid.h"
+
+#include <algorithm>
+
+namespace nvfp4::sim {
+
+/// Rounds without progress after which the cluster counts as stuck. A loop that
+/// polls for a while and then gives up gets this many tries.
+static constexpr unsigned maxIdleRounds = 256;
+/// An operation completes after this many rounds even if warps keep busy.
+static constexpr unsigned maxDelayRounds = 1024;
+
+Cluster::Cluster(Grid &grid, uint32_t index)
+    : grid(grid), index(index), workIndex(index),
+      timeline(grid.firstCluster + index, grid.firstCluster,
+               grid.warpsPerCta * volume(grid.config.cluster),
+               grid.memory.history, grid.reporter),
+      barrier(*this, grid.warpsPerCta * volume(grid.config.cluster)) {
+  for (uint32_t rank = 0; rank < volume(grid.config.cluster); ++rank)
+    ctas.emplace_back(*this, rank);
+}
+
+void Cluster::defer(const Site &site, std::function<void()> completion) {
+  deferred.emplace_back(site, std::move(completion));
+  noteProgress();
+}
+
+bool Cluster::completeOne() {
+  if (deferred.empty())
+    return false;
+  auto [site, completion] = std::move(deferred.front());
+  deferred.pop_front();
+  try {
+    completion();
+  } catch (Fault &fault) {
+    fault.message +=
+        concat("\n  on completion of ", timeline.reporter.describe(site));
+    throw;
+  }
+  return true;
+}
+
+bool Cluster::run() {
+  auto forEachWarp = [&](auto action) {
+    for (Cta &cta : ctas)
+      for (Warp &warp : cta.warps)
+        action(warp);
+  };
+  for (unsigned round = 1, idleRounds = 0; idleRounds < maxIdleRounds;
+       ++round) {
+    uint64_t before = progress;
+    bool ran = false;
+    polled = false;
+    forEachWarp([&](Warp &warp) { ran |= warp.run(); });
+    if (std::ranges::none_of(ctas, &Cta::liveWarps)) {
+      while (completeOne())
+        ;
+      return true;
+    }
+    bool busy = progress != before || (ran && !polled);
+    if (!busy || round % maxDelayRounds == 0)
+      completeOne();
+    if (progress != before) {
+      idleRounds = 0;
+      pollsMemory = false;
+    } else if (!busy) {
+      forEachWarp([](Warp &warp) { warp.wakePollers(); });
+      if (++idleRounds % 4 == 0)
+        forEachWarp([](Warp &warp) { warp.abandonJoins(); });
+    }
+  }
+  if (!pollsMemory)
+    reportDeadlock();
+  return false;
+}
+
+void Cluster::reportDeadlock() const {
+  std::string waits;
+  for (const Cta &cta : ctas) {
+    for (const Warp &warp : cta.warps) {
+      warp.checkConvergence();
+      waits += warp.describeWaits();
+    }
+  }
+  fail(FaultKind::Deadlock, "no thread can go on", waits);
+}
+
+std::vector<Cta *> Cluster::selectCtas(uint32_t mask) {
+  if (mask == 0 || mask >> ctas.size())
+    fail(FaultKind::Misuse, "the CTA mask ", Hex{mask},
+         " does not fit a cluster of ", ctas.size());
+  std::vector<Cta *> selected;
+  for (unsigned rank : lanesOf(mask))
+    selected.push_back(&ctas[rank]);
+  return selected;
+}
+
+} // namespace nvfp4::sim

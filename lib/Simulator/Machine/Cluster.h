@@ -1,0 +1,62 @@
+//===- Cluster.h - Schedules the warps of a cluster -------------*- C++ -*-===//
+//
+// Warps run in turn until none can go on. Only then does one asynchronous
+// operation signal its barrier, the oldest first, so each finishes as late as
+// it possibly can.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NVFP4_SIMULATOR_MACHINE_CLUSTER_H
+#define NVFP4_SIMULATOR_MACHINE_CLUSTER_H
+
+#include "Machine/Cta.h"
+
+namespace nvfp4::sim {
+
+class Grid;
+
+class Cluster {
+public:
+  Cluster(Grid &grid, uint32_t index);
+
+  /// Runs until all threads have exited, and returns true, or until nothing
+  /// but another cluster's write could help them on. Fails on a deadlock.
+  bool run();
+  [[noreturn]] void reportDeadlock() const;
+
+  /// Queues the completion of an asynchronous operation issued at `site`.
+  void defer(const Site &site, std::function<void()> completion);
+  /// Says that something has happened that a busy-wait loop would not do.
+  void noteProgress() { ++progress; }
+  void notePoll() { polled = true; }
+
+  /// The CTAs whose ranks are set in `mask`.
+  std::vector<Cta *> selectCtas(uint32_t mask);
+
+  Grid &grid;
+  /// The linear index in the grid.
+  const uint32_t index;
+  /// The index of the cluster whose work it is doing, by launch control.
+  uint32_t workIndex;
+  Timeline timeline;
+  ClusterBarrier barrier;
+  std::deque<Cta> ctas;
+
+  uint64_t progress = 0;
+  /// Whether a thread has read a flag again and found it unchanged.
+  bool pollsMemory = false;
+  /// What has been released through each flag in memory, within the cluster.
+  std::unordered_map<const std::byte *, Clock> flags;
+  /// The first clock components of all its engines of two kinds.
+  std::vector<uint32_t> threadCopyComponents, tensorQueueComponents;
+
+private:
+  bool completeOne();
+
+  bool polled = false;
+  std::deque<std::pair<Site, std::function<void()>>> deferred;
+};
+
+} // namespace nvfp4::sim
+
+#endif // NVFP4_SIMULATOR_MACHINE_CLUSTER_H

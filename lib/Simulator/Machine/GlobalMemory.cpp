@@ -1,0 +1,86 @@
+//===- GlobalMemory.cpp - Allocations, and what launches did to them ------===//
+
+#include "Machine/GlobalMemory.h"
+
+#include "Machine/Cta.h"
+
+#include <cstring>
+
+namespace nvfp4::sim {
+
+Shadow &GlobalMemory::Block::shadow() {
+  if (!lazyShadow)
+    lazyShadow =
+        std::make_unique<Shadow>(Shadow::Memory::Global, address, size);
+  return *lazyShadow;
+}
+
+GlobalMemory::~GlobalMemory() {
+  while (!blocks.empty())
+    release(blocks.begin()->first);
+}
+
+uint64_t GlobalMemory::allocate(uint64_t size) {
+  constexpr uint64_t alignment = 512;
+  if (size >> 47)
+    return 0;
+  // The gap after it keeps a small overrun out of the next allocation.
+  void *data =
+      std::aligned_alloc(alignment, (size / alignment + 2) * alignment);
+  if (!data)
+    return 0;
+  std::memset(data, int(poison), size);
+  auto address = reinterpret_cast<uint64_t>(data);
+  blocks[address] = {{address, size}, /*owned=*/true};
+  return address;
+}
+
+bool GlobalMemory::borrow(Allocation allocation) {
+  auto next = blocks.lower_bound(allocation.address);
+  if (find(allocation.address) ||
+      (next != blocks.end() &&
+       next->first - allocation.address < allocation.size))
+    return false;
+  blocks[allocation.address] = {allocation, /*owned=*/false};
+  return true;
+}
+
+bool GlobalMemory::release(uint64_t address) {
+  auto entry = blocks.find(address);
+  if (entry == blocks.end())
+    return false;
+  if (entry->second.owned)
+    std::free(entry->second.data());
+  blocks.erase(entry);
+  recent = nullptr;
+  return true;
+}
+
+GlobalMemory::Block *GlobalMemory::search(uint64_t address) {
+  auto next = blocks.upper_bound(address);
+  if (next == blocks.begin())
+    return nullptr;
+  Block &block = std::prev(next)->second;
+  return address - block.address < block.size ? recent = &block : nullptr;
+}
+
+std::string GlobalMemory::describeNearest(uint64_t address) const {
+  auto next = blocks.upper_bound(address);
+  if (next == blocks.begin())
+    return "below every allocation";
+  const Block &block = std::prev(next)->second;
+  return concat("byte ", address - block.address, " of the ", block.size,
+                "-byte allocation at ", Hex{block.address});
+}
+
+void GlobalMemory::forgetAccesses() {
+  if (nextCluster == 0)
+    return;
+  for (auto &[address, block] : blocks)
+    block.lazyShadow.reset();
+  history = {};
+  flags.clear();
+  nextCluster = settledClusters = 0;
+}
+
+} // namespace nvfp4::sim

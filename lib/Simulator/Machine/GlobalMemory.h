@@ -1,0 +1,59 @@
+//===- GlobalMemory.h - Allocations, and what launches did to them -*- C++
+//-*-===//
+
+#ifndef NVFP4_SIMULATOR_MACHINE_GLOBALMEMORY_H
+#define NVFP4_SIMULATOR_MACHINE_GLOBALMEMORY_H
+
+#include "Device.h"
+#include "Hazards/Shadow.h"
+
+#include <unordered_map>
+
+namespace nvfp4::sim {
+
+class GlobalMemory {
+public:
+  struct Block : Allocation {
+    bool owned;
+    std::unique_ptr<Shadow> lazyShadow;
+
+    Shadow &shadow();
+  };
+
+  ~GlobalMemory();
+
+  /// As for the methods of Device.
+  uint64_t allocate(uint64_t size);
+  bool borrow(Allocation allocation);
+  bool release(uint64_t address);
+
+  /// The block that contains `address`, or null.
+  Block *find(uint64_t address) {
+    if (recent && address - recent->address < recent->size)
+      return recent;
+    return search(address);
+  }
+  /// Says where a stray `address` lies, for a report.
+  std::string describeNearest(uint64_t address) const;
+
+  /// Forgets all accesses, since everything that follows is ordered after them.
+  void forgetAccesses();
+
+  History history;
+  /// What has been released through each flag, at the scope of the GPU.
+  std::unordered_map<const std::byte *, GridClock> flags;
+  /// The number of the next launch's first cluster.
+  uint32_t nextCluster = 0;
+  /// The clusters below this have finished when a dependent launch starts.
+  uint32_t settledClusters = 0;
+
+private:
+  Block *search(uint64_t address);
+
+  std::map<uint64_t, Block> blocks;
+  Block *recent = nullptr;
+};
+
+} // namespace nvfp4::sim
+
+#endif // NVFP4_SIMULATOR_MACHINE_GLOBALMEMORY_H

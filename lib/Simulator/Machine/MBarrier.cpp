@@ -1,0 +1,192 @@
+//===- MBarrier.cpp - The mbarrier object ---------------------------------===//
+
+#include "Machine/Cluster.h"
+
+#include <algorithm>
+
+namespace nvfp4::sim {
+
+static constexpr int64_t maxCount = (1 << 20) - 1;
+
+MBarrier::MBarrier(Cta &cta, uint32_t offset)
+    : cta(cta), offset(offset),
+      component(cta.cluster.timeline.addComponents(1)) {}
+
+std::string MBarrier::name() const {
+  return concat("the mbarrier at ", Hex{offset}, " in CTA ", cta.id);
+}
+
+std::string MBarrier::describe() const {
+  std::string text = concat(name(), ", whose phase ", phase(), " lacks ",
+                            pending, " of ", expected, " arrivals");
+  if (pendingBytes > 0)
+    text += concat(" and ", pendingBytes, " bytes");
+  if (pendingBytes < 0)
+    text += concat(" and has had ", -pendingBytes, " bytes more than expected");
+  return text;
+}
+
+void MBarrier::init(Warp &warp, unsigned lane, uint32_t count) {
+  if (count < 1 || count > maxCount)
+    fail(FaultKind::Barrier, "an mbarrier's count must be from 1 to ", maxCount,
+         ", but is ", count);
+  if (valid)
+    warp.timeline.reporter.warn(
+        FaultKind::Barrier,
+        "an mbarrier is initialized again without mbarrier.inval", warp.site());
+  if (copiesInFlight)
+    fail(FaultKind::Barrier, name(),
+         " is initialized while a copy is aimed at it");
+  valid = true;
+  firstVersion = version;
+  expected = pending = count;
+  pendingBytes = 0;
+  initialization = {warp.site(), warp.timeline.now(View::Visible, warp.id)};
+  initLane = lane;
+  waits.clear();
+  gathered = gatheredRemote = released = releasedRemote = {};
+}
+
+void MBarrier::checkValid() const {
+  if (!valid)
+    fail(FaultKind::Barrier, name(), " is not initialized");
+}
+
+void MBarrier::checkPublished(const Warp &warp) const {
+  checkValid();
+  bool sameThread = initialization.epoch.component == warp.id &&
+                    warp.active == 1U << initLane;
+  if (!sameThread && !warp.timeline.covers(warp.clock, View::Executed,
+                                           initialization.epoch, initLane))
+    fail(FaultKind::Barrier, name(),
+         " is used before its initialization is published\n  initialized at ",
+         warp.timeline.reporter.describe(initialization.site));
+}
+
+void MBarrier::checkPhaseKnown(const Clock &clock,
+                               std::string_view action) const {
+  if (phase() > 0 && clock[component] < version)
+    fail(FaultKind::Barrier, action, " could hit phase ", phase() - 1, " or ",
+         phase(), " of ", name(),
+         ": it does not follow a successful wait for the former");
+}
+
+void MBarrier::gather(const Clock &knowledge, bool isRemote) {
+  if (isRemote)
+    cta.cluster.timeline.joinOrder(gathered, knowledge);
+  else
+    gathered.join(knowledge);
+}
+
+void MBarrier::addBytes(int64_t count) {
+  pendingBytes += count;
+  if (std::abs(pendingBytes) > maxCount)
+    fail(FaultKind::Barrier, "the byte count of ", name(), " reaches ",
+         pendingBytes, ", which is beyond ", maxCount);
+}
+
+void MBarrier::subtractArrivals(uint32_t count) {
+  if (count < 1 || count > pending)
+    fail(FaultKind::Barrier, "an arrival of ", count, " does not fit ",
+         describe());
+  pending -= count;
+  completePhaseIfDone();
+}
+
+void MBarrier::completePhaseIfDone() {
+  cta.cluster.noteProgress();
+  if (pending || pendingBytes)
+    return;
+  const Reporter &reporter = cta.cluster.timeline.reporter;
+  if (copiesInFlight)
+    fail(FaultKind::Barrier, "phase ", phase(), " of ", name(),
+         " completes before all its copies do: too few bytes were expected\n  "
+         "copy at ",
+         reporter.describe(lastCopy));
+  for (const Event &wait : waits)
+    if (!gathered.knows(wait.epoch))
+      fail(FaultKind::Barrier, "phase ", phase(), " of ", name(),
+           " can complete before a wait for the phase before it, which would "
+           "then hang\n  wait at ",
+           reporter.describe(wait.site));
+  waits.clear();
+  pending = expected;
+  ++version;
+  released = gathered;
+  released.raise({component, uint32_t(version)});
+  releasedRemote = gatheredRemote;
+}
+
+void MBarrier::arrive(Warp &warp, Ordering ordering, Arrival arrival) {
+  checkPhaseKnown(warp.clock, "an arrival");
+  if (&warp.cta == &cta) {
+    warp.release(gathered, ordering, Scope::Cta);
+  } else {
+    cta.noteVisit(warp, warp.lastPublished());
+    gather(warp.clock, /*isRemote=*/true);
+    if (warp.releasesData(ordering, Scope::Cluster))
+      warp.release(gatheredRemote, ordering, Scope::Cluster);
+  }
+  addBytes(arrival.expectedBytes);
+  if (arrival.drops)
+    expected -= std::min(arrival.count, expected);
+  subtractArrivals(arrival.count);
+}
+
+void MBarrier::arriveLater(Warp &warp, const Clock &knowledge, bool counted) {
+  pending += counted;
+  cta.cluster.defer(warp.site(),
+                    [this, knowledge, isRemote = &warp.cta != &cta] {
+                      checkValid();
+                      checkPhaseKnown(knowledge, "an arrival");
+                      gather(knowledge, isRemote);
+                      subtractArrivals(1);
+                    });
+}
+
+void MBarrier::expectBytes(Warp &warp, int64_t count) {
+  checkPhaseKnown(warp.clock, "a change of the byte count");
+  if (&warp.cta != &cta)
+    cta.noteVisit(warp, warp.lastPublished());
+  cta.cluster.timeline.joinOrder(gathered, warp.clock);
+  addBytes(count);
+  completePhaseIfDone();
+}
+
+Epoch MBarrier::startCopy(Warp &warp, uint32_t count) {
+  checkPublished(warp);
+  checkPhaseKnown(warp.clock, "a copy's bytes");
+  Epoch epoch = {component, uint32_t(version + 1)};
+  cta.noteVisit(warp, epoch);
+  gather(warp.clock, &warp.cta != &cta);
+  ++copiesInFlight;
+  lastCopy = warp.site();
+  cta.cluster.defer(lastCopy, [this, count] {
+    checkValid();
+    --copiesInFlight;
+    addBytes(-int64_t(count));
+    completePhaseIfDone();
+  });
+  return epoch;
+}
+
+bool MBarrier::test(Warp &warp, unsigned parity, Ordering ordering) {
+  if (phase() % 2 == parity)
+    return false;
+  if (phase() > 1 && warp.clock[component] + 1 < version)
+    fail(FaultKind::Barrier, "a wait for phase ", phase() - 1, " of ", name(),
+         " could pass too early: nothing shows that the phase before it is "
+         "complete");
+  warp.acquire(released, ordering, Scope::Cta);
+  if (!releasedRemote.empty())
+    warp.acquire(releasedRemote, ordering, Scope::Cluster);
+
+  Event wait = {warp.site(), warp.timeline.now(View::Executed, warp.id)};
+  std::erase_if(waits, [&](const Event &earlier) {
+    return earlier.epoch.component == wait.epoch.component;
+  });
+  waits.push_back(wait);
+  return true;
+}
+
+} // namespace nvfp4::sim

@@ -1,0 +1,78 @@
+//===- Program.h - A kernel that is ready to run ----------------*- C++ -*-===//
+
+#ifndef NVFP4_SIMULATOR_MACHINE_PROGRAM_H
+#define NVFP4_SIMULATOR_MACHINE_PROGRAM_H
+
+#include "Device.h"
+#include "Instructions/Family.h"
+
+namespace nvfp4::sim {
+
+class Warp;
+
+/// The first KiB of a CTA's shared memory is reserved for the system.
+constexpr uint32_t reservedSharedBytes = 1024;
+
+/// The program counter of no instruction.
+constexpr uint32_t noPc = ~0U;
+
+struct Instruction {
+  enum class Flow : uint8_t { Next, Branch, Exit, Trap };
+  /// Which lanes must be at the instruction before it runs.
+  enum class Gather : uint8_t {
+    None,
+    /// Those in `members`.
+    Members,
+    /// The same, but they may be at different instructions of this kind.
+    MembersAnywhere,
+    /// All that have not exited.
+    LiveLanes,
+    /// All 32.
+    WholeWarp,
+  };
+
+  Handler run;
+  std::optional<Reg> guard;
+  bool guardNegated = false;
+  Flow flow = Flow::Next;
+  Gather gather = Gather::None;
+  /// Whether it only copies registers, which assemblers mostly optimize away.
+  bool isMove = false;
+  bool readsClock = false;
+  uint32_t line = 0;
+  Reg members;
+
+  /// For a branch. With several targets, `selector` chooses.
+  std::vector<uint32_t> targets;
+  std::optional<Reg> selector;
+  /// Where lanes that part here meet again: the immediate post-dominator.
+  uint32_t join = noPc;
+
+  /// Indices into the register file.
+  std::vector<uint32_t> reads, writes;
+};
+
+/// Computes a special register such as `%tid.x`.
+using SpecialRegister = std::function<uint64_t(const Warp &, unsigned lane)>;
+
+/// Returns an empty function if there is no register of that name.
+SpecialRegister findSpecialRegister(std::string_view name);
+
+struct Program {
+  std::vector<Instruction> code;
+  std::vector<Lanes> constants;
+  uint32_t numRegisters = 0;
+  /// Registers that a warp starts with, by index.
+  std::vector<std::pair<uint32_t, SpecialRegister>> presets;
+  /// The end of the static shared memory, and the start of the dynamic.
+  uint32_t staticSharedEnd = reservedSharedBytes;
+  uint32_t dynamicSharedBegin = 0;
+  uint32_t localBytes = 0;
+};
+
+/// Sets Instruction::join throughout `code`.
+void findJoinPoints(std::vector<Instruction> &code);
+
+} // namespace nvfp4::sim
+
+#endif // NVFP4_SIMULATOR_MACHINE_PROGRAM_H

@@ -1,0 +1,245 @@
+//===- Assembler.cpp - Turns a parsed kernel into a Program ---------------===//
+
+#include "PTX/Assembler.h"
+
+#include "Instructions/MachineFamilies.h"
+#include "PTX/StatementDecoder.h"
+
+#include <algorithm>
+#include <charconv>
+
+namespace nvfp4::sim {
+
+/// No memory that a kernel declares is as large as this, nor is any kernel.
+static constexpr uint64_t sizeLimit = 1 << 23;
+
+/// Reserves room for `variable` at `end` or after it, and returns its offset.
+static uint32_t append(uint32_t &end, const Variable &variable) {
+  uint64_t offset = (end + variable.alignment - 1) & -variable.alignment;
+  if (offset + variable.bytes > sizeLimit)
+    fail(FaultKind::Unsupported, "line ", variable.line, ": '", variable.name,
+         "' is too large");
+  end = offset + variable.bytes;
+  return offset;
+}
+
+Program Assembler::assemble(const ParsedModule &module, const Function &kernel,
+                            const GlobalAddresses &globals, KernelInfo &info) {
+  Assembler assembler(module, globals);
+  Program &program = assembler.program;
+  assembler.addRegisters(2); // The sink, which may be 128 bits wide.
+  assembler.inlineFunction(assembler.frames.emplace_back(Frame{&kernel}));
+  assembler.layOutParameters(kernel, info);
+
+  program.code.resize(assembler.slots.size());
+  for (size_t pc = 0; pc < program.code.size(); ++pc) {
+    auto [statement, frame, next] = assembler.slots[pc];
+    assembler.decode(*statement, *frame, next, program.code[pc]);
+  }
+  program.code.push_back(
+      {.flow = Instruction::Flow::Exit,
+       .line = kernel.body.empty() ? 1 : kernel.body.back().line});
+  findJoinPoints(program.code);
+
+  // Kernels count on this alignment, though they seldom ask for it.
+  program.dynamicSharedBegin = (program.staticSharedEnd + 1023) & -1024U;
+  info.staticSharedBytes = program.staticSharedEnd - reservedSharedBytes;
+  info.localBytes = program.localBytes;
+  return std::move(program);
+}
+
+void Assembler::layOutParameters(const Function &kernel, KernelInfo &info) {
+  for (const Variable *parameter : kernel.parameters) {
+    uint32_t offset = append(info.parameterBytes, *parameter);
+    info.parameters.push_back({offset, uint32_t(parameter->bytes)});
+    symbols[{parameter, 0, &frames.front()}] = {constant(offset),
+                                                Space::Parameter};
+  }
+}
+
+/// The function that `call` names, if it has a body and is not running already.
+const Function *Assembler::findCallee(const Statement &call,
+                                      const Frame &frame) const {
+  auto name = std::ranges::find(call.operands, Operand::Name, &Operand::kind);
+  if (name == call.operands.end())
+    return nullptr;
+  auto callee =
+      std::ranges::find_if(module.functions, [&](const Function &function) {
+        return function.hasBody && !function.isEntry &&
+               function.info.name == name->name;
+      });
+  if (callee == module.functions.end())
+    return nullptr;
+  for (const Frame *outer = &frame; outer; outer = outer->caller)
+    if (outer->function == &*callee)
+      return nullptr;
+  return &*callee;
+}
+
+void Assembler::inlineFunction(Frame &frame) {
+  for (const Statement &statement : frame.function->body) {
+    size_t pc = slots.size();
+    if (pc > sizeLimit)
+      fail(FaultKind::Unsupported, "line ", statement.line,
+           ": the kernel is too large once its calls are inlined");
+    frame.pcs.push_back(pc);
+    slots.push_back({&statement, &frame});
+    if (statement.words[0] == "call")
+      if (const Function *callee = findCallee(statement, frame))
+        inlineFunction(frames.emplace_back(Frame{callee, &frame, &statement}));
+    slots[pc].next = slots.size();
+  }
+  frame.pcs.push_back(slots.size());
+}
+
+static const FamilyTable &families() {
+  static const FamilyTable table = [] {
+    FamilyTable all;
+    addRegisterFamilies(all);
+    addMachineFamilies(all);
+    return all;
+  }();
+  return table;
+}
+
+void Assembler::decode(const Statement &statement, const Frame &frame,
+                       uint32_t next, Instruction &instruction) {
+  StatementDecoder decoder(*this, statement, frame, instruction);
+  std::string_view opcode = statement.words[0];
+  try {
+    decoder.decodeGuard();
+    if (opcode == "call") {
+      if (!findCallee(statement, frame))
+        decoder.unsupported(
+            "the call is indirect, recursive or to a function with no body");
+      // The callee's code follows, so the call jumps over it if it is not made.
+      instruction.run = [](Registers &) {};
+      if (instruction.guard) {
+        instruction.flow = Instruction::Flow::Branch;
+        instruction.guardNegated ^= true;
+        instruction.targets = {next};
+      }
+      return;
+    }
+    if (!decoder.decodeControlFlow()) {
+      auto family = families().find(opcode);
+      if (family == families().end())
+        decoder.unsupported();
+      instruction.run = family->second(decoder);
+    }
+    decoder.checkAllUsed();
+  } catch (const Fault &fault) {
+    instruction = {.run = [fault](Registers &) { throw Fault(fault); },
+                   .guard = instruction.guard,
+                   .guardNegated = instruction.guardNegated,
+                   .line = statement.line};
+  }
+}
+
+Reg Assembler::addRegisters(unsigned count) {
+  program.numRegisters += count;
+  return {program.numRegisters - count, 0};
+}
+
+Reg Assembler::addPreset(SpecialRegister value) {
+  Reg reg = addRegisters(1);
+  program.presets.emplace_back(uint32_t(reg.index), std::move(value));
+  return reg;
+}
+
+Reg Assembler::constant(uint64_t value) {
+  auto [entry, isNew] = constants.try_emplace(value, program.constants.size());
+  if (isNew)
+    program.constants.emplace_back().fill(value);
+  return {entry->second, 1};
+}
+
+Reg Assembler::displace(Reg base, int64_t offset) {
+  if (base.isConstant)
+    return constant(program.constants[base.index][0] + offset);
+  return addPreset([base, offset](const Warp &warp, unsigned lane) {
+    return warp.read(base)[lane] + offset;
+  });
+}
+
+/// The argument that the call of `frame` gives for `variable`, if that is one
+/// of its function's parameters or results.
+static const Operand *findArgument(const Variable &variable,
+                                   const Frame &frame) {
+  bool afterName = false;
+  for (const Operand &operand : frame.call->operands) {
+    afterName |= operand.kind == Operand::Name;
+    const auto &formals =
+        afterName ? frame.function->parameters : frame.function->results;
+    for (size_t i = 0; i < std::min(formals.size(), operand.elements.size());
+         ++i)
+      if (formals[i] == &variable)
+        return &operand.elements[i];
+  }
+  return nullptr;
+}
+
+/// Gives storage to `variable`, or to its register `number`.
+Symbol Assembler::place(const Variable &variable, uint32_t number,
+                        const Frame *frame) {
+  if (variable.space == Space::Shared)
+    frame = nullptr;
+  if (auto known = symbols.find({&variable, number, frame});
+      known != symbols.end())
+    return known->second;
+
+  Symbol symbol = {.space = variable.space};
+  const Operand *argument =
+      frame && frame->call ? findArgument(variable, *frame) : nullptr;
+  if (argument) {
+    symbol = lookUp(argument->name, frame->call->scope, *frame->caller);
+    if (symbol.space != Space::Local)
+      fail(FaultKind::Unsupported,
+           "a function's arguments must be .param variables");
+  } else if (variable.space == Space::Register) {
+    symbol.reg = addRegisters(variable.type.bits > 64 ? 2 : 1);
+    symbol.bits = variable.type.bits;
+    symbol.writable = true;
+  } else if (variable.space == Space::Shared) {
+    uint32_t offset =
+        variable.bytes ? append(program.staticSharedEnd, variable) : 0;
+    symbol.reg = addPreset([offset](const Warp &warp, unsigned) {
+      return warp.cta.rank << rankShift |
+             (offset ? offset : warp.program.dynamicSharedBegin);
+    });
+  } else if (auto global = globals.find(&variable); global != globals.end()) {
+    symbol.reg = constant(global->second);
+  } else {
+    symbol = {constant(append(program.localBytes, variable)), Space::Local};
+  }
+  return symbols[{&variable, number, frame}] = symbol;
+}
+
+Symbol Assembler::lookUp(std::string_view name, const NameScope *scope,
+                         const Frame &frame) {
+  for (; scope; scope = scope->parent) {
+    if (auto found = scope->variables.find(name);
+        found != scope->variables.end())
+      return place(found->second, 0, &frame);
+    for (const auto &[prefix, variable] : scope->ranges) {
+      if (!name.starts_with(prefix))
+        continue;
+      uint32_t number = 0;
+      const char *end = name.data() + name.size();
+      auto result = std::from_chars(&name[0] + prefix.size(), end, number);
+      if (result.ec == std::errc() && result.ptr == end &&
+          number < variable.rangeSize)
+        return place(variable, number, &frame);
+    }
+  }
+  if (!specials.contains(name)) {
+    SpecialRegister special = findSpecialRegister(name);
+    if (!special)
+      fail(FaultKind::Unsupported, "'", name,
+           "' is not a known register or variable");
+    specials[name] = addPreset(std::move(special));
+  }
+  return {.reg = specials[name], .bits = 32};
+}
+
+} // namespace nvfp4::sim

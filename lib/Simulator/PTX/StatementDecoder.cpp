@@ -1,0 +1,294 @@
+//===- StatementDecoder.cpp - Hands one statement to its family -----------===//
+
+#include "PTX/StatementDecoder.h"
+
+#include <algorithm>
+#include <charconv>
+
+namespace nvfp4::sim {
+
+Type Decoder::takeType() {
+  std::optional<Type> type = takeOptionalType();
+  if (!type)
+    unsupported("it lacks a known type");
+  return *type;
+}
+
+void Decoder::unsupported(std::string_view why) const {
+  fail(FaultKind::Unsupported, "the simulator cannot run this ", opcode(),
+       " instruction", why.empty() ? "" : ": ", why);
+}
+
+StatementDecoder::StatementDecoder(Assembler &assembler,
+                                   const Statement &statement,
+                                   const Frame &frame, Instruction &instruction)
+    : assembler(assembler), statement(statement), frame(frame),
+      instruction(instruction),
+      qualifiers(statement.words.begin() + 1, statement.words.end()),
+      used(numOperands()) {
+  instruction.line = statement.line;
+  instruction.isMove = opcode() == "mov";
+}
+
+//===--- Qualifiers ---===//
+
+template <typename Match>
+std::optional<std::string_view> StatementDecoder::takeIf(Match match) {
+  auto found = std::ranges::find_if(qualifiers, match);
+  if (found == qualifiers.end())
+    return std::nullopt;
+  std::string_view qualifier = *found;
+  qualifiers.erase(found);
+  return qualifier;
+}
+
+bool StatementDecoder::take(std::string_view qualifier) {
+  return takeOneOf({qualifier}) == 0;
+}
+
+void StatementDecoder::require(std::string_view qualifier) {
+  if (!take(qualifier))
+    unsupported(concat("it lacks .", qualifier));
+}
+
+void StatementDecoder::requireAligned() {
+  require("sync");
+  require("aligned");
+  synchronizeWarp();
+}
+
+void StatementDecoder::skipRest() {
+  qualifiers.clear();
+  used.assign(used.size(), true);
+}
+
+int StatementDecoder::takeOneOf(
+    std::initializer_list<std::string_view> choices) {
+  auto taken = takeIf([&](std::string_view word) {
+    return std::ranges::count(choices, word) > 0;
+  });
+  return taken ? std::ranges::find(choices, *taken) - choices.begin() : -1;
+}
+
+std::optional<Type> StatementDecoder::takeOptionalType() {
+  auto taken = takeIf(
+      [](std::string_view word) { return Type::parse(word).has_value(); });
+  return taken ? Type::parse(*taken) : std::nullopt;
+}
+
+std::optional<std::string_view>
+StatementDecoder::takePrefix(std::string_view prefix) {
+  auto taken =
+      takeIf([&](std::string_view word) { return word.starts_with(prefix); });
+  return taken ? taken->substr(prefix.size()) : taken;
+}
+
+unsigned StatementDecoder::takeNumber(std::string_view prefix,
+                                      unsigned otherwise) {
+  unsigned number = 0;
+  auto taken = takeIf([&](std::string_view word) {
+    const char *end = word.data() + word.size();
+    return word.starts_with(prefix) && word.size() > prefix.size() &&
+           std::from_chars(&word[prefix.size()], end, number).ptr == end;
+  });
+  return taken ? number : otherwise;
+}
+
+Space StatementDecoder::takeSpace() {
+  static constexpr Space spaces[] = {
+      Space::Generic,   Space::Global,    Space::Constant,  Space::Local,
+      Space::Parameter, Space::Parameter, Space::Parameter, Space::Shared,
+      Space::Shared,    Space::Cluster};
+  return spaces[1 + takeOneOf({"global", "const", "local", "param",
+                               "param::entry", "param::func", "shared",
+                               "shared::cta", "shared::cluster"})];
+}
+
+//===--- Operands ---===//
+
+const Operand &StatementDecoder::use(unsigned operand) {
+  if (operand >= numOperands())
+    unsupported("it has too few operands");
+  used[operand] = true;
+  return statement.operands[operand];
+}
+
+std::span<const Operand> StatementDecoder::useList(unsigned operand) {
+  const Operand &list = use(operand);
+  return list.kind == Operand::Vector ? std::span(list.elements)
+                                      : std::span(&list, 1);
+}
+
+bool StatementDecoder::isVector(unsigned operand) const {
+  return operand < numOperands() &&
+         statement.operands[operand].kind == Operand::Vector;
+}
+
+bool StatementDecoder::isAddress(unsigned operand) const {
+  return operand < numOperands() &&
+         statement.operands[operand].kind == Operand::Address;
+}
+
+bool StatementDecoder::isPredicate(unsigned operand) {
+  return use(operand).kind == Operand::Name &&
+         readName(use(operand).name).bits == 1;
+}
+
+Symbol StatementDecoder::readName(std::string_view name) {
+  Symbol symbol = assembler.lookUp(name, statement.scope, frame);
+  if (symbol.writable)
+    instruction.reads.push_back(symbol.reg.index);
+  else if (name.starts_with("%clock") || name.starts_with("%globaltimer"))
+    instruction.readsClock = true;
+  return symbol;
+}
+
+Reg StatementDecoder::read(const Operand &operand, Type type) {
+  if (operand.kind == Operand::Vector && operand.elements.size() == 1)
+    return read(operand.elements[0], type);
+  if (operand.kind > Operand::Double)
+    unsupported("an operand is not a register or a constant");
+  Symbol symbol;
+  if (operand.kind == Operand::Name)
+    symbol = readName(operand.name);
+  else
+    symbol.reg = assembler.constant(encodeLiteral(operand, type));
+  if (type.bits > 64 && symbol.bits <= 64)
+    unsupported("an operand is not a 128-bit register");
+  if (operand.kind != Operand::Name || operand.value == 0)
+    return symbol.reg;
+  if (symbol.space == Space::Register)
+    unsupported("an offset is added to a register");
+  return assembler.displace(symbol.reg, operand.value);
+}
+
+Reg StatementDecoder::write(const Operand &operand) {
+  if (operand.kind == Operand::Vector && operand.elements.size() == 1)
+    return write(operand.elements[0]);
+  if (operand.kind == Operand::Name && operand.name == "_")
+    return Assembler::sink;
+  Symbol symbol;
+  if (operand.kind == Operand::Name)
+    symbol = assembler.lookUp(operand.name, statement.scope, frame);
+  if (!symbol.writable)
+    unsupported("its destination is not a register");
+  instruction.writes.push_back(symbol.reg.index);
+  return symbol.reg;
+}
+
+Reg StatementDecoder::source(unsigned operand, Type type) {
+  return read(use(operand), type);
+}
+
+std::vector<Reg> StatementDecoder::sources(unsigned operand, Type type) {
+  std::vector<Reg> regs;
+  // The halves of a 128-bit value may be listed under its type.
+  if (useList(operand).size() > 1 && type.bits > 64)
+    type = Type::get("b64");
+  for (const Operand &element : useList(operand))
+    regs.push_back(read(element, type));
+  return regs;
+}
+
+int64_t StatementDecoder::immediate(unsigned operand) {
+  if (use(operand).kind != Operand::Integer)
+    unsupported("an operand is not an integer literal");
+  return use(operand).value;
+}
+
+Reg StatementDecoder::dest(unsigned operand) {
+  const Operand &pair = use(operand);
+  return write(pair.kind == Operand::Pair ? pair.elements[0] : pair);
+}
+
+Reg StatementDecoder::secondDest(unsigned operand) {
+  const Operand &pair = use(operand);
+  return pair.kind == Operand::Pair ? write(pair.elements[1]) : Assembler::sink;
+}
+
+std::vector<Reg> StatementDecoder::dests(unsigned operand) {
+  std::vector<Reg> regs;
+  for (const Operand &element : useList(operand))
+    regs.push_back(write(element));
+  return regs;
+}
+
+Reg StatementDecoder::synchronizeMembers(unsigned operand) {
+  gather(Instruction::Gather::Members);
+  return instruction.members = integer(operand);
+}
+
+AddressOperand StatementDecoder::address(unsigned operand, Space space) {
+  const Operand &text = use(operand);
+  if (text.kind != Operand::Address)
+    unsupported("an operand is not an address");
+  Symbol symbol =
+      text.name.empty() ? Symbol{assembler.constant(0)} : readName(text.name);
+  if (symbol.space != Space::Register && space != Space::Cluster)
+    space = symbol.space;
+  uint64_t mask =
+      symbol.bits < 64 ? (uint64_t(1) << symbol.bits) - 1 : ~uint64_t(0);
+  return {symbol.reg, uint64_t(text.value), mask, space};
+}
+
+std::vector<Reg> StatementDecoder::coordinates(unsigned operand) {
+  std::vector<Reg> regs;
+  for (const Operand &element : use(operand).elements)
+    regs.push_back(read(element, Type::get("s32")));
+  return regs;
+}
+
+void StatementDecoder::checkAllUsed() const {
+  if (!qualifiers.empty())
+    unsupported(concat("it has the qualifier .", qualifiers.front()));
+  if (std::find(used.begin(), used.end(), false) != used.end())
+    unsupported("it has too many operands");
+}
+
+//===--- Control flow ---===//
+
+void StatementDecoder::decodeGuard() {
+  if (!statement.guard)
+    return;
+  instruction.guard = readName(statement.guard->name).reg;
+  instruction.guardNegated = statement.guard->negated;
+}
+
+uint32_t StatementDecoder::findLabel(std::string_view name,
+                                     const NameScope *scope) const {
+  for (; scope; scope = scope->parent)
+    if (auto label = scope->labels.find(name); label != scope->labels.end())
+      return frame.pcs[label->second];
+  unsupported(concat("there is no label '", name, "'"));
+}
+
+bool StatementDecoder::decodeControlFlow() {
+  using enum Instruction::Flow;
+  if (opcode() == "trap" || opcode() == "brkpt") {
+    instruction.flow = Trap;
+  } else if (opcode() == "exit" || (opcode() == "ret" && !frame.caller)) {
+    instruction.flow = Exit;
+  } else if (opcode() == "ret" || opcode() == "bra") {
+    instruction.flow = Branch;
+    instruction.targets = {opcode() == "ret"
+                               ? frame.pcs.back()
+                               : findLabel(use(0).name, statement.scope)};
+  } else if (opcode() == "brx") {
+    require("idx");
+    instruction.flow = Branch;
+    instruction.selector = integer(0);
+    const NameScope *scope = statement.scope;
+    while (scope && !scope->branchTargets.contains(use(1).name))
+      scope = scope->parent;
+    if (!scope)
+      unsupported("it names no list of branch targets");
+    for (const Operand &label : scope->branchTargets.at(use(1).name))
+      instruction.targets.push_back(findLabel(label.name, scope));
+  } else {
+    return false;
+  }
+  take("uni");
+  return true;
+}
+
+} // namespace nvfp4::sim
