@@ -156,7 +156,10 @@ static std::vector<std::byte> packParameters(const Request &request,
   return bytes;
 }
 
-static CUresult statusFor(FaultKind kind) {
+static CUresult statusFor(const Fault &fault) {
+  if (fault.misaligned)
+    return CUDA_ERROR_MISALIGNED_ADDRESS;
+  FaultKind kind = fault.kind;
   if (kind == FaultKind::Bounds)
     return CUDA_ERROR_ILLEGAL_ADDRESS;
   if (kind == FaultKind::Descriptor || kind == FaultKind::Unsupported)
@@ -188,7 +191,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *launch, CUfunction function,
     DefaultFloatEnvironment environment;
     if (auto fault =
             state.device.launch(*module->code, function->index, config)) {
-      context->failure = statusFor(fault->kind);
+      context->failure = statusFor(*fault);
       refuse(context->failure, fault->kind, fault->message);
     }
   });
