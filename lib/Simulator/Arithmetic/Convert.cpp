@@ -139,7 +139,8 @@ static Handler floatToFloat(Decoder &decoder, Type to, Type from) {
                            [=](uint64_t a, unsigned element) {
                              return result.write(decodeUE8M0(a >> 8 * element));
                            });
-  FloatView source = sourceView(decoder, from, flush);
+  // An H100 ignores .ftz when it narrows to f16.
+  FloatView source = sourceView(decoder, from, flush && to != "f16");
   std::optional<Rounding> toInteger = takeIntegerRounding(decoder);
   return convertElements(decoder, to, from, [=](uint64_t a, unsigned element) {
     double value = source.read(a, element);

@@ -58,8 +58,10 @@ struct FloatView {
         isSingle() && rounding == Rounding::NearestEven && !std::isnan(value)
             ? std::bit_cast<uint32_t>(float(value))
             : format.encode(value, rounding, finite);
+    // What counts is whether it stays tiny when rounded to full precision.
     if (std::abs(value) < flushBelow &&
-        (bits & format.canonicalNaN()) >> format.fractionBits == 0)
+        std::abs(format.decode(format.encode(2 * value, rounding))) <
+            2 * flushBelow)
       bits &= format.signBit();
     return bits << padding;
   }

@@ -26,7 +26,8 @@ SharedMatrix SharedMatrix::decode(uint64_t descriptor) {
     invalid("a reserved bit is set");
   if (mode % 2 && mode != 1)
     invalid("there is no such swizzle");
-  if (mode == 1 || descriptor >> 49 & 15)
+  // A base offset shifts the swizzle, so without one it has no effect.
+  if (mode == 1 || descriptor >> 49 & (mode ? 15 : 8))
     fail(FaultKind::Unsupported, "base offsets, absolute leading addresses and "
                                  "32-byte atoms are not simulated");
   return {field(0), field(16), field(32), mode ? 256U >> mode / 2 : 0};
