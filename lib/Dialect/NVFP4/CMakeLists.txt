@@ -1,4 +1,8 @@
 nvfp4_add_library(NVFP4Dialect
+  Canonicalization.cpp
+  ConversionElements.cpp
+  ConversionOps.cpp
+  ExternalModels.cpp
   NVFP4Dialect.cpp
   NVFP4Ops.cpp
   Problem.cpp

@@ -1,9 +1,11 @@
 //===- NVFP4Dialect.cpp - The dialect and its attributes ------------------===//
 
+#include "nvfp4/Dialect/NVFP4/Conversions.h"
 #include "nvfp4/Dialect/NVFP4/NVFP4.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
+#include "mlir/Transforms/InliningUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -28,6 +30,14 @@ struct ScheduleAliases : OpAsmDialectInterface {
     return AliasResult::OverridableAlias;
   }
 };
+
+struct Inliner : DialectInlinerInterface {
+  using DialectInlinerInterface::DialectInlinerInterface;
+
+  bool isLegalToInline(Operation *, Region *, bool, IRMapping &) const final {
+    return true;
+  }
+};
 } // namespace
 
 void NVFP4Dialect::initialize() {
@@ -39,7 +49,11 @@ void NVFP4Dialect::initialize() {
 #define GET_OP_LIST
 #include "nvfp4/Dialect/NVFP4/NVFP4Ops.cpp.inc"
       >();
-  addInterfaces<ScheduleAliases>();
+  addOperations<
+#define GET_OP_LIST
+#include "nvfp4/Dialect/NVFP4/ConversionOps.cpp.inc"
+      >();
+  addInterfaces<Inliner, ScheduleAliases>();
 }
 
 bool Schedule::operator==(const Schedule &other) const {

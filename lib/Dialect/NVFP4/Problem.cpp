@@ -10,9 +10,6 @@
 using namespace mlir;
 using namespace mlir::nvfp4;
 
-/// Kernels count rows and depth in 32 bits, with room to round up to a tile.
-static constexpr int64_t kMaxSize = (int64_t{1} << 31) - (1 << 16);
-
 static ShapedType getType(Value value) {
   return cast<ShapedType>(value.getType());
 }

@@ -22,6 +22,9 @@ constexpr int64_t kAtomRows = 128;
 constexpr int64_t kAtomDepth = 64;
 constexpr int64_t kAtomBytes = 512;
 
+/// Kernels count rows and depth in 32 bits, with room to round up to a tile.
+constexpr int64_t kMaxSize = (int64_t{1} << 31) - (1 << 16);
+
 } // namespace mlir::nvfp4
 
 #endif // NVFP4_DIALECT_NVFP4_FORMAT_H

@@ -31,6 +31,7 @@ def NVFP4_Dialect : Dialect {
     The ops are in destination-passing style. `outs` is overwritten, not
     accumulated into, and must not alias an input. Memrefs are device memory.
   }];
+  let hasCanonicalizer = 1;
   let useDefaultAttributePrinterParser = 1;
 }
 

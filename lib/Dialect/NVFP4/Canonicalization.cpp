@@ -1,0 +1,187 @@
+//===- Canonicalization.cpp - Simplifications of nvfp4 ops ----------------===//
+//
+// The tensor dialect already folds `tensor.cast` into every op that is in
+// destination-passing style, and `tensor.dim` through it.
+//
+//===----------------------------------------------------------------------===//
+
+#include "nvfp4/Dialect/NVFP4/Conversions.h"
+#include "nvfp4/Dialect/NVFP4/Format.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/PatternMatch.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+
+//===----------------------------------------------------------------------===//
+// Every op
+//===----------------------------------------------------------------------===//
+
+static bool isOverwritten(OpOperand &use) {
+  auto op = dyn_cast<DestinationStyleOpInterface>(use.getOwner());
+  return op && isa<NVFP4Dialect>(op->getDialect()) && op.isDpsInit(&use);
+}
+
+/// `outs` is overwritten, so whatever filled it for nothing else is dead.
+static LogicalResult bypassOverwritten(DestinationStyleOpInterface op,
+                                       PatternRewriter &rewriter) {
+  for (OpOperand &out : op.getDpsInitsMutable()) {
+    auto producer = out.get().getDefiningOp<DestinationStyleOpInterface>();
+    if (!producer || !llvm::all_of(out.get().getUses(), isOverwritten))
+      continue;
+    Value earlier = producer.getTiedOpOperand(cast<OpResult>(out.get()))->get();
+    rewriter.modifyOpInPlace(op, [&] { out.set(earlier); });
+    return success();
+  }
+  return failure();
+}
+
+static LogicalResult eraseIfEmpty(DestinationStyleOpInterface op,
+                                  PatternRewriter &rewriter) {
+  OperandRange outs = op.getDpsInits();
+  if (!llvm::all_of(outs.getTypes(), [](Type type) {
+        return llvm::is_contained(cast<ShapedType>(type).getShape(), 0);
+      }))
+    return failure();
+  rewriter.replaceOp(op, outs.take_front(op->getNumResults()));
+  return success();
+}
+
+/// Static sizes and strides make for better kernels and fewer checks.
+static LogicalResult absorbMemRefCasts(DestinationStyleOpInterface op,
+                                       PatternRewriter &rewriter) {
+  for (OpOperand &operand : op->getOpOperands()) {
+    auto cast = operand.get().getDefiningOp<memref::CastOp>();
+    if (!cast || !memref::CastOp::canFoldIntoConsumerOp(cast))
+      continue;
+    rewriter.modifyOpInPlace(op, [&] { operand.set(cast.getSource()); });
+    return success();
+  }
+  return failure();
+}
+
+namespace {
+/// Applies the rules above to the ops of one name.
+struct SimplifyOperands : RewritePattern {
+  SimplifyOperands(StringRef name, MLIRContext *context)
+      : RewritePattern(name, /*benefit=*/1, context) {}
+
+  LogicalResult matchAndRewrite(Operation *root,
+                                PatternRewriter &rewriter) const override {
+    auto op = cast<DestinationStyleOpInterface>(root);
+    return success(succeeded(eraseIfEmpty(op, rewriter)) ||
+                   succeeded(bypassOverwritten(op, rewriter)) ||
+                   succeeded(absorbMemRefCasts(op, rewriter)));
+  }
+};
+} // namespace
+
+//===----------------------------------------------------------------------===//
+// Inverses
+//===----------------------------------------------------------------------===//
+
+/// Replaces `op` by what `Inverse` converted, seen through a collapse.
+template <typename OpTy, typename Inverse>
+static LogicalResult cancelInverse(OpTy op, PatternRewriter &rewriter) {
+  Value source = op.getSource();
+  auto collapse = source.getDefiningOp<tensor::CollapseShapeOp>();
+  auto inverse =
+      (collapse ? collapse.getSrc() : source).getDefiningOp<Inverse>();
+  if (!inverse)
+    return failure();
+  Value original = inverse.getSource();
+  if (collapse)
+    original = tensor::CollapseShapeOp::create(
+        rewriter, op.getLoc(), original, collapse.getReassociationIndices());
+  Type type = op.getOut().getType();
+  if (!tensor::CastOp::areCastCompatible(original.getType(), type))
+    return failure();
+  rewriter.replaceOp(
+      op, rewriter.createOrFold<tensor::CastOp>(op.getLoc(), type, original));
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Constants
+//===----------------------------------------------------------------------===//
+
+/// Returns a byte for each element of `op`'s source, if that is a constant and
+/// the result has a static shape.
+static std::optional<SmallVector<char>> getConstantBytes(Operation *op) {
+  ElementsAttr constant;
+  if (!matchPattern(op->getOperand(0), m_Constant(&constant)) ||
+      op->getNumResults() != 1 ||
+      !cast<ShapedType>(op->getResultTypes()[0]).hasStaticShape())
+    return std::nullopt;
+  ArrayRef<char> bytes;
+  if (auto dense = dyn_cast<DenseElementsAttr>(constant)) {
+    bytes = dense.getRawData();
+    if (dense.isSplat())
+      return SmallVector<char>(constant.getNumElements(), bytes.front());
+  } else if (auto resource = dyn_cast<DenseResourceElementsAttr>(constant)) {
+    bytes = resource.getData();
+  }
+  if (static_cast<int64_t>(bytes.size()) != constant.getNumElements())
+    return std::nullopt;
+  return SmallVector<char>(bytes);
+}
+
+static LogicalResult replaceByConstant(Operation *op, ArrayRef<char> bytes,
+                                       PatternRewriter &rewriter) {
+  auto type = cast<ShapedType>(op->getResultTypes()[0]);
+  if (static_cast<int64_t>(bytes.size()) != type.getNumElements())
+    return failure();
+  rewriter.replaceOpWithNewOp<arith::ConstantOp>(
+      op, DenseElementsAttr::getFromRawBuffer(type, bytes));
+  return success();
+}
+
+static LogicalResult packConstant(PackOp op, PatternRewriter &rewriter) {
+  std::optional<SmallVector<char>> codes = getConstantBytes(op);
+  if (!codes)
+    return failure();
+  SmallVector<char> packed(codes->size() / kValuesPerByte);
+  for (auto [i, byte] : llvm::enumerate(packed))
+    byte = ((*codes)[2 * i] & 0xF) | ((*codes)[2 * i + 1] & 0xF) << 4;
+  return replaceByConstant(op, packed, rewriter);
+}
+
+static LogicalResult blockConstant(BlockScalesOp op,
+                                   PatternRewriter &rewriter) {
+  std::optional<SmallVector<char>> scales = getConstantBytes(op);
+  auto type = cast<ShapedType>(op.getSource().getType());
+  if (!scales || scales->empty())
+    return failure();
+  auto [lanes, quarters, atomColumns] = kAtomShape;
+  int64_t columns = type.getShape().back();
+  int64_t rows = type.getDimSize(type.getRank() - 2);
+  int64_t rowAtoms = llvm::divideCeil(rows, kAtomRows);
+  int64_t columnAtoms = llvm::divideCeil(columns, atomColumns);
+  int64_t batches = scales->size() / (rows * columns);
+
+  SmallVector<char> blocked(batches * rowAtoms * columnAtoms * kAtomBytes);
+  for (auto [i, scale] : llvm::enumerate(*scales)) {
+    int64_t c = i % columns, r = i / columns % rows, batch = i / columns / rows;
+    int64_t atom =
+        (batch * rowAtoms + r / kAtomRows) * columnAtoms + c / atomColumns;
+    int64_t word = r % lanes * quarters + r % kAtomRows / lanes;
+    blocked[atom * kAtomBytes + word * atomColumns + c % atomColumns] = scale;
+  }
+  return replaceByConstant(op, blocked, rewriter);
+}
+
+void NVFP4Dialect::getCanonicalizationPatterns(
+    RewritePatternSet &patterns) const {
+  for (RegisteredOperationName name : getContext()->getRegisteredOperations())
+    if (&name.getDialect() == this)
+      patterns.add<SimplifyOperands>(name.getStringRef(), getContext());
+  patterns.add(cancelInverse<PackOp, UnpackOp>)
+      .add(cancelInverse<UnpackOp, PackOp>)
+      .add(packConstant)
+      .add(blockConstant);
+}

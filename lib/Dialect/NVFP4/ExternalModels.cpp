@@ -1,0 +1,85 @@
+//===- ExternalModels.cpp - Reification and bufferization -----------------===//
+
+#include "nvfp4/Dialect/NVFP4/ExternalModels.h"
+#include "nvfp4/Dialect/NVFP4/Conversions.h"
+
+#include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using namespace mlir::bufferization;
+
+/// Replaces `op` by the same op on buffers, with whatever layouts they have.
+/// Those that a kernel cannot address are refused when it is launched.
+static LogicalResult bufferizeInPlace(DestinationStyleOpInterface op,
+                                      RewriterBase &rewriter,
+                                      const BufferizationOptions &options,
+                                      BufferizationState &state) {
+  OperationState onBuffers(op.getLoc(), op->getName());
+  onBuffers.addAttributes(op->getAttrs());
+  SmallVector<Value> outs;
+  for (OpOperand &operand : op->getOpOperands()) {
+    FailureOr<Value> buffer = operand.get();
+    if (isa<TensorType>(operand.get().getType()))
+      buffer = getBuffer(rewriter, operand.get(), options, state);
+    if (failed(buffer))
+      return failure();
+    onBuffers.addOperands(*buffer);
+    if (op.isDpsInit(&operand))
+      outs.push_back(*buffer);
+  }
+  rewriter.create(onBuffers);
+  replaceOpWithBufferizedValues(rewriter, op, outs);
+  return success();
+}
+
+namespace {
+template <typename OpTy>
+struct Bufferization
+    : DstBufferizableOpInterfaceExternalModel<Bufferization<OpTy>, OpTy> {
+  /// `outs` is overwritten, so a new buffer for it needs no copy.
+  bool bufferizesToMemoryRead(Operation *op, OpOperand &operand,
+                              const AnalysisState &) const {
+    return !cast<DestinationStyleOpInterface>(op).isDpsInit(&operand);
+  }
+
+  LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
+                          const BufferizationOptions &options,
+                          BufferizationState &state) const {
+    return bufferizeInPlace(cast<DestinationStyleOpInterface>(op), rewriter,
+                            options, state);
+  }
+};
+
+template <typename OpTy>
+struct Reification
+    : ReifyRankedShapedTypeOpInterface::ExternalModel<Reification<OpTy>, OpTy> {
+  LogicalResult reifyResultShapes(Operation *op, OpBuilder &builder,
+                                  ReifiedRankedShapedTypeDims &shapes) const {
+    for (Value out : cast<DestinationStyleOpInterface>(op).getDpsInits())
+      if (isa<TensorType>(out.getType()))
+        shapes.push_back(tensor::getMixedSizes(builder, op->getLoc(), out));
+    return success();
+  }
+};
+} // namespace
+
+template <typename... Ops>
+static void attachModels(MLIRContext &context) {
+  (Ops::template attachInterface<Bufferization<Ops>, Reification<Ops>>(context),
+   ...);
+}
+
+void nvfp4::registerExternalModels(DialectRegistry &registry) {
+  registry.addExtension(+[](MLIRContext *context, NVFP4Dialect *) {
+    context->loadDialect<tensor::TensorDialect>();
+    attachModels<
+#define GET_OP_LIST
+#include "nvfp4/Dialect/NVFP4/NVFP4Ops.cpp.inc"
+        ,
+#define GET_OP_LIST
+#include "nvfp4/Dialect/NVFP4/ConversionOps.cpp.inc"
+        >(*context);
+  });
+}

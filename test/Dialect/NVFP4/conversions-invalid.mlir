@@ -1,0 +1,87 @@
+// RUN: nvfp4-opt %s --split-input-file --verify-diagnostics
+
+func.func @odd_depth(%a: memref<5x7xf4E2M1FN>, %out: memref<5x?xi8>) {
+  // expected-error @below {{expected a K that is a multiple of 2, but got K = 7}}
+  nvfp4.pack ins(%a : memref<5x7xf4E2M1FN>) outs(%out : memref<5x?xi8>)
+  return
+}
+
+// -----
+
+func.func @bytes_for_values(%a: memref<5x8xi8>, %out: memref<5x8xf4E2M1FN>) {
+  // expected-error @below {{expected outs to have size 16 in dimension 1, but got 8}}
+  nvfp4.unpack ins(%a : memref<5x8xi8>) outs(%out : memref<5x8xf4E2M1FN>)
+  return
+}
+
+// -----
+
+func.func @rank(%a: memref<5x4x16xf4E2M1FN>, %out: memref<5x32xi8>) {
+  // expected-error @below {{expected outs to have rank 3, but got 2}}
+  nvfp4.pack ins(%a : memref<5x4x16xf4E2M1FN>) outs(%out : memref<5x32xi8>)
+  return
+}
+
+// -----
+
+func.func @mixed(%a: tensor<8xi8>, %out: memref<16xf4E2M1FN>) {
+  // expected-error @below {{expected outs to be a tensor like the first operand}}
+  nvfp4.unpack ins(%a : tensor<8xi8>) outs(%out : memref<16xf4E2M1FN>)
+  return
+}
+
+// -----
+
+func.func @vector(%a: memref<8xf8E4M3FN>, %out: memref<1x2x32x4x4xf8E4M3FN>) {
+  // expected-error @below {{expected ins to have rank 2 or more}}
+  nvfp4.block_scales ins(%a : memref<8xf8E4M3FN>) outs(%out : memref<1x2x32x4x4xf8E4M3FN>)
+  return
+}
+
+// -----
+
+func.func @too_few_atoms(%a: memref<129x5xf8E4M3FN>, %out: memref<2x1x32x4x4xf8E4M3FN>) {
+  // expected-error @below {{expected outs to have size 2 in dimension 1, but got 1}}
+  nvfp4.block_scales ins(%a : memref<129x5xf8E4M3FN>) outs(%out : memref<2x1x32x4x4xf8E4M3FN>)
+  return
+}
+
+// -----
+
+func.func @atom_shape(%a: memref<?x?xf8E4M3FN>, %out: memref<?x?x128x4x1xf8E4M3FN>) {
+  // expected-error @below {{expected outs to have size 32 in dimension 2, but got 128}}
+  nvfp4.block_scales ins(%a : memref<?x?xf8E4M3FN>) outs(%out : memref<?x?x128x4x1xf8E4M3FN>)
+  return
+}
+
+// -----
+
+func.func @blocks_of_32(%a: memref<128x64xi8>, %b: memref<128x4xf8E4M3FN>, %out: memref<128x128xf32>) {
+  // expected-error @below {{expected scales to have size 8 in dimension 1, but got 4}}
+  nvfp4.dequantize ins(%a, %b : memref<128x64xi8>, memref<128x4xf8E4M3FN>) outs(%out : memref<128x128xf32>)
+  return
+}
+
+// -----
+
+func.func @partial_block(%a: memref<1x12xi8>, %b: memref<1x?xf8E4M3FN>, %out: memref<1x?xf32>) {
+  // expected-error @below {{expected a K that is a multiple of 16, but got K = 24}}
+  nvfp4.dequantize ins(%a, %b : memref<1x12xi8>, memref<1x?xf8E4M3FN>) outs(%out : memref<1x?xf32>)
+  return
+}
+
+// -----
+
+func.func @untyped_scales(%a: memref<1x8xi8>, %b: memref<1x1xi8>, %out: memref<1x16xf32>) {
+  // expected-error @below {{operand #1 must be}}
+  nvfp4.dequantize ins(%a, %b : memref<1x8xi8>, memref<1x1xi8>) outs(%out : memref<1x16xf32>)
+  return
+}
+
+// -----
+
+func.func @huge(%a: memref<4294967296xi8>, %out: memref<?xf4E2M1FN>) {
+  // expected-error @below {{expected ins to have sizes of at most}}
+  nvfp4.unpack ins(%a : memref<4294967296xi8>) outs(%out : memref<?xf4E2M1FN>)
+  return
+}
