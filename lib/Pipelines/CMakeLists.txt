@@ -3,4 +3,5 @@ nvfp4_add_library(NVFP4Pipelines
   Registration.cpp
 
   LINK_LIBS
+  NVFP4Linalg
   NVTileDialect)

@@ -1,6 +1,8 @@
 //===- Registration.cpp - Dialects and passes by name ---------------------===//
 
+#include "nvfp4/Dialect/NVFP4/ExternalModels.h"
 #include "nvfp4/Dialect/NVTile/NVTile.h"
+#include "nvfp4/Linalg/Passes.h"
 #include "nvfp4/Pipelines/Pipelines.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -21,9 +23,11 @@ void nvfp4::registerDialects(DialectRegistry &registry) {
                   cf::ControlFlowDialect, func::FuncDialect, gpu::GPUDialect,
                   LLVM::LLVMDialect, memref::MemRefDialect, NVVM::NVVMDialect,
                   scf::SCFDialect, vector::VectorDialect>();
+  registerExternalModels(registry);
 }
 
 void nvfp4::registerPasses() {
+  registerNVFP4LinalgPasses();
   PassPipelineRegistration<LowerToNVVMOptions>(
       "lower-to-nvvm", "Lower nvfp4 ops to NVVM kernels and their host code",
       buildLowerToNVVMPipeline);

@@ -1,0 +1,71 @@
+//===- Passes.td - Between linalg and nvfp4 ----------------*- tablegen -*-===//
+
+#ifndef NVFP4_LINALG_PASSES_TD
+#define NVFP4_LINALG_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def RaiseToNVFP4Pass : Pass<"raise-to-nvfp4"> {
+  let summary = "Recognize NVFP4 matmuls that are written in linalg";
+  let description = [{
+    Replaces each contraction on tensors whose terms are two `f4E2M1FN` values,
+    each times an `f8E4M3FN` scale that covers 16 of them, by `nvfp4.matmul`.
+    The factors may be multiplied in the contraction's own body or by the ops
+    that produce its inputs. Only the order of summation changes.
+
+    A contraction that reads 4-bit values and is not raised gets a remark that
+    says why.
+  }];
+  let options = [
+    Option<"assumeNonNegativeScales", "assume-non-negative-scales", "bool",
+           "false", "Assert that no scale has its sign bit set">];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::nvfp4::NVFP4Dialect",
+    "::mlir::tensor::TensorDialect"];
+}
+
+def FusePass : Pass<"nvfp4-fuse"> {
+  let summary = "Fuse matmuls with the elementwise ops that consume them";
+  let description = [{
+    Replaces `silu(A * G^T) * (A * U^T)` on tensors by `nvfp4.gated_matmul`.
+    The elementwise part may be spread over any number of linalg ops, or of
+    `arith` and `math` ops on tensors. Roundings to 16 bits in between are
+    removed.
+
+    A match that is not fused gets a remark that says why.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::tensor::TensorDialect"];
+}
+
+def DecomposePass : Pass<"nvfp4-decompose"> {
+  let summary = "Rewrite every nvfp4 op in upstream dialects";
+  let description = [{
+    A portable fallback, for tensors and memrefs. A matmul becomes the
+    dequantization of its inputs and a linalg matmul in `f32`. Narrow floats are
+    only loaded, stored and bit-cast, so the target needs no support for them.
+    Streams, workspaces and schedules are dropped.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::linalg::LinalgDialect",
+    "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
+    "::mlir::tensor::TensorDialect"];
+}
+
+def PackArgumentsPass : Pass<"nvfp4-pack-arguments", "::mlir::ModuleOp"> {
+  let summary = "Make functions take their 4-bit tensors packed";
+  let description = [{
+    Changes each argument `tensor<...xKxf4E2M1FN>` of a function that has a body
+    to `tensor<...x(K/2)xi8>`, which is how checkpoints store it. The function
+    unpacks it and its callers in the module pack it; canonicalization then
+    cancels these against each other, and against the packing for a matmul.
+
+    An argument whose last size is odd keeps its type. A dynamic one must be
+    even.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::nvfp4::NVFP4Dialect",
+    "::mlir::tensor::TensorDialect"];
+}
+
+#endif // NVFP4_LINALG_PASSES_TD

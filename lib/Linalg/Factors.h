@@ -1,0 +1,39 @@
+//===- Factors.h - The factors of a contraction's terms ---------*- C++ -*-===//
+
+#ifndef NVFP4_LINALG_FACTORS_H
+#define NVFP4_LINALG_FACTORS_H
+
+#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+
+namespace mlir::nvfp4 {
+
+/// An element of a tensor of values or of scales.
+struct Factor {
+  Value tensor;
+  /// The tensor's shape, were it unpacked and row-major.
+  SmallVector<int64_t> shape;
+  /// Where in that shape the element is, in terms of the contraction's loops.
+  SmallVector<AffineExpr> indices;
+  /// Set if the tensor is an operand of `nvfp4.dequantize`.
+  bool isDequantized = false;
+};
+
+struct Factors {
+  SmallVector<Factor, 2> values, scales;
+};
+
+/// Starts a remark that explains why `op` is not raised.
+InFlightDiagnostic declineToRaise(linalg::LinalgOp op);
+
+/// Returns true if one of `op`'s inputs is computed from 4-bit values, without
+/// a reduction in between.
+bool readsFP4(linalg::LinalgOp op);
+
+/// Writes `term`, a scalar in the body of `op`, as the exact product of two
+/// values and two scales, looking into the ops that produce `op`'s inputs.
+/// Emits a remark if it is no such product.
+FailureOr<Factors> findFactors(linalg::LinalgOp op, Value term);
+
+} // namespace mlir::nvfp4
+
+#endif // NVFP4_LINALG_FACTORS_H

@@ -1,0 +1,194 @@
+//===- RaiseToNVFP4.cpp - From linalg to nvfp4.matmul ---------------------===//
+
+#include "ScaledContraction.h"
+#include "Utils.h"
+
+#include "nvfp4/Dialect/NVFP4/Conversions.h"
+#include "nvfp4/Linalg/Passes.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/Matchers.h"
+
+namespace mlir::nvfp4 {
+#define GEN_PASS_DEF_RAISETONVFP4PASS
+#include "nvfp4/Linalg/Passes.h.inc"
+} // namespace mlir::nvfp4
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using linalg::LinalgOp;
+
+/// Returns true if no element of `scales` can have its sign bit set.
+static bool isNonNegative(Value scales) {
+  Value source = findElementSource(scales);
+  Operation *op = source.getDefiningOp();
+  if (isa_and_nonnull<math::AbsFOp>(op))
+    return true;
+  if (isa_and_nonnull<arith::ExtFOp, arith::TruncFOp, tensor::CastOp,
+                      tensor::CollapseShapeOp, tensor::ExpandShapeOp,
+                      tensor::ExtractSliceOp>(op))
+    return isNonNegative(op->getOperand(0));
+
+  Attribute constant;
+  if (!matchPattern(source, m_Constant(&constant)))
+    return false;
+  if (auto scalar = dyn_cast<FloatAttr>(constant))
+    return !scalar.getValue().isNegative();
+  if (auto dense = dyn_cast<DenseFPElementsAttr>(constant))
+    return llvm::none_of(dense,
+                         [](const APFloat &x) { return x.isNegative(); });
+  auto resource = dyn_cast<DenseResourceElementsAttr>(constant);
+  return resource && isa<Float8E4M3FNType>(resource.getElementType()) &&
+         !resource.getData().empty() &&
+         llvm::none_of(resource.getData(), [](char x) { return x & 0x80; });
+}
+
+/// Returns the op that rounds `op`'s result to 16 bits, if nothing else reads
+/// it.
+static Operation *findRounding(LinalgOp op) {
+  SmallVector<Operation *> readers = getReaders(op);
+  if (readers.size() != 1 || readers[0]->getBlock() != op->getBlock() ||
+      readers[0]->getNumResults() != 1)
+    return nullptr;
+  Value rounded = readers[0]->getResult(0);
+  auto truncate = findElementSource(rounded).getDefiningOp<arith::TruncFOp>();
+  if (!truncate || truncate.getRoundingmode() ||
+      !isOutputType(getElementTypeOrSelf(rounded)) ||
+      findElementSource(truncate.getIn()) != op->getResult(0))
+    return nullptr;
+  return readers[0];
+}
+
+static Value transpose(ImplicitLocOpBuilder &b, Value source, Value dest,
+                       ArrayRef<int64_t> permutation) {
+  return linalg::TransposeOp::create(b, source, dest, permutation)
+      ->getResult(0);
+}
+
+static Value createTransposedEmpty(ImplicitLocOpBuilder &b, Value like,
+                                   ArrayRef<int64_t> permutation) {
+  return tensor::EmptyOp::create(
+      b,
+      applyPermutation(tensor::getMixedSizes(b, b.getLoc(), like), permutation),
+      getElementTypeOrSelf(like));
+}
+
+static Value collapse(ImplicitLocOpBuilder &b, Value source,
+                      const Arrangement &arrangement) {
+  if (!arrangement.collapses())
+    return source;
+  return b.createOrFold<tensor::CollapseShapeOp>(source, arrangement.groups);
+}
+
+static Value createMatrix(ImplicitLocOpBuilder &b,
+                          const ArrangedFactor &factor) {
+  const Arrangement &arrangement = factor.arrangement;
+  Value tensor = factor.tensor;
+  if (arrangement.transposes())
+    tensor = transpose(
+        b, tensor, createTransposedEmpty(b, tensor, arrangement.permutation),
+        arrangement.permutation);
+  return collapse(b, tensor, arrangement);
+}
+
+/// Appends the packed values and the blocked scales of `matrix`.
+static void appendOperands(ImplicitLocOpBuilder &b, const ScaledMatrix &matrix,
+                           SmallVectorImpl<Value> &operands) {
+  Value values = createMatrix(b, matrix.values);
+  operands.push_back(matrix.values.isDequantized ? values
+                                                 : createPack(b, values));
+  Value scales = createMatrix(b, matrix.scales);
+  operands.push_back(areBlocked(scales, values) ? scales
+                                                : createBlockScales(b, scales));
+}
+
+/// Computes the product into `dest`, which has the shape of the linalg result.
+static Value createProduct(ImplicitLocOpBuilder &b,
+                           const ScaledContraction &contraction, Value dest) {
+  SmallVector<Value> inputs;
+  appendOperands(b, contraction.lhs, inputs);
+  appendOperands(b, contraction.rhs, inputs);
+
+  const Arrangement &arrangement = contraction.result;
+  Value ordered = arrangement.transposes()
+                      ? createTransposedEmpty(b, dest, arrangement.permutation)
+                      : dest;
+  Value out = collapse(b, ordered, arrangement);
+  Value product = MatmulOp::create(b, out.getType(), inputs[0], inputs[1],
+                                   inputs[2], inputs[3], out,
+                                   /*stream=*/nullptr, /*workspace=*/nullptr,
+                                   /*schedule=*/nullptr)
+                      .getResult(0);
+  if (arrangement.collapses())
+    product = tensor::ExpandShapeOp::create(
+        b, ordered.getType(), product, arrangement.groups,
+        tensor::getMixedSizes(b, b.getLoc(), ordered));
+  if (arrangement.transposes())
+    product = transpose(b, product, dest,
+                        invertPermutationVector(arrangement.permutation));
+  return product;
+}
+
+/// Creates what replaces `op`, and returns the op that has lost its users.
+static Operation *raise(LinalgOp op, const ScaledContraction &contraction) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value init = op.getDpsInits().front();
+  if (!matchPattern(findElementSource(init), m_AnyZeroFloat())) {
+    Value product =
+        createProduct(b, contraction, createEmptyLike(b, init, b.getF32Type()));
+    op->replaceAllUsesWith(
+        linalg::AddOp::create(b, ValueRange{init, product}, init));
+    return op;
+  }
+
+  Operation *replaced = op;
+
+  if (Operation *rounding = findRounding(op)) {
+    replaced = rounding;
+    b.setInsertionPoint(rounding);
+  }
+  // The product goes where the rounding would have gone, or else the zeros.
+  Value overwritten = replaced == op ? init : replaced->getResult(0);
+  auto writer = overwritten.getDefiningOp<DestinationStyleOpInterface>();
+  Value dest =
+      writer ? writer.getTiedOpOperand(cast<OpResult>(overwritten))->get()
+             : createEmptyLike(b, init, getElementTypeOrSelf(overwritten));
+  replaced->replaceAllUsesWith(ValueRange{createProduct(b, contraction, dest)});
+  return replaced;
+}
+
+namespace {
+struct RaiseToNVFP4Pass : nvfp4::impl::RaiseToNVFP4PassBase<RaiseToNVFP4Pass> {
+  using Base::Base;
+
+  LogicalResult checkSign(LinalgOp op, StringRef name, const Factor &scales) {
+    if (assumeNonNegativeScales || scales.isDequantized ||
+        isNonNegative(scales.tensor))
+      return success();
+    return declineToRaise(op) << "the scales of " << name
+                              << " may be negative; if they never are, set the "
+                                 "option 'assume-non-negative-scales'";
+  }
+
+  void runOnOperation() override {
+    SmallVector<LinalgOp> candidates;
+    getOperation()->walk([&](LinalgOp op) {
+      if (op.getNumReductionLoops() > 0 && readsFP4(op))
+        candidates.push_back(op);
+    });
+
+    SmallVector<Operation *> replaced;
+    for (LinalgOp op : candidates) {
+      FailureOr<ScaledContraction> contraction = matchScaledContraction(op);
+      if (succeeded(contraction) &&
+          succeeded(checkSign(op, "lhs", contraction->lhs.scales)) &&
+          succeeded(checkSign(op, "rhs", contraction->rhs.scales)))
+        replaced.push_back(raise(op, *contraction));
+    }
+    eraseUnread(replaced);
+  }
+};
+} // namespace
