@@ -1,0 +1,135 @@
+//===- ABI.h - What generated code passes the runtime -----------*- C++ -*-===//
+//
+// Generated host code is little more than constant tables, which the compiler
+// writes and the runtime reads as the structs below. Every member is a 64-bit
+// word. Compiled code is stored and linked against later runtimes, so a change
+// needs a new `version`, and older tables must stay readable.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NVFP4_RUNTIME_ABI_H
+#define NVFP4_RUNTIME_ABI_H
+
+#include <cstdint>
+
+namespace nvfp4::abi {
+
+constexpr int64_t version = 1;
+
+constexpr int64_t maxRank = 6;
+constexpr int64_t maxMapRank = 5;
+/// Of one problem.
+constexpr int64_t maxOperands = 16;
+constexpr int64_t maxExtents = 8;
+constexpr int64_t maxParameterBytes = 32764;
+
+/// Marks a size or stride that is known only at run time.
+constexpr int64_t dynamic = INT64_MIN;
+
+/// The operands of some problems, back to back.
+struct Operands {
+  int64_t problems;
+  /// For each operand: its rank, its element size in bytes, its sizes, and its
+  /// strides in elements.
+  const int64_t *types;
+  /// For each operand: the address of its first element, then whatever is
+  /// `dynamic` in its type.
+  const int64_t *values;
+};
+
+/// A size that several dimensions depend on, such as a matmul's K.
+struct Extent {
+  int64_t multiple, limit;
+};
+
+/// A dimension's size is `extents[extent] / divisor`. Without an `extent`,
+/// which is then negative, it is `divisor` itself.
+struct DimensionRule {
+  int64_t extent, divisor, roundsUp;
+};
+
+struct OperandRule {
+  /// Of the address and of each outer stride, in bytes.
+  int64_t alignment;
+  /// This many of the last dimensions must be contiguous.
+  int64_t contiguous;
+  /// No two elements of a written operand may share an address.
+  int64_t written;
+  DimensionRule dimensions[maxRank];
+};
+
+/// What an op demands of each problem. `numExtents` of `Extent` follow it, and
+/// then `numOperands` of `OperandRule`.
+struct Check {
+  int64_t version;
+  int64_t numExtents, numOperands;
+  /// Whether messages name the problem as a group.
+  int64_t grouped;
+};
+
+/// The code of all kernels. At least one of its two forms is present.
+struct Image {
+  /// The runtime's own; initially null.
+  void *loaded;
+  /// Such as "sm_100a".
+  const char *target;
+  /// A cubin or a fat binary.
+  const void *binary;
+  const char *ptx;
+};
+
+enum class FieldKind : int64_t { TensorMap, Pointer, Stride, Size };
+
+/// As `#nvtile.field`. The members from `rank` on are those of its tensor map.
+struct Field {
+  FieldKind kind;
+  int64_t operand, offset, dim;
+  int64_t rank, elementBytes, swizzle;
+  int64_t dims[maxMapRank], box[maxMapRank];
+};
+
+/// As `#nvtile.launch_config`. `numFields` of `Field` follow it.
+struct Kernel {
+  int64_t version;
+  /// The runtime's own; initially null.
+  void *loaded;
+  int64_t threads, sharedBytes, clusterSize, maxCtas;
+  int64_t dependentLaunch, sortProblems;
+  /// The tile's extents, the output's last dimension first.
+  int64_t tile[maxRank];
+  int64_t capacity, recordBytes;
+  int64_t numOperands, numFields;
+};
+
+/// Device memory from which buffers are taken in turn.
+struct Workspace {
+  char *begin;
+  uint64_t size, used;
+};
+
+} // namespace nvfp4::abi
+
+// A failure in any of these goes to the surrounding `nvfp4_call`.
+extern "C" {
+
+/// `names` holds the op's name, then those of the extents, then those of the
+/// operands, each ending in a zero byte.
+void nvfp4_rt_check(const nvfp4::abi::Check *check, const char *names,
+                    const nvfp4::abi::Operands *operands);
+
+/// Launches on `*stream`, or if `stream` is null, on that of the call.
+void nvfp4_rt_launch(nvfp4::abi::Image *image, nvfp4::abi::Kernel *kernel,
+                     const char *name, const nvfp4::abi::Operands *operands,
+                     void *const *stream);
+
+/// Takes a dense buffer from `workspace`, or if that is null, from that of the
+/// call. `shape` holds the element size in bytes, then `rank` sizes.
+void *nvfp4_rt_allocate(nvfp4::abi::Workspace *workspace, const int64_t *shape,
+                        int64_t rank);
+
+/// Frees what the runtime keeps for an image that will not be used again, and
+/// unloads it from the current context.
+void nvfp4_rt_release(nvfp4::abi::Image *image);
+}
+
+#endif // NVFP4_RUNTIME_ABI_H

@@ -1,0 +1,60 @@
+//===- Driver.h - The CUDA driver, opened at run time -----------*- C++ -*-===//
+//
+// Nothing links against CUDA. The simulator exports the same functions as the
+// real driver, so the two differ only in the library that is opened.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NVFP4_RUNTIME_DRIVER_H
+#define NVFP4_RUNTIME_DRIVER_H
+
+#include <cuda.h>
+
+/// The functions that the runtime calls.
+#define NVFP4_DRIVER_FUNCTIONS(X)                                              \
+  X(cuCtxGetDevice)                                                            \
+  X(cuCtxGetId)                                                                \
+  X(cuDeviceGetAttribute)                                                      \
+  X(cuFuncSetAttribute)                                                        \
+  X(cuGetErrorName)                                                            \
+  X(cuLaunchKernelEx)                                                          \
+  X(cuModuleGetFunction)                                                       \
+  X(cuModuleLoadDataEx)                                                        \
+  X(cuModuleUnload)                                                            \
+  X(cuOccupancyMaxActiveBlocksPerMultiprocessor)                               \
+  X(cuOccupancyMaxActiveClusters)                                              \
+  X(cuTensorMapEncodeTiled)
+
+/// Declares a pointer to a driver function, under the function's name.
+#define NVFP4_DRIVER_POINTER(name) decltype (&::name)(name);
+
+/// The symbol of a driver function: cuda.h maps some names to `name_v2`.
+#define NVFP4_DRIVER_SYMBOL(name) NVFP4_DRIVER_QUOTE(name)
+#define NVFP4_DRIVER_QUOTE(name) #name
+
+namespace nvfp4::runtime {
+
+struct Driver {
+  /// The driver at `path`, or the default one if that is null. It stays open.
+  /// If it cannot be opened, fails the current call and returns null.
+  static const Driver *open(const char *path);
+
+  /// Fails the current call unless `result` is success. `action` completes the
+  /// phrase "cannot ...".
+  bool check(CUresult result, const char *action) const {
+    return result == CUDA_SUCCESS || report(result, action);
+  }
+
+  const char *errorName(CUresult result) const;
+
+  /// For `dlsym`.
+  void *handle;
+  NVFP4_DRIVER_FUNCTIONS(NVFP4_DRIVER_POINTER)
+
+private:
+  bool report(CUresult result, const char *action) const;
+};
+
+} // namespace nvfp4::runtime
+
+#endif // NVFP4_RUNTIME_DRIVER_H

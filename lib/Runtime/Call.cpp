@@ -1,0 +1,89 @@
+//===- Call.cpp - The call that a thread is in ----------------------------===//
+
+#include "Call.h"
+#include "nvfp4-c/Runtime.h"
+
+#include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
+#include <utility>
+
+using namespace nvfp4;
+using namespace nvfp4::runtime;
+
+namespace {
+/// The state of one `nvfp4_call`.
+struct Call {
+  /// Null while the workspace is being measured.
+  nvfp4_launch *launch;
+  abi::Workspace workspace;
+  int32_t status = NVFP4_SUCCESS;
+};
+} // namespace
+
+static thread_local Call *currentCall;
+
+static void run(Call &call, void (*body)(const void *), const void *arguments) {
+  Call *outer = std::exchange(currentCall, &call);
+  body(arguments);
+  currentCall = outer;
+}
+
+bool runtime::isCallLive() {
+  Call *call = currentCall;
+  return !call || (call->launch && call->status == NVFP4_SUCCESS);
+}
+
+const nvfp4_launch &runtime::currentLaunch() {
+  static const nvfp4_launch defaults = NVFP4_LAUNCH_INIT;
+  return currentCall ? *currentCall->launch : defaults;
+}
+
+abi::Workspace *runtime::currentWorkspace() {
+  return currentCall ? &currentCall->workspace : nullptr;
+}
+
+bool runtime::fail(nvfp4_status status, const char *format, ...) {
+  if (!isCallLive())
+    return false;
+  char local[sizeof(nvfp4_launch::message)];
+  char *message = currentCall ? currentCall->launch->message : local;
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(message, sizeof(local), format, arguments);
+  va_end(arguments);
+  if (!currentCall) {
+    fprintf(stderr, "nvfp4: error: %s\n", message);
+    abort();
+  }
+  currentCall->status = status;
+  return false;
+}
+
+bool runtime::checkVersion(int64_t version) {
+  return version <= abi::version ||
+         fail(NVFP4_ERROR_VERSION,
+              "this code needs version %ld of the nvfp4 runtime ABI, but the "
+              "runtime has version %ld",
+              version, abi::version);
+}
+
+int32_t nvfp4_call(nvfp4_launch *launch, void (*body)(const void *),
+                   const void *arguments) {
+  // There is nowhere to leave a message in this case.
+  if (!launch || launch->size < sizeof(nvfp4_launch))
+    return NVFP4_ERROR_ARGUMENT;
+  Call call{
+      launch,
+      {static_cast<char *>(launch->workspace), launch->workspace_size, 0}};
+  launch->message[0] = '\0';
+  run(call, body, arguments);
+  return call.status;
+}
+
+size_t nvfp4_measure_workspace(void (*body)(const void *),
+                               const void *arguments) {
+  Call call{nullptr, {}};
+  run(call, body, arguments);
+  return call.workspace.used;
+}

@@ -1,0 +1,29 @@
+//===- Call.h - The call that a thread is in --------------------*- C++ -*-===//
+
+#ifndef NVFP4_LIB_RUNTIME_CALL_H
+#define NVFP4_LIB_RUNTIME_CALL_H
+
+#include "nvfp4-c/Launch.h"
+#include "nvfp4/Runtime/ABI.h"
+
+namespace nvfp4::runtime {
+
+/// Whether to check and launch: not while measuring, nor after a failure.
+bool isCallLive();
+
+/// The settings of this thread's live call, or the defaults outside any call.
+const nvfp4_launch &currentLaunch();
+
+/// The workspace of this thread's call, or null outside any call.
+abi::Workspace *currentWorkspace();
+
+/// Fails this thread's call, unless it has failed already. Returns false.
+[[gnu::cold, gnu::format(printf, 2, 3)]]
+bool fail(nvfp4_status status, const char *format, ...);
+
+/// Fails unless this runtime understands tables of the given version.
+bool checkVersion(int64_t version);
+
+} // namespace nvfp4::runtime
+
+#endif // NVFP4_LIB_RUNTIME_CALL_H

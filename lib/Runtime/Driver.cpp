@@ -1,0 +1,82 @@
+//===- Driver.cpp - The CUDA driver, opened at run time -------------------===//
+
+#include "nvfp4/Runtime/Driver.h"
+#include "Cache.h"
+#include "Call.h"
+
+#include <climits>
+#include <cstdio>
+#include <cstring>
+#include <dlfcn.h>
+
+using namespace nvfp4::runtime;
+
+namespace {
+struct OpenDriver {
+  Driver driver;
+  /// As the caller gave it; empty for the default driver.
+  char path[PATH_MAX];
+  OpenDriver *next;
+};
+} // namespace
+
+static bool findFunctions(Driver &driver, const char *path) {
+#define FIND(name)                                                             \
+  driver.name = reinterpret_cast<decltype(driver.name)>(                       \
+      dlsym(driver.handle, NVFP4_DRIVER_SYMBOL(name)));                        \
+  if (!driver.name)                                                            \
+    return fail(NVFP4_ERROR_DRIVER,                                            \
+                "%s lacks " #name ": update the NVIDIA driver", path);
+  NVFP4_DRIVER_FUNCTIONS(FIND)
+#undef FIND
+  return true;
+}
+
+static OpenDriver *openDriver(const char *path) {
+  OpenDriver opened{};
+  snprintf(opened.path, sizeof(opened.path), "%s", path);
+  if (!*path)
+    path = getenv("NVFP4_DRIVER");
+  if (!path || !*path)
+    path = "libcuda.so.1";
+
+  opened.driver.handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  if (!opened.driver.handle) {
+    fail(NVFP4_ERROR_DRIVER,
+         "cannot open the CUDA driver (%s): install NVIDIA's, or use the "
+         "simulator",
+         dlerror());
+    return nullptr;
+  }
+  OpenDriver *result =
+      findFunctions(opened.driver, path) ? copyToHeap(opened) : nullptr;
+  if (!result)
+    dlclose(opened.driver.handle);
+  return result;
+}
+
+const Driver *Driver::open(const char *path) {
+  static void *drivers;
+  if (!path)
+    path = "";
+  auto *found = findOrCreate<OpenDriver>(
+      drivers,
+      [&](const OpenDriver &node) { return strcmp(node.path, path) == 0; },
+      [&] { return openDriver(path); });
+  return found ? &found->driver : nullptr;
+}
+
+const char *Driver::errorName(CUresult result) const {
+  const char *name = nullptr;
+  cuGetErrorName(result, &name);
+  return name ? name : "an unknown error";
+}
+
+bool Driver::report(CUresult result, const char *action) const {
+  bool noContext = result == CUDA_ERROR_NOT_INITIALIZED ||
+                   result == CUDA_ERROR_INVALID_CONTEXT;
+  return fail(NVFP4_ERROR_DRIVER, "cannot %s: %s%s", action, errorName(result),
+              noContext ? "; make a CUDA context current on this thread first, "
+                          "as cudaSetDevice does"
+                        : "");
+}

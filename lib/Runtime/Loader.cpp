@@ -1,0 +1,187 @@
+//===- Loader.cpp - Loads kernels into contexts ---------------------------===//
+
+#include "Loader.h"
+#include "Cache.h"
+#include "Call.h"
+
+#include <cstdio>
+#include <cstring>
+#include <iterator>
+#include <utility>
+
+using namespace nvfp4;
+using namespace nvfp4::runtime;
+
+/// Larger clusters must be asked for.
+static constexpr int64_t portableClusterSize = 8;
+
+namespace {
+/// Identifies a context. Unlike its handle, its id is never used again.
+struct Context {
+  const Driver *driver;
+  unsigned long long id;
+
+  bool operator==(const Context &other) const {
+    return driver->handle == other.driver->handle && id == other.id;
+  }
+};
+
+/// A node of `abi::Kernel::loaded`.
+struct KernelNode {
+  Context context;
+  LoadedKernel kernel;
+  KernelNode *next, *nextInModule;
+};
+
+/// A node of `abi::Image::loaded`.
+struct ModuleNode {
+  Context context;
+  CUmodule module;
+  KernelNode *kernels;
+  ModuleNode *next;
+};
+} // namespace
+
+static bool queryDevice(const Driver &driver, CUdevice_attribute attribute,
+                        int &value) {
+  CUdevice device;
+  return driver.check(driver.cuCtxGetDevice(&device), "find the device") &&
+         driver.check(driver.cuDeviceGetAttribute(&value, attribute, device),
+                      "query the device");
+}
+
+/// Code for a target such as sm_100a runs on sm_100 and on nothing else.
+static bool checkTarget(const Driver &driver, const char *target) {
+  int major, minor;
+  if (!queryDevice(driver, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+                   major) ||
+      !queryDevice(driver, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, minor))
+    return false;
+  char own[32];
+  snprintf(own, sizeof(own), "sm_%d%da", major, minor);
+  return strcmp(own, target) == 0 ||
+         fail(NVFP4_ERROR_TARGET,
+              "this code was compiled for %s, but the GPU is sm_%d%d", target,
+              major, minor);
+}
+
+/// Tries the machine code, and then has the driver compile the PTX.
+static bool loadCode(const Driver &driver, const abi::Image &image,
+                     CUmodule &module) {
+  char log[256] = "";
+  CUresult result = CUDA_ERROR_NO_BINARY_FOR_GPU;
+  for (const void *code :
+       {image.binary, static_cast<const void *>(image.ptx)}) {
+    if (!code)
+      continue;
+    CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER,
+                              CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    void *values[] = {log, reinterpret_cast<void *>(sizeof(log) - 1)};
+    result = driver.cuModuleLoadDataEx(&module, code, std::size(options),
+                                       options, values);
+    if (result == CUDA_SUCCESS)
+      return true;
+  }
+  return fail(NVFP4_ERROR_DRIVER, "cannot load the %s kernels: %s%s%s%s",
+              image.target, driver.errorName(result),
+              result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION
+                  ? "; update the NVIDIA driver"
+                  : "",
+              *log ? ": " : "", log);
+}
+
+static ModuleNode *loadModule(Context context, const abi::Image &image) {
+  const Driver &driver = *context.driver;
+  CUmodule module;
+  if (!checkTarget(driver, image.target) || !loadCode(driver, image, module))
+    return nullptr;
+  ModuleNode *node = copyToHeap(ModuleNode{context, module});
+  if (!node)
+    driver.cuModuleUnload(module);
+  return node;
+}
+
+static bool countResidentClusters(const Driver &driver,
+                                  const abi::Kernel &kernel,
+                                  LoadedKernel &loaded) {
+  const char *action = "query a kernel's occupancy";
+  if (kernel.clusterSize > 1) {
+    abi::Kernel alone = kernel;
+    alone.dependentLaunch = false;
+    LaunchConfig config(alone, 1, nullptr);
+    return driver.check(driver.cuOccupancyMaxActiveClusters(
+                            &loaded.residentClusters, loaded.function, &config),
+                        action);
+  }
+  int each, multiprocessors;
+  if (!driver.check(
+          driver.cuOccupancyMaxActiveBlocksPerMultiprocessor(
+              &each, loaded.function, kernel.threads, kernel.sharedBytes),
+          action) ||
+      !queryDevice(driver, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+                   multiprocessors))
+    return false;
+  loaded.residentClusters = each * multiprocessors;
+  return true;
+}
+
+static KernelNode *prepareKernel(ModuleNode &module, const abi::Kernel &kernel,
+                                 const char *name) {
+  const Driver &driver = *module.context.driver;
+  LoadedKernel loaded{};
+  auto set = [&](CUfunction_attribute attribute, int value,
+                 const char *action) {
+    return driver.check(
+        driver.cuFuncSetAttribute(loaded.function, attribute, value), action);
+  };
+  if (!driver.check(
+          driver.cuModuleGetFunction(&loaded.function, module.module, name),
+          "find a kernel") ||
+      !set(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, kernel.sharedBytes,
+           "reserve a kernel's shared memory") ||
+      (kernel.clusterSize > portableClusterSize &&
+       !set(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1,
+            "allow large clusters")) ||
+      !countResidentClusters(driver, kernel, loaded))
+    return nullptr;
+  if (loaded.residentClusters == 0) {
+    fail(NVFP4_ERROR_TARGET,
+         "this GPU has no room for a cluster of %ld CTAs of kernel %s",
+         kernel.clusterSize, name);
+    return nullptr;
+  }
+  KernelNode *node =
+      copyToHeap(KernelNode{module.context, loaded, nullptr, module.kernels});
+  if (node)
+    module.kernels = node;
+  return node;
+}
+
+const LoadedKernel *runtime::loadKernel(const Driver &driver, abi::Image &image,
+                                        abi::Kernel &kernel, const char *name) {
+  Context context{&driver, 0};
+  if (!driver.check(driver.cuCtxGetId(nullptr, &context.id), "launch a kernel"))
+    return nullptr;
+  auto isHere = [&](const auto &node) { return node.context == context; };
+  auto *node = findOrCreate<KernelNode>(kernel.loaded, isHere, [&] {
+    auto *module = findOrCreate<ModuleNode>(
+        image.loaded, isHere, [&] { return loadModule(context, image); });
+    return module ? prepareKernel(*module, kernel, name) : nullptr;
+  });
+  return node ? &node->kernel : nullptr;
+}
+
+void nvfp4_rt_release(abi::Image *image) {
+  auto *module =
+      static_cast<ModuleNode *>(std::exchange(image->loaded, nullptr));
+  while (module) {
+    // Any other context may be gone, and its handles with it.
+    auto [driver, id] = module->context;
+    unsigned long long current;
+    if (driver->cuCtxGetId(nullptr, &current) == CUDA_SUCCESS && current == id)
+      driver->cuModuleUnload(module->module);
+    while (module->kernels)
+      free(std::exchange(module->kernels, module->kernels->nextInModule));
+    free(std::exchange(module, module->next));
+  }
+}

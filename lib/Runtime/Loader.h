@@ -1,0 +1,55 @@
+//===- Loader.h - Loads kernels into contexts -------------------*- C++ -*-===//
+
+#ifndef NVFP4_LIB_RUNTIME_LOADER_H
+#define NVFP4_LIB_RUNTIME_LOADER_H
+
+#include "nvfp4/Runtime/ABI.h"
+#include "nvfp4/Runtime/Driver.h"
+
+namespace nvfp4::runtime {
+
+/// A kernel in one context.
+struct LoadedKernel {
+  CUfunction function;
+  /// How many of its clusters the device can run at once.
+  int residentClusters;
+};
+
+/// The kernel in the calling thread's context, into which the first use loads
+/// it. Returns null after failing the current call.
+const LoadedKernel *loadKernel(const Driver &driver, abi::Image &image,
+                               abi::Kernel &kernel, const char *name);
+
+/// How to launch some clusters of a kernel.
+class LaunchConfig : public CUlaunchConfig {
+public:
+  LaunchConfig(const abi::Kernel &kernel, int64_t clusters, CUstream stream)
+      : CUlaunchConfig{} {
+    gridDimX = clusters * kernel.clusterSize;
+    blockDimX = kernel.threads;
+    gridDimY = gridDimZ = blockDimY = blockDimZ = 1;
+    sharedMemBytes = kernel.sharedBytes;
+    hStream = stream;
+    attrs = attributes;
+    if (kernel.clusterSize > 1)
+      add(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim = {
+          unsigned(kernel.clusterSize), 1, 1};
+    if (kernel.dependentLaunch)
+      add(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+          .programmaticStreamSerializationAllowed = 1;
+  }
+  LaunchConfig(const LaunchConfig &) = delete;
+  LaunchConfig &operator=(const LaunchConfig &) = delete;
+
+private:
+  CUlaunchAttributeValue &add(CUlaunchAttributeID id) {
+    attributes[numAttrs].id = id;
+    return attributes[numAttrs++].value;
+  }
+
+  CUlaunchAttribute attributes[2] = {};
+};
+
+} // namespace nvfp4::runtime
+
+#endif // NVFP4_LIB_RUNTIME_LOADER_H

@@ -1,0 +1,63 @@
+//===- Operand.h - Reading lists of operands --------------------*- C++ -*-===//
+
+#ifndef NVFP4_LIB_RUNTIME_OPERAND_H
+#define NVFP4_LIB_RUNTIME_OPERAND_H
+
+#include "nvfp4/Runtime/ABI.h"
+
+#include <initializer_list>
+
+namespace nvfp4::runtime {
+
+/// A strided view of device memory.
+struct Operand {
+  uint64_t address;
+  int64_t rank, elementBytes;
+  int64_t sizes[abi::maxRank];
+  /// In elements.
+  int64_t strides[abi::maxRank];
+
+  bool isEmpty() const {
+    for (int64_t dim = 0; dim < rank; ++dim)
+      if (sizes[dim] == 0)
+        return true;
+    return false;
+  }
+
+  /// The number of elements in dimension `dim` and all later ones.
+  int64_t countFrom(int64_t dim) const {
+    int64_t count = 1;
+    for (; dim < rank; ++dim)
+      count *= sizes[dim];
+    return count;
+  }
+};
+
+/// A position in an `abi::Operands`.
+struct OperandCursor {
+  const int64_t *types, *values;
+
+  /// Reads `count` operands and moves past them.
+  void read(Operand *operands, int64_t count) {
+    for (Operand *operand = operands; operand != operands + count; ++operand) {
+      operand->address = *values++;
+      operand->rank = *types++;
+      operand->elementBytes = *types++;
+      for (int64_t *list : {operand->sizes, operand->strides})
+        for (int64_t dim = 0; dim < operand->rank; ++dim, ++types)
+          list[dim] = *types == abi::dynamic ? *values++ : *types;
+    }
+  }
+};
+
+inline int64_t divideCeil(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+/// The array that follows `object` in a table.
+template <typename T, typename Object>
+const T *following(const Object *object) {
+  return reinterpret_cast<const T *>(object + 1);
+}
+
+} // namespace nvfp4::runtime
+
+#endif // NVFP4_LIB_RUNTIME_OPERAND_H
