@@ -1,2 +1,3 @@
 add_subdirectory(Dialect)
 add_subdirectory(Linalg)
+add_subdirectory(Conversion/Host)

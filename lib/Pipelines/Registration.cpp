@@ -1,5 +1,6 @@
 //===- Registration.cpp - Dialects and passes by name ---------------------===//
 
+#include "nvfp4/Conversion/Host/Passes.h"
 #include "nvfp4/Dialect/NVFP4/ExternalModels.h"
 #include "nvfp4/Dialect/NVTile/NVTile.h"
 #include "nvfp4/Linalg/Passes.h"
@@ -28,6 +29,7 @@ void nvfp4::registerDialects(DialectRegistry &registry) {
 
 void nvfp4::registerPasses() {
   registerNVFP4LinalgPasses();
+  registerHostPasses();
   PassPipelineRegistration<LowerToNVVMOptions>(
       "lower-to-nvvm", "Lower nvfp4 ops to NVVM kernels and their host code",
       buildLowerToNVVMPipeline);

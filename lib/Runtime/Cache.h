@@ -13,7 +13,7 @@
 #include <cstdlib>
 #include <pthread.h>
 
-namespace nvfp4::runtime {
+namespace nvfp4rt {
 
 /// Holds the lock that guards additions to every cache.
 class CacheLock {
@@ -62,6 +62,6 @@ Node *findOrCreate(void *&head, Matches matches, Create create) {
   return node;
 }
 
-} // namespace nvfp4::runtime
+} // namespace nvfp4rt
 
 #endif // NVFP4_LIB_RUNTIME_CACHE_H

@@ -8,8 +8,7 @@
 #include <cstdlib>
 #include <utility>
 
-using namespace nvfp4;
-using namespace nvfp4::runtime;
+using namespace nvfp4rt;
 
 namespace {
 /// The state of one `nvfp4_call`.
@@ -29,21 +28,21 @@ static void run(Call &call, void (*body)(const void *), const void *arguments) {
   currentCall = outer;
 }
 
-bool runtime::isCallLive() {
+bool nvfp4rt::isCallLive() {
   Call *call = currentCall;
   return !call || (call->launch && call->status == NVFP4_SUCCESS);
 }
 
-const nvfp4_launch &runtime::currentLaunch() {
+const nvfp4_launch &nvfp4rt::currentLaunch() {
   static const nvfp4_launch defaults = NVFP4_LAUNCH_INIT;
   return currentCall ? *currentCall->launch : defaults;
 }
 
-abi::Workspace *runtime::currentWorkspace() {
+abi::Workspace *nvfp4rt::currentWorkspace() {
   return currentCall ? &currentCall->workspace : nullptr;
 }
 
-bool runtime::fail(nvfp4_status status, const char *format, ...) {
+bool nvfp4rt::fail(nvfp4_status status, const char *format, ...) {
   if (!isCallLive())
     return false;
   char local[sizeof(nvfp4_launch::message)];
@@ -60,7 +59,7 @@ bool runtime::fail(nvfp4_status status, const char *format, ...) {
   return false;
 }
 
-bool runtime::checkVersion(int64_t version) {
+bool nvfp4rt::checkVersion(int64_t version) {
   return version <= abi::version ||
          fail(NVFP4_ERROR_VERSION,
               "this code needs version %ld of the nvfp4 runtime ABI, but the "

@@ -6,7 +6,7 @@
 #include "nvfp4-c/Launch.h"
 #include "nvfp4/Runtime/ABI.h"
 
-namespace nvfp4::runtime {
+namespace nvfp4rt {
 
 /// Whether to check and launch: not while measuring, nor after a failure.
 bool isCallLive();
@@ -24,6 +24,6 @@ bool fail(nvfp4_status status, const char *format, ...);
 /// Fails unless this runtime understands tables of the given version.
 bool checkVersion(int64_t version);
 
-} // namespace nvfp4::runtime
+} // namespace nvfp4rt
 
 #endif // NVFP4_LIB_RUNTIME_CALL_H

@@ -13,8 +13,7 @@
 #include <cstdio>
 #include <cstring>
 
-using namespace nvfp4;
-using namespace nvfp4::runtime;
+using namespace nvfp4rt;
 
 /// A tensor map's strides are below this many bytes.
 static constexpr int64_t strideLimit = int64_t{1} << 40;

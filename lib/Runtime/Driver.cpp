@@ -9,7 +9,7 @@
 #include <cstring>
 #include <dlfcn.h>
 
-using namespace nvfp4::runtime;
+using namespace nvfp4rt;
 
 namespace {
 struct OpenDriver {

@@ -12,8 +12,7 @@
 #include <algorithm>
 #include <cstring>
 
-using namespace nvfp4;
-using namespace nvfp4::runtime;
+using namespace nvfp4rt;
 
 namespace {
 /// Gathers problems until a parameter block is full, and launches them.

@@ -9,8 +9,7 @@
 #include <iterator>
 #include <utility>
 
-using namespace nvfp4;
-using namespace nvfp4::runtime;
+using namespace nvfp4rt;
 
 /// Larger clusters must be asked for.
 static constexpr int64_t portableClusterSize = 8;
@@ -157,7 +156,7 @@ static KernelNode *prepareKernel(ModuleNode &module, const abi::Kernel &kernel,
   return node;
 }
 
-const LoadedKernel *runtime::loadKernel(const Driver &driver, abi::Image &image,
+const LoadedKernel *nvfp4rt::loadKernel(const Driver &driver, abi::Image &image,
                                         abi::Kernel &kernel, const char *name) {
   Context context{&driver, 0};
   if (!driver.check(driver.cuCtxGetId(nullptr, &context.id), "launch a kernel"))

@@ -6,7 +6,7 @@
 #include "nvfp4/Runtime/ABI.h"
 #include "nvfp4/Runtime/Driver.h"
 
-namespace nvfp4::runtime {
+namespace nvfp4rt {
 
 /// A kernel in one context.
 struct LoadedKernel {
@@ -50,6 +50,6 @@ private:
   CUlaunchAttribute attributes[2] = {};
 };
 
-} // namespace nvfp4::runtime
+} // namespace nvfp4rt
 
 #endif // NVFP4_LIB_RUNTIME_LOADER_H

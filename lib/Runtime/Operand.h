@@ -7,7 +7,7 @@
 
 #include <initializer_list>
 
-namespace nvfp4::runtime {
+namespace nvfp4rt {
 
 /// A strided view of device memory.
 struct Operand {
@@ -58,6 +58,6 @@ const T *following(const Object *object) {
   return reinterpret_cast<const T *>(object + 1);
 }
 
-} // namespace nvfp4::runtime
+} // namespace nvfp4rt
 
 #endif // NVFP4_LIB_RUNTIME_OPERAND_H

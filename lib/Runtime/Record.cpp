@@ -4,8 +4,7 @@
 
 #include <cstring>
 
-using namespace nvfp4;
-using namespace nvfp4::runtime;
+using namespace nvfp4rt;
 
 /// TMA only moves bytes, so unsigned integers stand for every type.
 static CUtensorMapDataType getDataType(int64_t elementBytes) {
@@ -65,7 +64,7 @@ static void store(char *place, T value) {
   memcpy(place, &value, sizeof(value));
 }
 
-bool runtime::writeRecord(const Driver &driver, const abi::Kernel &kernel,
+bool nvfp4rt::writeRecord(const Driver &driver, const abi::Kernel &kernel,
                           const Operand *operands, char *record) {
   const auto *fields = following<abi::Field>(&kernel);
   for (const auto *field = fields; field != fields + kernel.numFields;

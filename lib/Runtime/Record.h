@@ -6,13 +6,13 @@
 #include "Operand.h"
 #include "nvfp4/Runtime/Driver.h"
 
-namespace nvfp4::runtime {
+namespace nvfp4rt {
 
 /// Writes the kernel's fields for one problem into a record that is aligned to
 /// 64 bytes. Returns true or fails the current call.
 bool writeRecord(const Driver &driver, const abi::Kernel &kernel,
                  const Operand *operands, char *record);
 
-} // namespace nvfp4::runtime
+} // namespace nvfp4rt
 
 #endif // NVFP4_LIB_RUNTIME_RECORD_H

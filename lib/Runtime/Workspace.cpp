@@ -2,8 +2,7 @@
 
 #include "Call.h"
 
-using namespace nvfp4;
-using namespace nvfp4::runtime;
+using namespace nvfp4rt;
 
 // Sizes saturate, so that an absurd one is refused as too large.
 

@@ -12,7 +12,7 @@
 
 #include <cstdint>
 
-namespace nvfp4::abi {
+namespace nvfp4rt::abi {
 
 constexpr int64_t version = 1;
 
@@ -107,29 +107,29 @@ struct Workspace {
   uint64_t size, used;
 };
 
-} // namespace nvfp4::abi
+} // namespace nvfp4rt::abi
 
 // A failure in any of these goes to the surrounding `nvfp4_call`.
 extern "C" {
 
 /// `names` holds the op's name, then those of the extents, then those of the
 /// operands, each ending in a zero byte.
-void nvfp4_rt_check(const nvfp4::abi::Check *check, const char *names,
-                    const nvfp4::abi::Operands *operands);
+void nvfp4_rt_check(const nvfp4rt::abi::Check *check, const char *names,
+                    const nvfp4rt::abi::Operands *operands);
 
 /// Launches on `*stream`, or if `stream` is null, on that of the call.
-void nvfp4_rt_launch(nvfp4::abi::Image *image, nvfp4::abi::Kernel *kernel,
-                     const char *name, const nvfp4::abi::Operands *operands,
+void nvfp4_rt_launch(nvfp4rt::abi::Image *image, nvfp4rt::abi::Kernel *kernel,
+                     const char *name, const nvfp4rt::abi::Operands *operands,
                      void *const *stream);
 
 /// Takes a dense buffer from `workspace`, or if that is null, from that of the
 /// call. `shape` holds the element size in bytes, then `rank` sizes.
-void *nvfp4_rt_allocate(nvfp4::abi::Workspace *workspace, const int64_t *shape,
-                        int64_t rank);
+void *nvfp4_rt_allocate(nvfp4rt::abi::Workspace *workspace,
+                        const int64_t *shape, int64_t rank);
 
 /// Frees what the runtime keeps for an image that will not be used again, and
 /// unloads it from the current context.
-void nvfp4_rt_release(nvfp4::abi::Image *image);
+void nvfp4_rt_release(nvfp4rt::abi::Image *image);
 }
 
 #endif // NVFP4_RUNTIME_ABI_H

@@ -32,7 +32,7 @@
 #define NVFP4_DRIVER_SYMBOL(name) NVFP4_DRIVER_QUOTE(name)
 #define NVFP4_DRIVER_QUOTE(name) #name
 
-namespace nvfp4::runtime {
+namespace nvfp4rt {
 
 struct Driver {
   /// The driver at `path`, or the default one if that is null. It stays open.
@@ -55,6 +55,6 @@ private:
   bool report(CUresult result, const char *action) const;
 };
 
-} // namespace nvfp4::runtime
+} // namespace nvfp4rt
 
 #endif // NVFP4_RUNTIME_DRIVER_H

@@ -1,4 +1,5 @@
 nvfp4_add_library(NVTileDialect
+  HostOps.cpp
   KernelOps.cpp
   NVTileDialect.cpp
   NVTileOps.cpp

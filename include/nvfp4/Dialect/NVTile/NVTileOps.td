@@ -3,6 +3,7 @@
 #ifndef NVFP4_DIALECT_NVTILE_NVTILEOPS_TD
 #define NVFP4_DIALECT_NVTILE_NVTILEOPS_TD
 
+include "nvfp4/Dialect/NVTile/HostOps.td"
 include "nvfp4/Dialect/NVTile/KernelOps.td"
 include "nvfp4/Dialect/NVTile/MachineOps.td"
 include "nvfp4/Dialect/NVTile/RingOps.td"

@@ -1,0 +1,38 @@
+//===- Passes.h - Passes on host code ---------------------------*- C++ -*-===//
+
+#ifndef NVFP4_CONVERSION_HOST_PASSES_H
+#define NVFP4_CONVERSION_HOST_PASSES_H
+
+#include "mlir/Pass/Pass.h"
+
+namespace mlir::nvfp4 {
+
+#define GEN_PASS_DECL
+#include "nvfp4/Conversion/Host/Passes.h.inc"
+
+/// Who calls the module's functions.
+enum class HostABI {
+  /// C does. All host code is lowered to the LLVM dialect.
+  C,
+  /// Other code of the same compiler does. Functions keep their signatures,
+  /// and ops that are not ours are left alone.
+  Embedded
+};
+
+/// Adds the passes that need the `nvfp4` ops, and so must run first.
+void buildHostPreparationPipeline(OpPassManager &pm, HostABI abi);
+
+/// Adds the passes that run once each `nvtile.kernel` has its launch config.
+/// They change nothing inside a `gpu.module`.
+void buildHostLoweringPipeline(OpPassManager &pm, HostABI abi);
+
+void registerHostPasses();
+
+/// The global through which host code refers to its kernels.
+constexpr StringLiteral kImageSymbol = "nvfp4.image";
+/// The attribute by which its declaration names their `gpu.module`.
+constexpr StringLiteral kKernelsAttrName = "nvfp4.kernels";
+
+} // namespace mlir::nvfp4
+
+#endif // NVFP4_CONVERSION_HOST_PASSES_H

@@ -1,0 +1,90 @@
+//===- Passes.td - Passes on host code ---------------------*- tablegen -*-===//
+
+#ifndef NVFP4_CONVERSION_HOST_PASSES_TD
+#define NVFP4_CONVERSION_HOST_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def RecordSignatures : Pass<"nvfp4-record-signatures", "::mlir::ModuleOp"> {
+  let summary = "Record how to call each public function (internal)";
+  let description = [{
+    Writes the module's `nvfp4.signatures`: the type of each argument, a name
+    for it, whether it is written, and how its dynamic sizes follow from the
+    extents of each `nvtile.check` on it. That outlives the ops, so a lowered
+    module can be run, and given a C header, without its source.
+  }];
+}
+
+def RefuseHostMemory : Pass<"nvfp4-refuse-host-memory", "::mlir::ModuleOp"> {
+  let summary = "Refuse host buffers that reach a kernel (internal)";
+  let description = [{
+    Follows each `memref.alloc`, `memref.alloca` and `memref.get_global` through
+    views, branches and calls, and fails if one may be an operand of an `nvfp4`
+    op. A kernel cannot address such memory.
+  }];
+}
+
+def AllocateFromWorkspace : Pass<"nvfp4-allocate-from-workspace"> {
+  let summary = "Take temporaries from the workspace (internal)";
+  let description = [{
+    Turns each `memref.alloc` that bufferization made into an `nvtile.scratch`.
+  }];
+  let dependentDialects = ["::mlir::nvfp4::nvtile::NVTileDialect"];
+}
+
+def InsertChecks : Pass<"nvfp4-insert-checks", "::mlir::ModuleOp"> {
+  let summary = "Check each op's operands before its launch (internal)";
+  let description = [{
+    Gives each op an `nvtile.check`, as early in its block as the operands allow,
+    so that a bad argument is found before anything is written. A stride that is
+    static and wrong is reported now.
+  }];
+  let dependentDialects = ["::mlir::nvfp4::nvtile::NVTileDialect"];
+}
+
+def ExportFunctions : Pass<"nvfp4-export-functions", "::mlir::ModuleOp"> {
+  let summary = "Give recorded functions their C interface (internal)";
+  let description = [{
+    Each function `f` in `nvfp4.signatures` becomes three. `f.packed` holds the
+    body, and reads its arguments from an array of 64-bit words. `f` and
+    `f_workspace_size` fill that array from their C parameters and hand it to the
+    runtime.
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect",
+                           "::mlir::arith::ArithDialect"];
+}
+
+def ConvertHostToRuntime
+    : Pass<"nvfp4-convert-host-to-runtime", "::mlir::ModuleOp"> {
+  let summary = "Turn checks, launches and scratch into calls (internal)";
+  let description = [{
+    All that is static about an op becomes a constant table. Code is needed only
+    to list the operands' addresses and their dynamic sizes and strides.
+
+    The kernels are referred to by a global that is only declared.
+    `nvfp4-embed-kernels` defines it once they are compiled.
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect",
+                           "::mlir::arith::ArithDialect",
+                           "::mlir::memref::MemRefDialect"];
+}
+
+def ConvertHostToLLVM : Pass<"nvfp4-convert-host-to-llvm", "::mlir::ModuleOp"> {
+  let summary = "Convert all but the kernels to the LLVM dialect (internal)";
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect",
+                           "::mlir::arith::ArithDialect",
+                           "::mlir::cf::ControlFlowDialect"];
+}
+
+def EmbedKernels : Pass<"nvfp4-embed-kernels", "::mlir::ModuleOp"> {
+  let summary = "Turn the compiled kernels into data";
+  let description = [{
+    Runs after `--lower-to-nvvm` and `--gpu-module-to-binary`. Replaces the
+    `gpu.binary` of our kernels by globals that the runtime loads on first use,
+    so that the module translates to LLVM IR with no call to MLIR's GPU runtime.
+    Any other `gpu.binary` is left alone.
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
+}
+
+#endif // NVFP4_CONVERSION_HOST_PASSES_TD

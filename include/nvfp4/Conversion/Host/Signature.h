@@ -1,0 +1,80 @@
+//===- Signature.h - How to call a compiled function ------------*- C++ -*-===//
+//
+// A module keeps its signatures in an attribute of builtin parts, so that tools
+// that do not know our dialects carry it along:
+//
+//   nvfp4.signatures = {version = 1, functions = [{name = "f", arguments = [
+//     {name = "lhs", type = memref<?x64xi8>, sizes = ["m"]},
+//     {name = "lhs_scales", type = memref<?x2x32x4x4xf8E4M3FN>,
+//      sizes = ["m/128"], covers = ["m", 128]}, ...]}]}
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NVFP4_CONVERSION_HOST_SIGNATURE_H
+#define NVFP4_CONVERSION_HOST_SIGNATURE_H
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::nvfp4 {
+
+constexpr StringLiteral kSignaturesAttrName = "nvfp4.signatures";
+
+/// `ceil(symbol / number)`, or without a symbol, `number`.
+struct SymbolicSize {
+  std::string symbol;
+  int64_t number = 1;
+};
+
+struct Argument {
+  /// Unique in its function, and a C identifier.
+  std::string name;
+  /// A strided memref of numbers, `index`, `i64` or `i32`.
+  Type type;
+  /// One for each dynamic dimension.
+  SmallVector<SymbolicSize, 1> sizes;
+  /// For blocked scales, the rows and the K that they cover. The rest of the
+  /// buffer is padding.
+  SmallVector<SymbolicSize, 2> covers;
+  bool isWritten = false;
+};
+
+/// A parameter of a C function, and a word of the packed arguments.
+struct Parameter {
+  enum class Kind { Pointer, Size, Stride, Scalar };
+
+  Kind kind;
+  unsigned argument;
+  /// Of a size or a stride.
+  unsigned dim = 0;
+
+  /// Whether `f_workspace_size` takes it too.
+  bool affectsWorkspace() const {
+    return kind == Kind::Size || kind == Kind::Scalar;
+  }
+};
+
+struct Signature {
+  std::string name;
+  std::vector<Argument> arguments;
+  bool usesWorkspace = false;
+
+  /// A scalar is one parameter. A memref is the address of its first element,
+  /// then its dynamic sizes, then the dynamic strides of an explicit layout.
+  SmallVector<Parameter> getParameters() const;
+
+  /// The symbol of the body, which takes the parameters as 64-bit words.
+  std::string getPackedName() const { return name + ".packed"; }
+  std::string getWorkspaceSizeName() const { return name + "_workspace_size"; }
+};
+
+/// Whether an `Argument` can have this type.
+bool isArgumentType(Type type);
+
+void setSignatures(ModuleOp module, ArrayRef<Signature> signatures);
+
+/// Reports a missing, malformed or newer attribute.
+FailureOr<std::vector<Signature>> getSignatures(ModuleOp module);
+
+} // namespace mlir::nvfp4
+
+#endif // NVFP4_CONVERSION_HOST_SIGNATURE_H

@@ -1,0 +1,16 @@
+nvfp4_add_library(NVFP4HostConversion
+  AllocateFromWorkspace.cpp
+  ConvertHostToLLVM.cpp
+  ConvertHostToRuntime.cpp
+  EmbedKernels.cpp
+  ExportFunctions.cpp
+  HostBuilder.cpp
+  InsertChecks.cpp
+  OperandRules.cpp
+  Pipelines.cpp
+  RecordSignatures.cpp
+  RefuseHostMemory.cpp
+  Signature.cpp
+  Tables.cpp
+
+  LINK_LIBS NVTileDialect)

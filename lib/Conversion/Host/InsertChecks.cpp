@@ -1,0 +1,99 @@
+//===- InsertChecks.cpp - Checks operands before each launch --------------===//
+
+#include "OperandRules.h"
+#include "nvfp4/Conversion/Host/Passes.h"
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::nvfp4 {
+#define GEN_PASS_DEF_INSERTCHECKS
+#include "nvfp4/Conversion/Host/Passes.h.inc"
+} // namespace mlir::nvfp4
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+
+/// Reports a layout that no launch could accept.
+static LogicalResult verifyLayout(Operation *op, const Problem &problem,
+                                  Value operand, nvtile::OperandRuleAttr rule) {
+  auto expected = [&] {
+    return op->emitOpError()
+           << "expected " << problem.describe(rule.getName()) << " to ";
+  };
+  auto type = dyn_cast<MemRefType>(operand.getType());
+  if (!type)
+    return expected() << "be a memref, but got " << operand.getType()
+                      << "; bufferize first";
+  if (!type.isStrided())
+    return expected() << "have a strided layout, but got " << type;
+  if (llvm::is_contained(type.getShape(), 0))
+    return success();
+
+  SmallVector<int64_t> strides = type.getStridesAndOffset().first;
+  int64_t unit = rule.getAlignment() * 8 / type.getElementTypeBitWidth();
+  int64_t dense = 1;
+  for (int64_t dim = type.getRank() - 1; dim >= 0; --dim) {
+    int64_t size = type.getDimSize(dim), stride = strides[dim];
+    bool isKnown = size != 1 && ShapedType::isStatic(stride);
+    if (dim < type.getRank() - rule.getContiguous()) {
+      if (isKnown && stride % unit != 0)
+        return expected() << "have a stride that is a multiple of " << unit
+                          << " in dimension " << dim << ", but got " << stride;
+      continue;
+    }
+    if (isKnown && ShapedType::isStatic(dense) && stride != dense)
+      return expected() << "have stride " << dense << " in dimension " << dim
+                        << ", but got " << stride;
+    dense = ShapedType::isDynamic(size) || ShapedType::isDynamic(dense)
+                ? ShapedType::kDynamic
+                : dense * size;
+  }
+  return success();
+}
+
+namespace {
+struct InsertChecks : nvfp4::impl::InsertChecksBase<InsertChecks> {
+  void runOnOperation() override {
+    lastCheck.clear();
+    WalkResult result = getOperation().walk(
+        [&](MatmulOpInterface op) -> WalkResult { return insertCheck(op); });
+    if (result.wasInterrupted())
+      signalPassFailure();
+  }
+
+  LogicalResult insertCheck(MatmulOpInterface op) {
+    SmallVector<Problem, 1> problems = op.getProblems();
+    if (problems.empty())
+      return success();
+    SmallVector<nvtile::OperandRuleAttr> rules = getOperandRules(problems[0]);
+    SmallVector<Value> buffers;
+    for (const Problem &problem : problems) {
+      for (auto [operand, rule] : llvm::zip(problem.getOperands(), rules)) {
+        if (failed(verifyLayout(op, problem, operand, rule)))
+          return failure();
+        buffers.push_back(operand);
+      }
+    }
+
+    // Checks keep their order, so that the first bad op is the one reported.
+    Block *block = op->getBlock();
+    Operation *&previous = lastCheck[block];
+    for (Value buffer : buffers)
+      if (Operation *def = buffer.getDefiningOp();
+          def && def->getBlock() == block &&
+          (!previous || previous->isBeforeInBlock(def)))
+        previous = def;
+    auto builder = OpBuilder::atBlockBegin(block);
+    if (previous)
+      builder.setInsertionPointAfter(previous);
+    previous = nvtile::CheckOp::create(
+        builder, op.getLoc(), op->getName().getStringRef(), buffers,
+        getExtents(&getContext()),
+        builder.getArrayAttr(llvm::to_vector_of<Attribute>(rules)),
+        problems[0].group.has_value());
+    return success();
+  }
+
+  DenseMap<Block *, Operation *> lastCheck;
+};
+} // namespace

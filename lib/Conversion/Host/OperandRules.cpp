@@ -1,0 +1,80 @@
+//===- OperandRules.cpp - What kernels demand of operands -----------------===//
+
+#include "OperandRules.h"
+#include "nvfp4/Dialect/NVFP4/Format.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using nvtile::OperandRuleAttr;
+
+/// TMA reads from addresses and with strides that are multiples of this.
+static constexpr int64_t kTmaAlignment = 16;
+
+static std::optional<DimensionRule> getDimensionRule(AffineExpr expr) {
+  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
+    return DimensionRule{std::nullopt, constant.getValue()};
+  if (auto extent = dyn_cast<AffineDimExpr>(expr))
+    return DimensionRule{extent.getPosition()};
+  bool roundsUp = expr.getKind() == AffineExprKind::CeilDiv;
+  if (!roundsUp && expr.getKind() != AffineExprKind::FloorDiv)
+    return std::nullopt;
+  auto quotient = cast<AffineBinaryOpExpr>(expr);
+  auto extent = dyn_cast<AffineDimExpr>(quotient.getLHS());
+  auto divisor = dyn_cast<AffineConstantExpr>(quotient.getRHS());
+  if (!extent || !divisor || divisor.getValue() <= 0)
+    return std::nullopt;
+  return DimensionRule{extent.getPosition(), divisor.getValue(), roundsUp};
+}
+
+FailureOr<SmallVector<DimensionRule>>
+nvfp4::getDimensionRules(OperandRuleAttr rule) {
+  SmallVector<DimensionRule> rules;
+  for (AffineExpr expr : rule.getShape().getValue().getResults()) {
+    std::optional<DimensionRule> dimension = getDimensionRule(expr);
+    if (!dimension)
+      return failure();
+    rules.push_back(*dimension);
+  }
+  return rules;
+}
+
+ArrayAttr nvfp4::getExtents(MLIRContext *context) {
+  auto extent = [&](StringRef name, int64_t multiple = 1) -> Attribute {
+    return nvtile::ExtentAttr::get(context, name, multiple);
+  };
+  return ArrayAttr::get(context, {extent("batch"), extent("M"), extent("N"),
+                                  extent("K", kDepthMultiple)});
+}
+
+SmallVector<OperandRuleAttr> nvfp4::getOperandRules(const Problem &problem) {
+  MLIRContext *context = problem.out.getContext();
+  auto extent = [&](ProblemExtent which) {
+    return getAffineDimExpr(which, context);
+  };
+  SmallVector<OperandRuleAttr> rules;
+  auto add = [&](const Twine &name, SmallVector<AffineExpr> shape,
+                 int64_t alignment, int64_t contiguous, bool written) {
+    if (problem.isBatched())
+      shape.insert(shape.begin(), extent(kBatch));
+    rules.push_back(OperandRuleAttr::get(
+        context, name.str(),
+        AffineMapAttr::get(AffineMap::get(kNumExtents, 0, shape, context)),
+        alignment, contiguous, written));
+  };
+
+  for (auto [index, input] : llvm::enumerate(problem.getInputs())) {
+    AffineExpr rows = extent(index == 0 ? kM : kN);
+    add(input.name + " values", {rows, extent(kK).floorDiv(kValuesPerByte)},
+        kTmaAlignment, 1, false);
+    SmallVector<AffineExpr> blocked{rows.ceilDiv(kAtomRows),
+                                    extent(kK).ceilDiv(kAtomDepth)};
+    blocked.append(getAffineConstantExprs(kAtomShape, context));
+    add(input.name + " scales", blocked, kTmaAlignment, std::size(kAtomShape),
+        false);
+  }
+  add("outs", {extent(kM), extent(kN)},
+      getElementTypeOrSelf(problem.out).getIntOrFloatBitWidth() / 8, 1, true);
+  return rules;
+}

@@ -1,0 +1,36 @@
+//===- OperandRules.h - What kernels demand of operands ---------*- C++ -*-===//
+
+#ifndef NVFP4_LIB_CONVERSION_HOST_OPERANDRULES_H
+#define NVFP4_LIB_CONVERSION_HOST_OPERANDRULES_H
+
+#include "nvfp4/Dialect/NVTile/NVTile.h"
+
+namespace mlir::nvfp4 {
+
+/// The extents of a problem: the dimensions of each rule's shape.
+enum ProblemExtent : unsigned { kBatch, kM, kN, kK, kNumExtents };
+
+/// One result of a rule's shape: `extent / divisor`.
+struct DimensionRule {
+  /// Without one, the size is `divisor` itself.
+  std::optional<unsigned> extent;
+  int64_t divisor = 1;
+  bool roundsUp = false;
+
+  /// Whether the size gives the extent.
+  bool isExact() const { return extent && !roundsUp; }
+};
+
+/// Fails if a result has none of the forms that `#nvtile.operand_rule` lists.
+FailureOr<SmallVector<DimensionRule>>
+getDimensionRules(nvtile::OperandRuleAttr rule);
+
+/// One `#nvtile.extent` for each `ProblemExtent`.
+ArrayAttr getExtents(MLIRContext *context);
+
+/// One rule for each of `problem.getOperands()`.
+SmallVector<nvtile::OperandRuleAttr> getOperandRules(const Problem &problem);
+
+} // namespace mlir::nvfp4
+
+#endif // NVFP4_LIB_CONVERSION_HOST_OPERANDRULES_H

@@ -1,0 +1,39 @@
+//===- Pipelines.cpp - The order of the host passes -----------------------===//
+
+#include "nvfp4/Conversion/Host/Passes.h"
+
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+
+namespace {
+#define GEN_PASS_REGISTRATION
+#include "nvfp4/Conversion/Host/Passes.h.inc"
+} // namespace
+
+void nvfp4::buildHostPreparationPipeline(OpPassManager &pm, HostABI abi) {
+  pm.addPass(createRefuseHostMemory());
+  pm.addPass(createInsertChecks());
+  if (abi == HostABI::C)
+    pm.addPass(createRecordSignatures());
+}
+
+void nvfp4::buildHostLoweringPipeline(OpPassManager &pm, HostABI abi) {
+  if (abi == HostABI::Embedded) {
+    pm.addPass(createConvertHostToRuntime());
+    return;
+  }
+  pm.addPass(createExportFunctions());
+  pm.addPass(createConvertHostToRuntime());
+  pm.nest("func.func").addPass(memref::createExpandStridedMetadataPass());
+  pm.addPass(createConvertHostToLLVM());
+  // Folds away the memref descriptors.
+  OpPassManager &functions = pm.nest("llvm.func");
+  functions.addPass(createCanonicalizerPass());
+  functions.addPass(createCSEPass());
+}
+
+void nvfp4::registerHostPasses() { registerHostConversionPasses(); }

@@ -1,0 +1,242 @@
+//===- RecordSignatures.cpp - Records how to call each function -----------===//
+
+#include "OperandRules.h"
+#include "nvfp4/Conversion/Host/Passes.h"
+#include "nvfp4/Conversion/Host/Signature.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Interfaces/CastInterfaces.h"
+#include "mlir/Interfaces/ViewLikeInterface.h"
+#include "llvm/Support/MathExtras.h"
+
+namespace mlir::nvfp4 {
+#define GEN_PASS_DEF_RECORDSIGNATURES
+#include "nvfp4/Conversion/Host/Passes.h.inc"
+} // namespace mlir::nvfp4
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+
+static SymbolicSize divide(SymbolicSize size, int64_t divisor) {
+  if (size.symbol.empty())
+    return {"", llvm::divideCeilSigned(size.number, divisor)};
+  return {size.symbol, size.number * divisor};
+}
+
+namespace {
+/// Works out one function's signature from the checks of its arguments.
+class SignatureBuilder {
+public:
+  SignatureBuilder(func::FuncOp function, SymbolTable &symbols)
+      : symbols(symbols) {
+    signature.name = function.getName();
+    Origins origins;
+    for (BlockArgument argument : function.getArguments()) {
+      signature.arguments.push_back({"", argument.getType()});
+      origins[argument] = {argument.getArgNumber(), true};
+    }
+    collect(function, origins);
+  }
+
+  Signature build() {
+    for (auto [index, use] : llvm::enumerate(uses))
+      describe(use, uses.size() > 1 ? std::to_string(index) : "");
+    for (auto [index, argument] : llvm::enumerate(signature.arguments))
+      complete(argument, index);
+    return signature;
+  }
+
+private:
+  /// The argument that a value is a view of.
+  struct Origin {
+    unsigned argument;
+    /// Whether it has the argument's shape.
+    bool isWhole;
+  };
+  using Origins = DenseMap<Value, Origin>;
+
+  struct Operand {
+    MemRefType type;
+    nvtile::OperandRuleAttr rule;
+    SmallVector<DimensionRule> dimensions;
+    /// The argument that it is, if it is all of one.
+    Argument *argument = nullptr;
+  };
+
+  /// One problem of a check.
+  struct Use {
+    ArrayAttr extents;
+    SmallVector<Operand, 0> operands;
+  };
+
+  void collect(func::FuncOp function, Origins &origins) {
+    function.walk<WalkOrder::PreOrder>([&](Operation *op) {
+      if (auto view = dyn_cast<ViewLikeOpInterface>(op))
+        collect(view, origins);
+      else if (auto call = dyn_cast<func::CallOp>(op))
+        collect(call, origins);
+      else if (auto check = dyn_cast<nvtile::CheckOp>(op))
+        collect(check, origins);
+    });
+  }
+
+  void collect(ViewLikeOpInterface view, Origins &origins) {
+    auto source = origins.find(view.getViewSource());
+    if (source == origins.end())
+      return;
+    Origin origin = source->second;
+    origin.isWhole &= isa<CastOpInterface>(view.getOperation());
+    origins[view.getViewDest()] = origin;
+  }
+
+  void collect(func::CallOp call, const Origins &origins) {
+    auto callee = symbols.lookup<func::FuncOp>(call.getCallee());
+    if (!callee || callee.isExternal() || !visitedCalls.insert(call).second)
+      return;
+    Origins inner;
+    for (auto [from, to] : llvm::zip(call.getOperands(), callee.getArguments()))
+      if (auto origin = origins.find(from); origin != origins.end())
+        inner[to] = origin->second;
+    collect(callee, inner);
+  }
+
+  void collect(nvtile::CheckOp check, const Origins &origins) {
+    ArrayAttr rules = check.getRules();
+    for (auto [index, buffer] : llvm::enumerate(check.getBuffers())) {
+      if (index % rules.size() == 0)
+        uses.push_back({check.getExtents(), {}});
+      auto rule = cast<nvtile::OperandRuleAttr>(rules[index % rules.size()]);
+      FailureOr<SmallVector<DimensionRule>> dimensions =
+          getDimensionRules(rule);
+      if (failed(dimensions))
+        continue;
+      Operand &operand = uses.back().operands.emplace_back(
+          Operand{cast<MemRefType>(buffer.getType()), rule, *dimensions});
+      auto origin = origins.find(buffer);
+      if (origin == origins.end())
+        continue;
+      Argument &argument = signature.arguments[origin->second.argument];
+      argument.isWritten |= rule.getWritten();
+      if (origin->second.isWhole)
+        operand.argument = &argument;
+    }
+  }
+
+  /// What is already known of an operand's size.
+  static std::optional<SymbolicSize> getKnownSize(const Operand &operand,
+                                                  unsigned dim) {
+    MemRefType type = operand.type;
+    if (type.isDynamicDim(dim) && operand.argument)
+      type = cast<MemRefType>(operand.argument->type);
+    if (!type.isDynamicDim(dim))
+      return SymbolicSize{"", type.getDimSize(dim)};
+    if (!operand.argument || operand.argument->sizes.empty())
+      return std::nullopt;
+    return operand.argument->sizes[type.getDynamicDimIndex(dim)];
+  }
+
+  /// Each extent is a new symbol, unless a type or an earlier op fixes it.
+  static SmallVector<SymbolicSize> findExtents(const Use &use,
+                                               StringRef suffix) {
+    SmallVector<SymbolicSize> extents;
+    for (auto extent : use.extents.getAsRange<nvtile::ExtentAttr>())
+      extents.push_back({extent.getName().lower() + suffix.str()});
+    for (const Operand &operand : use.operands) {
+      for (auto [dim, dimension] : llvm::enumerate(operand.dimensions)) {
+        std::optional<SymbolicSize> size = getKnownSize(operand, dim);
+        if (!size || !dimension.isExact())
+          continue;
+        SymbolicSize &extent = extents[*dimension.extent];
+        if (size->symbol.empty())
+          extent = {"", size->number * dimension.divisor};
+        else if (size->number == dimension.divisor && !extent.symbol.empty())
+          extent = {size->symbol};
+      }
+    }
+    return extents;
+  }
+
+  /// "lhs values" gives "lhs2", "lhs scales" "lhs2_scales", and "outs" "out2".
+  static std::string getName(nvtile::OperandRuleAttr rule, StringRef suffix) {
+    auto [name, part] = rule.getName().split(' ');
+    std::string result = ((name == "outs" ? "out" : name) + suffix).str();
+    return part.empty() || part == "values" ? result
+                                            : result + "_" + part.str();
+  }
+
+  /// The first use of an argument gives it its name and sizes.
+  static void describe(const Use &use, StringRef suffix) {
+    SmallVector<SymbolicSize> extents = findExtents(use, suffix);
+    for (const auto &[type, rule, dimensions, argument] : use.operands) {
+      if (!argument || !argument->name.empty())
+        continue;
+      argument->name = getName(rule, suffix);
+      for (auto [size, dimension] :
+           llvm::zip(cast<MemRefType>(argument->type).getShape(), dimensions)) {
+        if (ShapedType::isDynamic(size))
+          argument->sizes.push_back(
+              dimension.extent
+                  ? divide(extents[*dimension.extent], dimension.divisor)
+                  : SymbolicSize{"", dimension.divisor});
+        if (dimension.roundsUp)
+          argument->covers.push_back(extents[*dimension.extent]);
+      }
+    }
+  }
+
+  /// An argument that no op takes whole has sizes of its own.
+  static void complete(Argument &argument, unsigned number) {
+    if (!argument.name.empty())
+      return;
+    argument.name = "arg" + std::to_string(number);
+    if (auto type = dyn_cast<ShapedType>(argument.type))
+      for (auto [dim, size] : llvm::enumerate(type.getShape()))
+        if (ShapedType::isDynamic(size))
+          argument.sizes.push_back(
+              {argument.name + "_size" + std::to_string(dim)});
+  }
+
+  SymbolTable &symbols;
+  Signature signature;
+  SmallVector<Use, 1> uses;
+  DenseSet<Operation *> visitedCalls;
+};
+} // namespace
+
+static LogicalResult verifyCallableFromC(func::FuncOp function) {
+  if (function.getNumResults() != 0)
+    return emitError(function.getLoc())
+           << "expected public function '" << function.getName()
+           << "' to have no results, since its C form returns a status";
+  for (BlockArgument argument : function.getArguments())
+    if (!isArgumentType(argument.getType()))
+      return emitError(argument.getLoc())
+             << "expected argument " << argument.getArgNumber()
+             << " of public function '" << function.getName()
+             << "' to be a strided memref of numbers, index, i64 or "
+                "i32, but got "
+             << argument.getType();
+  return success();
+}
+
+namespace {
+struct RecordSignatures : nvfp4::impl::RecordSignaturesBase<RecordSignatures> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    if (module->hasAttr(kSignaturesAttrName)) {
+      emitError(module.getLoc(), "this module has already been lowered");
+      return signalPassFailure();
+    }
+    SymbolTable symbols(module);
+    std::vector<Signature> signatures;
+    for (auto function : module.getOps<func::FuncOp>()) {
+      if (!function.isPublic())
+        continue;
+      if (failed(verifyCallableFromC(function)))
+        return signalPassFailure();
+      signatures.push_back(SignatureBuilder(function, symbols).build());
+    }
+    setSignatures(module, signatures);
+  }
+};
+} // namespace

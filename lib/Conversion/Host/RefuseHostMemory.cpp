@@ -1,0 +1,101 @@
+//===- RefuseHostMemory.cpp - Keeps host buffers from kernels -------------===//
+
+#include "nvfp4/Conversion/Host/Passes.h"
+#include "nvfp4/Dialect/NVTile/NVTile.h"
+
+#include "mlir/Dialect/Bufferization/Transforms/BufferViewFlowAnalysis.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Interfaces/CallInterfaces.h"
+
+namespace mlir::nvfp4 {
+#define GEN_PASS_DEF_REFUSEHOSTMEMORY
+#include "nvfp4/Conversion/Host/Passes.h.inc"
+} // namespace mlir::nvfp4
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+
+namespace {
+/// Follows buffers across the whole module, which the analysis alone does not.
+class BufferFlow {
+public:
+  explicit BufferFlow(ModuleOp module) : analysis(module) {
+    module.walk([&](CallOpInterface call) {
+      auto callee = dyn_cast_or_null<CallableOpInterface>(
+          call.resolveCallableInTable(&symbols));
+      if (Region *body = callee ? callee.getCallableRegion() : nullptr)
+        connect(call, *body);
+    });
+  }
+
+  /// An op of ours that `buffer` may reach, or null.
+  Operation *findKernelUser(Value buffer) {
+    SmallVector<Value> worklist{buffer};
+    while (!worklist.empty()) {
+      Value value = worklist.pop_back_val();
+      if (!visited.insert(value).second)
+        continue;
+      for (Operation *user : value.getUsers())
+        if (isa_and_nonnull<NVFP4Dialect, nvtile::NVTileDialect>(
+                user->getDialect()))
+          return user;
+      llvm::append_range(worklist, acrossCalls.lookup(value));
+      auto aliases = analysis.find(value);
+      if (aliases == analysis.end())
+        continue;
+      // The analysis takes a call to return each of its operands.
+      for (Value alias : aliases->second)
+        if (!alias.getDefiningOp<CallOpInterface>())
+          worklist.push_back(alias);
+    }
+    return nullptr;
+  }
+
+private:
+  void connect(CallOpInterface call, Region &body) {
+    for (auto [from, to] :
+         llvm::zip(call.getArgOperands(), body.getArguments()))
+      acrossCalls[from].push_back(to);
+    for (Block &block : body)
+      if (block.back().hasTrait<OpTrait::ReturnLike>())
+        for (auto [from, to] :
+             llvm::zip(block.back().getOperands(), call->getResults()))
+          acrossCalls[from].push_back(to);
+  }
+
+  BufferViewFlowAnalysis analysis;
+  SymbolTableCollection symbols;
+  DenseMap<Value, SmallVector<Value, 1>> acrossCalls;
+  DenseSet<Value> visited;
+};
+
+struct RefuseHostMemory : nvfp4::impl::RefuseHostMemoryBase<RefuseHostMemory> {
+  void runOnOperation() override {
+    markAllAnalysesPreserved();
+    SmallVector<Operation *> sources;
+    getOperation().walk([&](Operation *op) {
+      // A compiler that gives a buffer a memory space places it itself.
+      if (isa<memref::AllocOp, memref::AllocaOp, memref::GetGlobalOp>(op) &&
+          !cast<MemRefType>(op->getResult(0).getType()).getMemorySpace())
+        sources.push_back(op);
+    });
+    if (sources.empty())
+      return;
+
+    BufferFlow flow(getOperation());
+    for (Operation *source : sources) {
+      Operation *user = flow.findKernelUser(source->getResult(0));
+      if (!user)
+        continue;
+      InFlightDiagnostic error =
+          user->emitOpError()
+          << "expected operands in device memory, but one comes from '"
+          << source->getName() << "'; pass it as an argument, or allocate it "
+          << "on the device";
+      error.attachNote(source->getLoc()) << "this is host memory";
+      return signalPassFailure();
+    }
+  }
+};
+} // namespace

@@ -1,0 +1,39 @@
+//===- HostOps.cpp - Verifiers of the ops around a launch -----------------===//
+
+#include "nvfp4/Dialect/NVTile/NVTile.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4::nvtile;
+
+LogicalResult CheckOp::verify() {
+  size_t each = getRules().size();
+  if (each == 0 || getBuffers().size() % each)
+    return emitOpError() << "expected problems of " << each
+                         << " operands, but got " << getBuffers().size()
+                         << " operands";
+  for (auto [index, type] : llvm::enumerate(getBuffers().getTypes())) {
+    auto rule = cast<OperandRuleAttr>(getRules()[index % each]);
+    AffineMap shape = rule.getShape().getValue();
+    if (shape.getNumDims() != getExtents().size() ||
+        shape.getNumResults() != cast<MemRefType>(type).getRank())
+      return emitOpError() << "expected " << rule.getShape() << " to take "
+                           << getExtents().size() << " extents to the shape of "
+                           << type;
+  }
+  return success();
+}
+
+LogicalResult ScratchOp::verify() {
+  size_t dynamicSizes = 0;
+  for (Type result : getResultTypes()) {
+    auto type = cast<MemRefType>(result);
+    if (!type.getLayout().isIdentity() || !type.getElementType().isIntOrFloat())
+      return emitOpError() << "expected dense buffers of numbers, but got "
+                           << type;
+    dynamicSizes += type.getNumDynamicDims();
+  }
+  if (getSizes().size() != dynamicSizes)
+    return emitOpError() << "expected " << dynamicSizes
+                         << " dynamic sizes, but got " << getSizes().size();
+  return success();
+}

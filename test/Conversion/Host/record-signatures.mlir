@@ -1,0 +1,68 @@
+// RUN: nvfp4-opt --nvfp4-insert-checks --nvfp4-record-signatures \
+// RUN:   --split-input-file --verify-diagnostics %s | FileCheck %s
+
+!a = memref<?x?xi8>
+!sa = memref<?x?x32x4x4xf8E4M3FN>
+!b = memref<?x48xi8>
+!c = memref<?x200xf16>
+
+// One operand's static size fixes the others: N is 200, and K is 96.
+// CHECK:      nvfp4.signatures = {functions = [{arguments = [
+// CHECK-SAME:   {name = "lhs", sizes = ["m", 48], type = memref<?x?xi8>},
+// CHECK-SAME:   {covers = ["m", 96], name = "lhs_scales", sizes = ["m/128", 2], {{[^}]*}}},
+// CHECK-SAME:   {name = "rhs", sizes = [200], {{[^}]*}}},
+// CHECK-SAME:   {covers = [200, 96], name = "rhs_scales", sizes = [2, 2], {{[^}]*}}},
+// CHECK-SAME:   {name = "out", sizes = ["m"], type = memref<?x200xf16>, written}
+// CHECK-SAME:   ], name = "one"}], version = 1
+func.func @one(%a: !a, %sa: !sa, %b: !b, %sb: !sa, %c: !c) {
+  nvfp4.matmul lhs(%a, %sa : !a, !sa) rhs(%b, %sb : !b, !sa) outs(%c : !c)
+  return
+}
+
+// -----
+
+!a = memref<?x?xi8>
+!s = memref<?x?x32x4x4xf8E4M3FN>
+!c = memref<?x?xf16, strided<[?, 1], offset: ?>>
+
+func.func private @callee(%a: !a, %sa: !s, %b: !a, %sb: !s, %c: !c) {
+  nvfp4.matmul lhs(%a, %sa : !a, !s) rhs(%b, %sb : !a, !s) outs(%c : !c)
+  return
+}
+
+// Calls are followed. The two ops share their left operand, and so M and K.
+// CHECK:      nvfp4.signatures = {functions = [{arguments = [
+// CHECK-SAME:   {name = "lhs0", sizes = ["m0", "k0/2"],
+// CHECK-SAME:   {name = "rhs0", sizes = ["n0", "k0/2"],
+// CHECK-SAME:   {name = "rhs1", sizes = ["n1", "k0/2"],
+// CHECK-SAME:   {name = "out0", sizes = ["m0", "n0"],
+// CHECK-SAME:   {name = "arg7", sizes = ["arg7_size0"], type = memref<?x64xf16>, written},
+// CHECK-SAME:   {name = "arg8", type = index}], name = "two"}]
+func.func @two(%a: !a, %sa: !s, %b: !a, %sb: !s, %x: !a, %sx: !s, %c: !c,
+               %wide: memref<?x64xf16>, %n: index) {
+  %part = memref.subview %wide[%n, 0] [%n, %n] [1, 1]
+      : memref<?x64xf16> to memref<?x?xf16, strided<[64, 1], offset: ?>>
+  %d = memref.cast %part : memref<?x?xf16, strided<[64, 1], offset: ?>> to !c
+  call @callee(%a, %sa, %b, %sb, %c) : (!a, !s, !a, !s, !c) -> ()
+  call @callee(%a, %sa, %x, %sx, %d) : (!a, !s, !a, !s, !c) -> ()
+  return
+}
+
+// -----
+
+// expected-error @+1 {{expected public function 'returns' to have no results}}
+func.func @returns(%x: index) -> index {
+  return %x : index
+}
+
+// -----
+
+// expected-error @+1 {{expected argument 0 of public function 'vector' to be a strided memref of numbers, index, i64 or i32, but got 'vector<4xf32>'}}
+func.func @vector(%x: vector<4xf32>) {
+  return
+}
+
+// -----
+
+// expected-error @+1 {{this module has already been lowered}}
+module attributes {nvfp4.signatures = {version = 1}} {}
