@@ -1,5 +1,8 @@
+add_subdirectory(Compiler)
+add_subdirectory(Conversion/Host)
 add_subdirectory(Dialect)
 add_subdirectory(Linalg)
 add_subdirectory(Pipelines)
 add_subdirectory(Simulator)
 add_subdirectory(Runtime)
+add_subdirectory(Runner)

@@ -1,0 +1,28 @@
+//===- Object.h - Compiled programs as files --------------------*- C++ -*-===//
+//
+// Each function takes a module that `compile` has finished with.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NVFP4_COMPILER_OBJECT_H
+#define NVFP4_COMPILER_OBJECT_H
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::nvfp4 {
+
+/// An ELF object that holds the host code, the kernels and the signatures: all
+/// that `Executable::load` needs. It does not depend on the CPU's model.
+FailureOr<std::string> emitObject(ModuleOp module);
+
+/// A shared library that exports the C functions and needs only the C library.
+/// It is linked by $CC or else `cc`, with libnvfp4_runtime.a at `runtimePath`.
+FailureOr<std::string> emitSharedLibrary(ModuleOp module,
+                                         StringRef runtimePath);
+
+/// The C header of that library, which includes no other file of ours.
+FailureOr<std::string> emitHeader(ModuleOp module);
+
+} // namespace mlir::nvfp4
+
+#endif // NVFP4_COMPILER_OBJECT_H

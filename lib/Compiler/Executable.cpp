@@ -1,0 +1,111 @@
+//===- Executable.cpp - A compiled program in this process ----------------===//
+
+#include "nvfp4/Compiler/Executable.h"
+#include "HostCode.h"
+#include "nvfp4/Conversion/Host/Passes.h"
+#include "nvfp4/Runtime/ABI.h"
+
+#include "mlir/AsmParser/AsmParser.h"
+#include "mlir/ExecutionEngine/ExecutionEngine.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using llvm::Expected;
+
+/// Lets compiled code call the runtime that is linked into this program.
+static llvm::orc::SymbolMap
+getRuntimeSymbols(llvm::orc::MangleAndInterner intern) {
+  llvm::orc::SymbolMap symbols;
+  auto add = [&](StringRef name, auto *function) {
+    symbols[intern(name)] = {llvm::orc::ExecutorAddr::fromPtr(function),
+                             llvm::JITSymbolFlags::Exported};
+  };
+  add("nvfp4_call", nvfp4_call);
+  add("nvfp4_measure_workspace", nvfp4_measure_workspace);
+  add("nvfp4_rt_allocate", nvfp4_rt_allocate);
+  add("nvfp4_rt_check", nvfp4_rt_check);
+  add("nvfp4_rt_launch", nvfp4_rt_launch);
+  return symbols;
+}
+
+Executable::Executable(Lookup lookup)
+    : lookup(std::move(lookup)), context(MLIRContext::Threading::DISABLED) {}
+
+Executable::~Executable() {
+  if (image)
+    nvfp4_rt_release(static_cast<nvfp4rt::abi::Image *>(image));
+}
+
+Expected<std::unique_ptr<Executable>> Executable::jit(ModuleOp module) {
+  std::unique_ptr<llvm::TargetMachine> machine =
+      createHostMachine(module.getLoc());
+  if (!machine)
+    return llvm::createStringError("cannot generate code for this machine");
+  ExecutionEngineOptions options;
+  options.llvmModuleBuilder = translateHostCode;
+  options.jitCodeGenOptLevel = machine->getOptLevel();
+  options.enableGDBNotificationListener = false;
+  options.enablePerfNotificationListener = false;
+  auto created = ExecutionEngine::create(module, options, std::move(machine));
+  if (!created)
+    return created.takeError();
+  std::shared_ptr<ExecutionEngine> engine = std::move(*created);
+  engine->registerSymbols(getRuntimeSymbols);
+  return create([engine](StringRef name) { return engine->lookup(name); });
+}
+
+Expected<std::unique_ptr<Executable>> Executable::load(StringRef object) {
+  initializeHostTarget();
+  auto created = llvm::orc::LLJITBuilder()
+                     .setPlatformSetUp(llvm::orc::setUpInactivePlatform)
+                     .create();
+  if (!created)
+    return created.takeError();
+  std::shared_ptr<llvm::orc::LLJIT> linker = std::move(*created);
+  if (llvm::Error error = llvm::joinErrors(
+          linker->getMainJITDylib().define(
+              llvm::orc::absoluteSymbols(getRuntimeSymbols(
+                  {linker->getExecutionSession(), linker->getDataLayout()}))),
+          linker->addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object))))
+    return error;
+  return create([linker](StringRef name) -> Expected<void *> {
+    Expected<llvm::orc::ExecutorAddr> address = linker->lookup(name);
+    // The error refers to the linker's strings, which it may outlive.
+    if (!address)
+      return llvm::createStringError(llvm::toString(address.takeError()));
+    return address->toPtr<void *>();
+  });
+}
+
+Expected<std::unique_ptr<Executable>> Executable::create(Lookup lookup) {
+  Expected<void *> text = lookup(kSignaturesAttrName);
+  if (!text)
+    return text.takeError();
+  std::unique_ptr<Executable> result(new Executable(lookup));
+
+  std::string message;
+  ScopedDiagnosticHandler handler(
+      &result->context, [&](Diagnostic &error) { message = error.str(); });
+  OwningOpRef<ModuleOp> holder =
+      ModuleOp::create(UnknownLoc::get(&result->context));
+  if (Attribute attr =
+          parseAttribute(static_cast<char *>(*text), &result->context))
+    (*holder)->setAttr(kSignaturesAttrName, attr);
+  FailureOr<std::vector<Signature>> signatures = getSignatures(*holder);
+  if (failed(signatures))
+    return llvm::createStringError(message);
+
+  for (Signature &signature : *signatures) {
+    Expected<void *> packed = lookup(signature.getPackedName());
+    if (!packed)
+      return packed.takeError();
+    result->functions.push_back(
+        {std::move(signature),
+         reinterpret_cast<void (*)(const void *)>(*packed)});
+  }
+  // A program that launches nothing has no image.
+  result->image =
+      llvm::expectedToOptional(lookup(kImageSymbol)).value_or(nullptr);
+  return result;
+}

@@ -1,0 +1,160 @@
+//===- Header.cpp - The C view of a compiled module -----------------------===//
+
+#include "Header.h"
+#include "nvfp4/Compiler/Object.h"
+
+#include "mlir/IR/BuiltinTypes.h"
+#include "llvm/ADT/StringExtras.h"
+
+#include <dlfcn.h>
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+
+/// The text of nvfp4-c/Launch.h.
+static constexpr StringLiteral kLaunchHeader =
+#include "LaunchHeader.inc"
+    ;
+
+/// Of C and C++, with the names that the header itself needs.
+static constexpr StringLiteral kKeywords =
+    " alignas alignof and and_eq asm auto bitand bitor bool break case catch "
+    "char char16_t char32_t char8_t class co_await co_return co_yield compl "
+    "concept const const_cast consteval constexpr constinit continue decltype "
+    "default delete do double dynamic_cast else enum explicit export extern "
+    "false float for friend goto if inline int int32_t int64_t long main "
+    "mutable namespace new noexcept not not_eq NULL nullptr operator or or_eq "
+    "private protected public register reinterpret_cast requires restrict "
+    "return short signed size_t sizeof static static_assert static_cast struct "
+    "switch template this thread_local throw true try typedef typeid typename "
+    "typeof union unsigned using virtual void volatile wchar_t while xor "
+    "xor_eq ";
+
+static bool isIdentifier(StringRef name) {
+  return llvm::isAlpha(name.front()) && llvm::all_of(name, [](char c) {
+           return llvm::isAlnum(c) || c == '_';
+         });
+}
+
+/// A function that took such a name would be called in the library's place.
+static bool isInCLibrary(const std::string &name) {
+  void *library = dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD);
+  if (!library)
+    return false;
+  bool found = dlsym(library, name.c_str());
+  dlclose(library);
+  return found;
+}
+
+FailureOr<std::vector<Signature>> nvfp4::getCSignatures(ModuleOp module) {
+  FailureOr<std::vector<Signature>> signatures = getSignatures(module);
+  if (failed(signatures))
+    return failure();
+  if (signatures->empty())
+    return emitError(module.getLoc(), "this module has no public function");
+  for (const Signature &signature : *signatures) {
+    const std::string &name = signature.name;
+    Operation *function = module.lookupSymbol(name);
+    Location loc = function ? function->getLoc() : module.getLoc();
+    if (!isIdentifier(name))
+      return emitError(loc)
+             << "expected a name of letters, digits and '_' that "
+             << "starts with a letter, for C to call, but got '" << name << "'";
+    if (kKeywords.contains(" " + name + " ") || isInCLibrary(name) ||
+        StringRef(name).starts_with_insensitive("nvfp4_"))
+      return emitError(loc) << "'" << name << "' already has a meaning in a C "
+                            << "or C++ program; rename the function";
+    for (const Argument &argument : signature.arguments)
+      if (!isIdentifier(argument.name))
+        return emitError(loc)
+               << "cannot call a C parameter '" << argument.name << "'";
+  }
+  return signatures;
+}
+
+static std::string declare(const Signature &signature,
+                           const Parameter &parameter) {
+  const Argument &argument = signature.arguments[parameter.argument];
+  switch (parameter.kind) {
+  case Parameter::Kind::Pointer:
+    return (argument.isWritten ? "void *" : "const void *") + argument.name;
+  case Parameter::Kind::Size:
+    return "int64_t " + argument.name + "_size" + std::to_string(parameter.dim);
+  case Parameter::Kind::Stride:
+    return "int64_t " + argument.name + "_stride" +
+           std::to_string(parameter.dim);
+  case Parameter::Kind::Scalar:
+    return (argument.type.isInteger(32) ? "int32_t " : "int64_t ") +
+           argument.name;
+  }
+  llvm_unreachable("unknown parameter kind");
+}
+
+/// Keeps a line for each argument.
+static void writeParameters(raw_ostream &os, const Signature &signature,
+                            ArrayRef<Parameter> parameters) {
+  for (auto [index, parameter] : llvm::enumerate(parameters)) {
+    bool continues =
+        index > 0 && parameters[index - 1].argument == parameter.argument;
+    os << (index > 0 ? "," : "") << (continues ? " " : "\n    ")
+       << declare(signature, parameter);
+  }
+}
+
+/// Such as "lhs_scales: f8E4M3FN [ceil(m/128), 2, 32, 4, 4]".
+static void describe(raw_ostream &os, const Argument &argument) {
+  auto type = dyn_cast<MemRefType>(argument.type);
+  if (!type)
+    return;
+  os << " *   " << argument.name << ": " << type.getElementType() << " [";
+  const SymbolicSize *next = argument.sizes.begin();
+  llvm::interleaveComma(type.getShape(), os, [&](int64_t fixed) {
+    SymbolicSize size =
+        ShapedType::isDynamic(fixed) ? *next++ : SymbolicSize{"", fixed};
+    if (size.symbol.empty())
+      os << size.number;
+    else if (!isIdentifier(size.symbol))
+      os << "?";
+    else if (size.number == 1)
+      os << size.symbol;
+    else
+      os << "ceil(" << size.symbol << "/" << size.number << ")";
+  });
+  os << "]";
+  if (auto layout = dyn_cast<StridedLayoutAttr>(type.getLayout()))
+    os << ", " << layout;
+  os << "\n";
+}
+
+static void writeFunction(raw_ostream &os, const Signature &signature) {
+  SmallVector<Parameter> parameters = signature.getParameters();
+  os << "\n/* Launches on device memory, and returns an nvfp4_status.\n";
+  for (const Argument &argument : signature.arguments)
+    describe(os, argument);
+  os << " */\nint32_t " << signature.name << "(\n    nvfp4_launch *launch"
+     << (parameters.empty() ? "" : ",");
+  writeParameters(os, signature, parameters);
+
+  llvm::erase_if(parameters, [](auto &x) { return !x.affectsWorkspace(); });
+  os << ");\n\n/* The bytes of workspace that it needs for these sizes. "
+        "*/\nsize_t "
+     << signature.getWorkspaceSizeName() << "("
+     << (parameters.empty() ? "void" : "");
+  writeParameters(os, signature, parameters);
+  os << ");\n";
+}
+
+FailureOr<std::string> nvfp4::emitHeader(ModuleOp module) {
+  FailureOr<std::vector<Signature>> signatures = getCSignatures(module);
+  if (failed(signatures))
+    return failure();
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  os << "/* Written by nvfp4-compile. */\n\n"
+     << kLaunchHeader.substr(kLaunchHeader.find("#ifndef"))
+     << "\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n";
+  for (const Signature &signature : *signatures)
+    writeFunction(os, signature);
+  os << "\n#ifdef __cplusplus\n}\n#endif\n";
+  return text;
+}

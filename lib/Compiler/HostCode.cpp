@@ -1,0 +1,62 @@
+//===- HostCode.cpp - Host code as LLVM IR --------------------------------===//
+
+#include "HostCode.h"
+#include "nvfp4/Conversion/Host/Passes.h"
+#include "nvfp4/Conversion/Host/Signature.h"
+
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/Module.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/TargetParser/Host.h"
+
+#include <mutex>
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+
+void nvfp4::initializeHostTarget() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+  });
+}
+
+std::unique_ptr<llvm::TargetMachine> nvfp4::createHostMachine(Location loc) {
+  initializeHostTarget();
+  llvm::Triple triple(llvm::sys::getProcessTriple());
+  std::string message;
+  const llvm::Target *target =
+      llvm::TargetRegistry::lookupTarget(triple, message);
+  if (!target) {
+    emitError(loc) << message;
+    return nullptr;
+  }
+  // Host code only copies its arguments into arrays. Optimizing that would
+  // gain nanoseconds, and cost seconds for an op with hundreds of groups.
+  return std::unique_ptr<llvm::TargetMachine>(
+      target->createTargetMachine(triple, "generic", "", {}, llvm::Reloc::PIC_,
+                                  std::nullopt, llvm::CodeGenOptLevel::None));
+}
+
+std::unique_ptr<llvm::Module>
+nvfp4::translateHostCode(Operation *module, llvm::LLVMContext &context) {
+  std::unique_ptr<llvm::Module> result =
+      translateModuleToLLVMIR(module, context);
+  if (!result)
+    return nullptr;
+  if (llvm::GlobalVariable *image = result->getNamedGlobal(kImageSymbol))
+    image->setLinkage(llvm::GlobalValue::ExternalLinkage);
+
+  std::string text;
+  llvm::raw_string_ostream(text) << module->getAttr(kSignaturesAttrName);
+  llvm::Constant *bytes = llvm::ConstantDataArray::getString(context, text);
+  llvm::GlobalVariable *signatures =
+      result->getOrInsertGlobal(kSignaturesAttrName, bytes->getType());
+  signatures->setConstant(true);
+  signatures->setInitializer(bytes);
+  return result;
+}

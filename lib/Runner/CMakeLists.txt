@@ -1,0 +1,20 @@
+nvfp4_add_library(NVFP4Runner
+  Compare.cpp
+  Device.cpp
+  DeviceArguments.cpp
+  HostArguments.cpp
+  HostArray.cpp
+  Interpreter.cpp
+  Npy.cpp
+  Product.cpp
+  Runner.cpp
+  Semantics.cpp
+  Timing.cpp
+
+  LINK_LIBS
+  $<BUILD_INTERFACE:NVFP4CUDAHeaders>
+  NVFP4Compiler)
+
+# The tests spend much of their time here.
+set_property(SOURCE Product.cpp APPEND PROPERTY
+  COMPILE_OPTIONS -O3 -ffp-contract=fast)

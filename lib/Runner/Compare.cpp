@@ -1,0 +1,139 @@
+//===- Compare.cpp - Judges a program's outputs ---------------------------===//
+
+#include "nvfp4/Runner/Reference.h"
+
+#include "llvm/ADT/APFloat.h"
+#include "llvm/Support/Format.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <cmath>
+#include <cstring>
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+
+/// One rounding to the output's type, with some slack.
+static double getRelativeError(Type type) {
+  return type.isF16() ? 1e-3 : type.isBF16() ? 8e-3 : 1e-5;
+}
+
+void ExpectedArray::setResults(const Layout &layout, ArrayRef<double> results) {
+  values.resize(array.bytes.size() / array.elementBytes);
+  tolerances.resize(values.size());
+  double largest = 0;
+  for (double result : results)
+    if (std::isfinite(result))
+      largest = std::max(largest, std::abs(result));
+
+  // Sums in f32 err in proportion to their terms, even where those cancel.
+  double summation = 1e-5 * largest + 1e-7;
+  double rounding = getRelativeError(array.elementType);
+  const double *next = results.begin();
+  layout.forEach([&](int64_t offset) {
+    values[offset] = *next++;
+    tolerances[offset] = rounding * std::abs(values[offset]) + summation;
+  });
+}
+
+namespace {
+class Comparison {
+public:
+  Comparison(const HostArray &actual, const ExpectedArray &expected)
+      : actual(actual), expected(expected) {
+    if (actual.holdsResults())
+      largestFinite =
+          APFloat::getLargest(
+              cast<FloatType>(actual.elementType).getFloatSemantics())
+              .convertToDouble();
+  }
+
+  llvm::Error run(StringRef name, Agreement &agreement) {
+    int64_t wrong = 0, first = 0;
+    for (int64_t at = 0, end = actual.bytes.size() / actual.elementBytes;
+         at < end; ++at) {
+      double error = getError(at);
+      if (error <= 1)
+        agreement.worstError = std::max(agreement.worstError, error);
+      else if (wrong++ == 0)
+        first = at;
+    }
+    agreement.elements += actual.layout.getNumElements();
+    if (wrong == 0)
+      return llvm::Error::success();
+    return llvm::createStringError(
+        llvm::formatv("{0} has {1} wrong elements; the first, {2}, {3}", name,
+                      wrong, locate(first), describe(first)));
+  }
+
+private:
+  bool isComputed(int64_t at) const {
+    return !expected.values.empty() && expected.tolerances[at] != 0;
+  }
+
+  bool isUnchanged(int64_t at) const {
+    return !std::memcmp(actual.at(at), expected.array.at(at),
+                        actual.elementBytes);
+  }
+
+  /// As a fraction of the tolerance. NaN counts as too large.
+  double getError(int64_t at) const {
+    if (!isComputed(at))
+      return isUnchanged(at) ? 0 : INFINITY;
+    double got = actual.readFloat(at), want = expected.values[at];
+    if (std::isnan(want))
+      return std::isnan(got) && !isUnchanged(at) ? 0 : INFINITY;
+    // Infinity stands for whatever is too large for the type.
+    if (std::isinf(got))
+      got = got > 0 ? std::max(want, largestFinite)
+                    : std::min(want, -largestFinite);
+    return got == want ? 0 : std::abs(got - want) / expected.tolerances[at];
+  }
+
+  std::string locate(int64_t at) const {
+    int64_t position = 0, found = -1;
+    actual.layout.forEach([&](int64_t offset) {
+      found = offset == at ? position : found;
+      ++position;
+    });
+    if (found < 0)
+      return llvm::formatv("outside it at offset {0}",
+                           at - actual.layout.offset);
+    Layout dense = Layout::getDense(actual.layout.sizes);
+    SmallVector<int64_t> index;
+    for (auto [size, stride] : llvm::zip(dense.sizes, dense.strides))
+      index.push_back(found / stride % size);
+    return llvm::formatv("at [{0:$[, ]}]", llvm::iterator_range(index));
+  }
+
+  std::string describe(int64_t at) const {
+    if (!actual.holdsResults())
+      return llvm::formatv("has byte {0:x} for {1:x}", *actual.at(at),
+                           *expected.array.at(at));
+    if (!isComputed(at))
+      return "should not have been written";
+    if (isUnchanged(at))
+      return "was not written";
+    std::string text;
+    llvm::raw_string_ostream(text) << llvm::format(
+        "is %g but should be %g", actual.readFloat(at), expected.values[at]);
+    return text;
+  }
+
+  const HostArray &actual;
+  const ExpectedArray &expected;
+  double largestFinite = 0;
+};
+} // namespace
+
+llvm::Expected<Agreement> nvfp4::compare(const Signature &signature,
+                                         const HostArguments &actual,
+                                         ArrayRef<ExpectedArray> expected) {
+  Agreement agreement;
+  for (auto [argument, got, want] :
+       llvm::zip(signature.arguments, actual, expected))
+    if (argument.isWritten)
+      if (llvm::Error error =
+              Comparison(got.array, want).run(argument.name, agreement))
+        return error;
+  return agreement;
+}

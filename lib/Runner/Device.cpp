@@ -1,0 +1,157 @@
+//===- Device.cpp - A GPU, or the simulator -------------------------------===//
+
+#include "nvfp4/Runner/Device.h"
+#include "nvfp4-c/Runtime.h"
+#include "nvfp4/Dialect/NVFP4/Target.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+#include <dlfcn.h>
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using llvm::createStringError;
+using llvm::Error;
+using llvm::Expected;
+
+/// What the simulator calls a GPU of each target.
+static constexpr std::pair<const char *, const char *> kSimulatedModels[] = {
+    {"sm_90a", "h200"}, {"sm_100a", "b200"}, {"sm_103a", "b300"}};
+
+Expected<std::unique_ptr<Device>>
+Device::open(DeviceKind kind, StringRef target, StringRef simulatorPath) {
+  if (kind != DeviceKind::Simulator) {
+    Expected<std::unique_ptr<Device>> gpu = openDriver("", target);
+    if (gpu)
+      return gpu;
+    std::string reason = llvm::toString(gpu.takeError());
+    if (kind == DeviceKind::Gpu)
+      return createStringError("no GPU to run on: " + reason);
+  }
+  for (auto [chip, model] : kSimulatedModels)
+    if (target == chip)
+      setenv("NVFP4_SIM_DEVICE", model, /*overwrite=*/false);
+  return openDriver(simulatorPath, target);
+}
+
+Expected<std::unique_ptr<Device>> Device::openDriver(StringRef path,
+                                                     StringRef target) {
+  std::unique_ptr<Device> result(new Device(path));
+  if (Error error = result->identify())
+    return error;
+  if (!target.empty() && target != result->target)
+    return createStringError(llvm::formatv("{0} is {1}, but the target is {2}",
+                                           result->name, result->target,
+                                           target));
+  if (llvm::none_of(getTargets(), [&](const Target &known) {
+        return known.name == result->target;
+      }))
+    return createStringError(
+        llvm::formatv("{0} is {1}, which nvfp4 does not compile for",
+                      result->name, result->target));
+  if (Error error = result->enterContext())
+    return error;
+  return result;
+}
+
+Error Device::identify() {
+  // The runtime reports to a surrounding call.
+  nvfp4_launch launch = getLaunch();
+  auto openInCall = [](const void *self) {
+    auto *that = static_cast<Device *>(const_cast<void *>(self));
+    that->driver = nvfp4rt::Driver::open(that->getLaunch().driver);
+  };
+  if (nvfp4_call(&launch, openInCall, this) != NVFP4_SUCCESS)
+    return createStringError(launch.message);
+
+  char text[256] = "";
+  if (Error error = NVFP4_CUDA(*this, cuInit, 0))
+    return error;
+  if (Error error = NVFP4_CUDA(*this, cuDeviceGet, &device, 0))
+    return error;
+  if (Error error =
+          NVFP4_CUDA(*this, cuDeviceGetName, text, sizeof(text) - 1, device))
+    return error;
+  name = text;
+
+  target = "sm_";
+  for (auto part : {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+                    CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR}) {
+    Expected<int> number = getAttribute(part);
+    if (!number)
+      return number.takeError();
+    target += std::to_string(*number);
+  }
+  target += "a";
+  return Error::success();
+}
+
+Error Device::enterContext() {
+  if (Error error =
+          NVFP4_CUDA(*this, cuDevicePrimaryCtxRetain, &context, device))
+    return error;
+  return NVFP4_CUDA(*this, cuCtxSetCurrent, context);
+}
+
+Device::~Device() {
+  if (context)
+    llvm::consumeError(NVFP4_CUDA(*this, cuDevicePrimaryCtxRelease, device));
+}
+
+Expected<int> Device::getAttribute(CUdevice_attribute attribute) const {
+  int value = 0;
+  if (Error error =
+          NVFP4_CUDA(*this, cuDeviceGetAttribute, &value, attribute, device))
+    return error;
+  return value;
+}
+
+nvfp4_launch Device::getLaunch() const {
+  nvfp4_launch launch = NVFP4_LAUNCH_INIT;
+  // Not the default driver, which NVFP4_DRIVER may have made the simulator.
+  launch.driver = isSimulator() ? driverPath.c_str() : "libcuda.so.1";
+  return launch;
+}
+
+Expected<DeviceBuffer> Device::allocate(size_t bytes) const {
+  CUdeviceptr address = 0;
+  if (bytes == 0)
+    return DeviceBuffer();
+  if (Error error = NVFP4_CUDA(*this, cuMemAlloc, &address, bytes))
+    return createStringError(
+        llvm::formatv("cannot allocate {0} bytes on {1}: {2}", bytes, name,
+                      llvm::toString(std::move(error))));
+  return DeviceBuffer(
+      reinterpret_cast<void *>(address), [this, address](void *) {
+        llvm::consumeError(NVFP4_CUDA(*this, cuMemFree, address));
+      });
+}
+
+Expected<DeviceBuffer> Device::upload(ArrayRef<uint8_t> bytes) const {
+  Expected<DeviceBuffer> buffer = allocate(bytes.size());
+  if (!buffer || bytes.empty())
+    return buffer;
+  if (Error error = NVFP4_CUDA(*this, cuMemcpyHtoD, CUdeviceptr(buffer->get()),
+                               bytes.data(), bytes.size()))
+    return error;
+  return buffer;
+}
+
+Error Device::download(const void *source,
+                       MutableArrayRef<uint8_t> bytes) const {
+  if (bytes.empty())
+    return Error::success();
+  return NVFP4_CUDA(*this, cuMemcpyDtoH, bytes.data(), CUdeviceptr(source),
+                    bytes.size());
+}
+
+void *Device::find(const char *symbol) const {
+  return dlsym(driver->handle, symbol);
+}
+
+Error Device::check(const char *symbol, CUresult result) const {
+  if (result == CUDA_SUCCESS)
+    return Error::success();
+  return createStringError(Twine(symbol) +
+                           " failed: " + driver->errorName(result));
+}

@@ -1,0 +1,67 @@
+//===- DeviceArguments.cpp - Arguments on a device ------------------------===//
+
+#include "nvfp4/Runner/Arguments.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using llvm::Error;
+
+static int64_t getWord(const Parameter &parameter, const HostArgument &argument,
+                       const void *storage) {
+  const Layout &layout = argument.array.layout;
+  switch (parameter.kind) {
+  case Parameter::Kind::Pointer:
+    return intptr_t(storage) + layout.offset * argument.array.elementBytes;
+  case Parameter::Kind::Size:
+    return layout.sizes[parameter.dim];
+  case Parameter::Kind::Stride:
+    return layout.strides[parameter.dim];
+  case Parameter::Kind::Scalar:
+    return argument.scalar;
+  }
+  llvm_unreachable("unknown parameter kind");
+}
+
+llvm::Expected<DeviceArguments>
+DeviceArguments::upload(const Device &device, const CompiledFunction &function,
+                        const HostArguments &arguments) {
+  DeviceArguments result(device, function);
+  for (const HostArgument &argument : arguments)
+    if (Error error = device.upload(argument.array.bytes)
+                          .moveInto(result.buffers.emplace_back()))
+      return error;
+  for (const Parameter &parameter : function.signature.getParameters())
+    result.words.push_back(getWord(parameter, arguments[parameter.argument],
+                                   result.getBuffer(parameter.argument)));
+
+  size_t bytes = function.getWorkspaceSize(result.words.data());
+  if (Error error = device.allocate(bytes).moveInto(result.workspace))
+    return error;
+  result.settings.workspace = result.workspace.get();
+  result.settings.workspace_size = bytes;
+  // A workspace may hold anything, so it should not happen to hold zeros.
+  if (bytes != 0)
+    if (Error error =
+            NVFP4_CUDA(device, cuMemsetD8, CUdeviceptr(result.workspace.get()),
+                       HostArray::kUntouched, bytes))
+      return error;
+  return result;
+}
+
+Error DeviceArguments::launch(CUstream stream) {
+  settings.stream = stream;
+  if (function->call(settings, words.data()) == NVFP4_SUCCESS)
+    return Error::success();
+  return llvm::createStringError(Twine(settings.message));
+}
+
+Error DeviceArguments::download(HostArguments &arguments) const {
+  if (Error error = NVFP4_CUDA(*device, cuStreamSynchronize, nullptr))
+    return error;
+  for (auto [declared, argument, buffer] :
+       llvm::zip(function->signature.arguments, arguments, buffers))
+    if (declared.isWritten)
+      if (Error error = device->download(buffer.get(), argument.array.bytes))
+        return error;
+  return Error::success();
+}

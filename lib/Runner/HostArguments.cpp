@@ -1,0 +1,220 @@
+//===- HostArguments.cpp - Sizes and fills a function's arguments ---------===//
+
+#include "Npy.h"
+#include "nvfp4/Compiler/Files.h"
+#include "nvfp4/Runner/Arguments.h"
+
+#include "llvm/ADT/APFloat.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <cstring>
+#include <random>
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using llvm::createStringError;
+using llvm::Error;
+using llvm::Expected;
+
+/// On each side of an output. A multiple of every alignment.
+static constexpr int64_t kGuardBytes = 4096;
+
+static StringRef withoutNumber(StringRef symbol) {
+  return symbol.rtrim("0123456789");
+}
+
+bool nvfp4::usesSize(const Signature &signature, StringRef name) {
+  auto matches = [&](StringRef symbol) {
+    return name == symbol || name == withoutNumber(symbol);
+  };
+  return llvm::any_of(signature.arguments, [&](const Argument &argument) {
+    if (!isa<MemRefType>(argument.type))
+      return matches(argument.name);
+    return llvm::any_of(
+        llvm::concat<const SymbolicSize>(argument.sizes, argument.covers),
+        [&](const SymbolicSize &size) { return matches(size.symbol); });
+  });
+}
+
+Expected<unsigned> nvfp4::findArgument(const Signature &signature,
+                                       StringRef name) {
+  SmallVector<StringRef> names;
+  for (auto [number, argument] : llvm::enumerate(signature.arguments)) {
+    if (!isa<MemRefType>(argument.type))
+      continue;
+    if (name == argument.name || name == std::to_string(number))
+      return number;
+    names.push_back(argument.name);
+  }
+  return createStringError("there is no memref argument '" + name +
+                           "'; there are " + llvm::join(names, ", "));
+}
+
+namespace {
+class ArgumentMaker {
+public:
+  ArgumentMaker(const Signature &signature, const InputOptions &options)
+      : signature(signature), options(options), sizes(options.sizes),
+        random(options.seed) {}
+
+  Expected<HostArguments> make() {
+    for (const auto &[name, path] : options.files)
+      if (Error error = openFile(name, path))
+        return error;
+    HostArguments arguments(signature.arguments.size());
+    for (auto [number, argument] : llvm::enumerate(signature.arguments))
+      if (Error error = make(number, arguments[number]))
+        return createStringError(argument.name + ": " +
+                                 llvm::toString(std::move(error)));
+    return arguments;
+  }
+
+private:
+  struct File {
+    StringRef path;
+    std::unique_ptr<llvm::MemoryBuffer> contents;
+    NpyArray array;
+  };
+
+  Error openFile(StringRef name, StringRef path) {
+    Expected<unsigned> number = findArgument(signature, name);
+    if (!number)
+      return number.takeError();
+    auto contents = readFile(path);
+    if (!contents)
+      return contents.takeError();
+    Expected<NpyArray> array = NpyArray::parse((*contents)->getBuffer());
+    if (!array)
+      return llvm::createFileError(path, array.takeError());
+    learnSizes(signature.arguments[*number], array->getShape());
+    files[*number] = {path, std::move(*contents), *array};
+    return Error::success();
+  }
+
+  /// The shape of blocked scales is rounded up, and so teaches nothing.
+  void learnSizes(const Argument &argument, ArrayRef<int64_t> shape) {
+    auto type = cast<MemRefType>(argument.type);
+    if (!argument.covers.empty() || int64_t(shape.size()) != type.getRank())
+      return;
+    const SymbolicSize *size = argument.sizes.begin();
+    for (auto [fixed, actual] : llvm::zip(type.getShape(), shape)) {
+      if (ShapedType::isStatic(fixed))
+        continue;
+      int64_t value;
+      if (!size->symbol.empty() &&
+          !llvm::MulOverflow(actual, size->number, value))
+        sizes.emplace(size->symbol, value);
+      ++size;
+    }
+  }
+
+  Expected<int64_t> evaluate(const SymbolicSize &size) {
+    if (size.symbol.empty())
+      return size.number;
+    auto given = sizes.find(size.symbol);
+    if (given == sizes.end())
+      given = sizes.find(withoutNumber(size.symbol).str());
+    if (given == sizes.end())
+      return createStringError(llvm::formatv(
+          "{0} is not known; give it as in --size {0}=128", size.symbol));
+    return llvm::divideCeilSigned(given->second, size.number);
+  }
+
+  Error make(unsigned number, HostArgument &result) {
+    const Argument &argument = signature.arguments[number];
+    auto type = dyn_cast<MemRefType>(argument.type);
+    if (!type)
+      return evaluate({argument.name}).moveInto(result.scalar);
+
+    SmallVector<int64_t> shape(type.getShape());
+    const SymbolicSize *next = argument.sizes.begin();
+    for (int64_t &size : shape)
+      if (ShapedType::isDynamic(size))
+        if (Error error = evaluate(*next++).moveInto(size))
+          return error;
+    if (Error error =
+            HostArray::create(type, shape, argument.isWritten ? kGuardBytes : 0)
+                .moveInto(result.array))
+      return error;
+
+    if (auto file = files.find(number); file != files.end()) {
+      Error error = file->second.array.copyTo(result.array);
+      return error ? llvm::createFileError(file->second.path, std::move(error))
+                   : Error::success();
+    }
+    if (argument.isWritten)
+      return Error::success();
+    fillRandomly(result.array);
+    return argument.covers.empty() ? Error::success()
+                                   : fillPadding(argument, result.array);
+  }
+
+  uint8_t randomByte() {
+    if (unusedBytes-- == 0) {
+      bits = random();
+      unusedBytes = sizeof(bits) - 1;
+    }
+    return bits >> (8 * unusedBytes);
+  }
+
+  void fillRandomly(HostArray &array) {
+    auto fill = [&](auto makeBits) {
+      array.layout.forEach([&](int64_t offset) {
+        auto element = makeBits();
+        std::memcpy(array.at(offset), &element,
+                    sizeof(element) == 1 ? 1 : array.elementBytes);
+      });
+    };
+    auto type = dyn_cast<FloatType>(array.elementType);
+    if (isa_and_nonnull<Float8E4M3FNType>(type))
+      // From 1/64 to 15/32. Larger scales overflow f16 when K is long.
+      return fill([&]() -> uint8_t { return 0x08 + random() % 0x28; });
+    if (type && array.elementBytes > 1)
+      return fill([&] {
+        APFloat value(int8_t(randomByte()) / 128.0);
+        bool isInexact;
+        value.convert(type.getFloatSemantics(), APFloat::rmTowardZero,
+                      &isInexact);
+        return value.bitcastToAPInt().getZExtValue();
+      });
+    if (array.elementBytes > 1)
+      return fill([&]() -> uint64_t { return randomByte(); });
+    uint8_t mask = (1 << array.elementType.getIntOrFloatBitWidth()) - 1;
+    fill([&]() -> uint8_t { return randomByte() & mask; });
+  }
+
+  /// Element [i, j, a, b, c] is the scale of row 128 i + 32 b + a, for the 16
+  /// values from 64 j + 16 c on.
+  Error fillPadding(const Argument &argument, HostArray &array) {
+    int64_t rows, depth;
+    if (Error error = evaluate(argument.covers[0]).moveInto(rows))
+      return error;
+    if (Error error = evaluate(argument.covers[1]).moveInto(depth))
+      return error;
+    ArrayRef<int64_t> shape = ArrayRef(array.layout.sizes).take_back(5);
+    int64_t position = 0;
+    array.layout.forEach([&](int64_t offset) {
+      int64_t inAtom = position % 512, atom = position++ / 512;
+      int64_t row =
+          atom / shape[1] % shape[0] * 128 + inAtom / 4 % 4 * 32 + inAtom / 16;
+      if (row >= rows || atom % shape[1] * 64 + inAtom % 4 * 16 >= depth)
+        *array.at(offset) = options.scalePadding;
+    });
+    return Error::success();
+  }
+
+  const Signature &signature;
+  const InputOptions &options;
+  std::map<std::string, int64_t> sizes;
+  std::map<unsigned, File> files;
+  std::mt19937_64 random;
+  uint64_t bits = 0;
+  unsigned unusedBytes = 0;
+};
+} // namespace
+
+Expected<HostArguments> nvfp4::makeArguments(const Signature &signature,
+                                             const InputOptions &options) {
+  return ArgumentMaker(signature, options).make();
+}

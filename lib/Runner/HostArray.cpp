@@ -1,0 +1,93 @@
+//===- HostArray.cpp - An argument's contents, on the host ----------------===//
+
+#include "nvfp4/Runner/HostArray.h"
+
+#include "llvm/ADT/bit.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/MathExtras.h"
+
+#include <cmath>
+#include <cstring>
+#include <unistd.h>
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+
+Layout Layout::getDense(ArrayRef<int64_t> sizes) {
+  Layout layout{0, SmallVector<int64_t>(sizes),
+                SmallVector<int64_t>(sizes.size(), 1)};
+  for (size_t dim = sizes.size(); dim > 1; --dim)
+    layout.strides[dim - 2] = layout.strides[dim - 1] * sizes[dim - 1];
+  return layout;
+}
+
+int64_t Layout::getNumElements() const {
+  return llvm::is_contained(sizes, 0) ? 0 : llvm::product_of(sizes);
+}
+
+Layout Layout::operator[](int64_t index) const {
+  return {offset + index * strides[0],
+          SmallVector<int64_t>(llvm::drop_begin(sizes)),
+          SmallVector<int64_t>(llvm::drop_begin(strides))};
+}
+
+llvm::Expected<HostArray> HostArray::create(MemRefType type,
+                                            ArrayRef<int64_t> sizes,
+                                            int64_t guardBytes) {
+  HostArray array{
+      type.getElementType(),
+      llvm::divideCeilSigned(int64_t{type.getElementTypeBitWidth()}, 8)};
+  auto [strides, offset] = type.getStridesAndOffset();
+  if (ShapedType::isDynamic(offset))
+    offset = 0;
+
+  // Sizes saturate, so that an absurd one is refused as too large.
+  uint64_t span = 1, step = 1, count = 1;
+  for (int64_t dim = type.getRank() - 1; dim >= 0; --dim) {
+    if (ShapedType::isDynamic(strides[dim]))
+      strides[dim] = std::min<uint64_t>(step, INT64_MAX);
+    if (strides[dim] < 0 || offset < 0)
+      return llvm::createStringError(
+          "cannot lay out a negative stride or offset");
+    uint64_t size = sizes[dim], stride = strides[dim];
+    span = llvm::SaturatingMultiplyAdd(size ? size - 1 : 0, stride, span);
+    step = llvm::SaturatingMultiply(size, stride);
+    count = llvm::SaturatingMultiply(count, size);
+  }
+  uint64_t elements = count ? llvm::SaturatingAdd<uint64_t>(span, offset) : 0;
+  auto bytes = llvm::SaturatingMultiplyAdd<uint64_t>(
+      elements, array.elementBytes, 2 * guardBytes);
+  uint64_t memory = uint64_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  if (std::max(bytes, count) > memory / 2)
+    return llvm::createStringError(llvm::formatv(
+        "[{0:$[, ]}] elements need more than half of this machine's memory",
+        llvm::iterator_range(sizes)));
+
+  array.layout = {(count ? offset : 0) + guardBytes / array.elementBytes,
+                  SmallVector<int64_t>(sizes), strides};
+  array.bytes.assign(bytes, kUntouched);
+  return array;
+}
+
+bool HostArray::holdsResults() const {
+  return isa<Float16Type, BFloat16Type, Float32Type>(elementType);
+}
+
+float HostArray::readFloat(int64_t offset) const {
+  uint32_t bits = 0;
+  if (elementBytes == sizeof(float)) {
+    std::memcpy(&bits, at(offset), sizeof(float));
+    return llvm::bit_cast<float>(bits);
+  }
+  std::memcpy(&bits, at(offset), sizeof(uint16_t));
+  if (isa<BFloat16Type>(elementType))
+    return llvm::bit_cast<float>(bits << 16);
+
+  // In f32's fields, an f16 has its value over 2^112, subnormal or not.
+  uint32_t magnitude = bits & 0x7FFF;
+  float value = magnitude < 0x7C00
+                    ? llvm::bit_cast<float>(magnitude << 13) * 0x1p112f
+                : magnitude == 0x7C00 ? INFINITY
+                                      : NAN;
+  return bits & 0x8000 ? -value : value;
+}

@@ -1,0 +1,84 @@
+//===- nvfp4-compile.cpp - Compiles programs ahead of time ----------------===//
+
+#include "nvfp4/Compiler/Compiler.h"
+#include "nvfp4/Compiler/Files.h"
+#include "nvfp4/Compiler/Object.h"
+
+#include "llvm/ADT/SmallString.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/Path.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+namespace cl = llvm::cl;
+
+namespace {
+enum class Output { Ptx, Cubin, Shared };
+} // namespace
+
+static cl::OptionCategory category("Options");
+static cl::opt<std::string> inputPath(cl::Positional, cl::Required,
+                                      cl::desc("<program, or - for stdin>"),
+                                      cl::cat(category));
+static cl::opt<std::string> outputPath("o", cl::desc("Where to write"),
+                                       cl::value_desc("file"), cl::init("-"),
+                                       cl::cat(category));
+static cl::opt<Output> emit(
+    "emit", cl::desc("What to write"), cl::init(Output::Ptx), cl::cat(category),
+    cl::values(clEnumValN(Output::Ptx, "ptx", "The kernels as PTX (default)"),
+               clEnumValN(Output::Cubin, "cubin",
+                          "The kernels as machine code"),
+               clEnumValN(Output::Shared, "shared",
+                          "A shared library, and beside it a C header")));
+static cl::opt<std::string> target("target", cl::desc("The GPU to compile for"),
+                                   cl::value_desc("sm_100a"),
+                                   cl::cat(category));
+
+static LogicalResult write(StringRef path, FailureOr<std::string> contents) {
+  return failed(contents) ? failure()
+                          : ToolContext::report(writeFile(path, *contents));
+}
+
+static LogicalResult writeKernels(ModuleOp module,
+                                  const CompileOptions &options) {
+  if (failed(lower(module, options)))
+    return failure();
+  FailureOr<std::string> code = translateKernels(module, options);
+  if (succeeded(code) && emit == Output::Cubin)
+    code = assembleKernels(module, *code, options);
+  return write(outputPath, std::move(code));
+}
+
+static LogicalResult writeLibrary(ModuleOp module,
+                                  const CompileOptions &options,
+                                  StringRef runtimePath) {
+  SmallString<128> headerPath(outputPath);
+  llvm::sys::path::replace_extension(headerPath, "h");
+  if (outputPath == "-" || headerPath == outputPath)
+    return ToolContext::report(llvm::createStringError(
+        "--emit=shared needs the library's path, as in -o linear.so"));
+  if (failed(compile(module, options)))
+    return failure();
+  FailureOr<std::string> header = emitHeader(module);
+  return success(
+      succeeded(header) &&
+      succeeded(write(outputPath, emitSharedLibrary(module, runtimePath))) &&
+      succeeded(write(headerPath, std::move(header))));
+}
+
+int main(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  cl::HideUnrelatedOptions(category);
+  cl::ParseCommandLineOptions(argc, argv, "Compiles an nvfp4 program\n");
+
+  ToolContext context;
+  OwningOpRef<ModuleOp> module = context.readProgram(inputPath);
+  if (!module)
+    return 1;
+  CompileOptions options{target};
+  if (emit != Output::Shared)
+    return failed(writeKernels(*module, options));
+  return failed(writeLibrary(*module, options,
+                             getLibraryPath(argv[0], "libnvfp4_runtime.a")));
+}

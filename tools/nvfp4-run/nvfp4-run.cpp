@@ -1,0 +1,159 @@
+//===- nvfp4-run.cpp - Runs programs on a GPU or the simulator ------------===//
+
+#include "nvfp4/Compiler/Files.h"
+#include "nvfp4/Dialect/NVFP4/Target.h"
+#include "nvfp4/Runner/Runner.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/InitLLVM.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+namespace cl = llvm::cl;
+
+static cl::OptionCategory category("Options");
+static cl::opt<std::string> inputPath(cl::Positional, cl::Required,
+                                      cl::desc("<program, or - for stdin>"),
+                                      cl::cat(category));
+static cl::opt<DeviceKind> deviceKind(
+    "device", cl::desc("Where to run"), cl::init(DeviceKind::Auto),
+    cl::cat(category),
+    cl::values(clEnumValN(DeviceKind::Auto, "auto",
+                          "A supported GPU, or else the simulator (default)"),
+               clEnumValN(DeviceKind::Gpu, "gpu", "A GPU, or else fail"),
+               clEnumValN(DeviceKind::Simulator, "sim", "The simulator")));
+static cl::opt<std::string> target("target", cl::desc("The GPU to compile for"),
+                                   cl::value_desc("sm_100a"),
+                                   cl::cat(category));
+static cl::opt<std::string> function("function",
+                                     cl::desc("Run only this function"),
+                                     cl::value_desc("name"), cl::cat(category));
+static cl::list<std::string> sizes("size", cl::desc("Dynamic sizes"),
+                                   cl::value_desc("m=100,..."),
+                                   cl::CommaSeparated, cl::cat(category));
+static cl::list<std::string> inputs("input",
+                                    cl::desc("Read an argument from a file"),
+                                    cl::value_desc("name=file.npy"),
+                                    cl::cat(category));
+static cl::list<std::string> outputs("output",
+                                     cl::desc("Write an argument to a file"),
+                                     cl::value_desc("name=file.npy"),
+                                     cl::cat(category));
+static cl::opt<uint64_t> seed("seed", cl::desc("The seed of random inputs"),
+                              cl::cat(category));
+static cl::opt<unsigned>
+    scalePadding("scale-padding",
+                 cl::desc("The padding of random scales (default 0x7F, a NaN)"),
+                 cl::value_desc("byte"), cl::init(InputOptions().scalePadding),
+                 cl::cat(category));
+static cl::opt<std::string> check(
+    "check", cl::ValueOptional,
+    cl::desc(
+        "Compare with the reference; for a lowered program, name its source"),
+    cl::value_desc("source"), cl::cat(category));
+static cl::opt<bool> bench("bench", cl::desc("Time on a GPU, with a cold L2"),
+                           cl::cat(category));
+static cl::opt<std::string>
+    kernelPtx("kernel-ptx", cl::Hidden,
+              cl::desc("Run this PTX in place of the kernels' own (internal)"),
+              cl::cat(category));
+
+static LogicalResult refuse(const Twine &message) {
+  return ToolContext::report(llvm::createStringError(message));
+}
+
+static LogicalResult parseFiles(const cl::list<std::string> &flag,
+                                std::map<std::string, std::string> &files) {
+  for (StringRef item : flag) {
+    auto [name, path] = item.split('=');
+    if (path.empty())
+      return refuse("expected --" + flag.ArgStr + " NAME=FILE, but got '" +
+                    item + "'");
+    files[name.str()] = path;
+  }
+  return success();
+}
+
+static LogicalResult parseOptions(RunOptions &options) {
+  for (StringRef item : sizes) {
+    auto [name, text] = item.split('=');
+    int64_t &size = options.inputs.sizes[name.str()];
+    if (name.empty() || !llvm::to_integer(text, size, 10) || size < 0)
+      return refuse("expected --size NAME=COUNT, but got '" + item + "'");
+  }
+  if (scalePadding > UINT8_MAX)
+    return refuse("expected --scale-padding to be a byte, but got " +
+                  Twine(scalePadding));
+  if (bench && deviceKind == DeviceKind::Simulator)
+    return refuse("--bench needs a GPU: the simulator's speed says nothing of "
+                  "a kernel's");
+  options.function = function;
+  options.inputs.seed = seed;
+  options.inputs.scalePadding = scalePadding;
+  options.bench = bench;
+  return success(succeeded(parseFiles(inputs, options.inputs.files)) &&
+                 succeeded(parseFiles(outputs, options.outputs)));
+}
+
+static FailureOr<std::unique_ptr<Device>> openDevice(ModuleOp module,
+                                                     const char *argv0) {
+  std::string wanted = target.empty() ? getDemandedTarget(module) : target;
+  if (!wanted.empty() && !lookupTarget(wanted, [&] {
+        return emitError(UnknownLoc::get(module.getContext()));
+      }))
+    return failure();
+  auto device = Device::open(bench ? DeviceKind::Gpu : deviceKind, wanted,
+                             getLibraryPath(argv0, "libnvfp4_sim.so"));
+  if (failed(ToolContext::report(device.takeError())))
+    return failure();
+  llvm::outs() << "device: "
+               << ((*device)->isSimulator() ? "simulator"
+                                            : (*device)->getName())
+               << " (" << (*device)->getTarget() << ")\n";
+  return std::move(*device);
+}
+
+static LogicalResult compileFor(const Device &device, ModuleOp module) {
+  CompileOptions options{device.getTarget().str()};
+  if (kernelPtx.empty())
+    return compile(module, options);
+  auto ptx = readFile(kernelPtx);
+  return success(succeeded(ToolContext::report(ptx.takeError())) &&
+                 succeeded(lower(module, options)) &&
+                 succeeded(embedKernels(module, (*ptx)->getBuffer(), "")));
+}
+
+static LogicalResult runTool(const char *argv0) {
+  RunOptions options;
+  if (failed(parseOptions(options)))
+    return failure();
+  ToolContext context;
+  OwningOpRef<ModuleOp> module = context.readProgram(inputPath);
+  if (!module)
+    return failure();
+
+  FailureOr<Reference> reference;
+  if (check.getNumOccurrences()) {
+    OwningOpRef<ModuleOp> source =
+        check.empty() ? module->clone() : context.readProgram(check);
+    if (!source || failed(reference = Reference::create(std::move(source))))
+      return failure();
+    options.reference = &*reference;
+  }
+
+  FailureOr<std::unique_ptr<Device>> device = openDevice(*module, argv0);
+  if (failed(device) || failed(compileFor(**device, *module)))
+    return failure();
+  auto executable = Executable::jit(*module);
+  return ToolContext::report(
+      executable ? run(**device, **executable, options, llvm::outs())
+                 : executable.takeError());
+}
+
+int main(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  cl::HideUnrelatedOptions(category);
+  cl::ParseCommandLineOptions(argc, argv, "Runs an nvfp4 program\n");
+  return failed(runTool(argv[0]));
+}
