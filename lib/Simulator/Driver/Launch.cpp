@@ -149,10 +149,13 @@ static std::vector<std::byte> packParameters(const Request &request,
       require(false);
   }
   const Parameter &last = info.parameters.back();
-  if (!buffer || size < last.offset + last.size)
-    request.reject(CUDA_ERROR_INVALID_VALUE, "it takes ", bytes.size(),
-                   " bytes of parameters, but was given ", buffer ? size : 0);
-  std::memcpy(bytes.data(), buffer, std::min(size, bytes.size()));
+  size_t needed = last.offset + last.size;
+  if (!buffer || size != needed)
+    request.reject(buffer && size > needed ? CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES
+                                           : CUDA_ERROR_INVALID_VALUE,
+                   "it takes ", needed, " bytes of parameters, but was given ",
+                   buffer ? size : 0);
+  std::memcpy(bytes.data(), buffer, size);
   return bytes;
 }
 

@@ -103,19 +103,24 @@ void MmaRun::readA(Cta &cta, uint32_t count, Rows &rows) {
     return readShared(cta, value(instruction.a), descriptor.a, count,
                       rows.data());
   MmaElement element = descriptor.a.element;
-  if (count != TensorMemory::lanes ||
+  if ((count != TensorMemory::lanes && descriptor.m != 64) ||
       (element >= MmaElement::E2M3 && element <= MmaElement::E2M1))
-    fail(FaultKind::Unsupported, "A in tensor memory is simulated only with "
-                                 "128 rows a CTA and unpadded types");
-  auto region = TensorRegion::at(value(instruction.a), count, mmaRowBytes / 4);
-  RaceCheck check = checkTensorAccess(warp, operation.read);
-  const uint32_t *words = cta.tensor.touch(check, region);
-  if (check.sawUnwritten)
-    fail(FaultKind::Uninitialized,
-         "A is read from tensor memory that has not been written");
-  for (uint32_t row = 0; row < count; ++row)
-    std::memcpy(&rows[row * mmaRowBytes], &words[row * TensorMemory::stride],
-                mmaRowBytes);
+    fail(FaultKind::Unsupported, "A in tensor memory is not simulated for "
+                                 "padded types, or for a pair with M = 128");
+  // Each quarter of the lanes holds a quarter of the rows.
+  uint32_t share = count / 4;
+  auto region = TensorRegion::at(value(instruction.a), share, mmaRowBytes / 4);
+  for (uint32_t first = 0; first < count;
+       first += share, region.lane += quarterLanes) {
+    RaceCheck check = checkTensorAccess(warp, operation.read);
+    const uint32_t *words = cta.tensor.touch(check, region);
+    if (check.sawUnwritten)
+      fail(FaultKind::Uninitialized,
+           "A is read from tensor memory that has not been written");
+    for (uint32_t row = 0; row < share; ++row)
+      std::memcpy(&rows[(first + row) * mmaRowBytes],
+                  &words[row * TensorMemory::stride], mmaRowBytes);
+  }
 }
 
 std::vector<Segment> MmaRun::findSegments() const {
