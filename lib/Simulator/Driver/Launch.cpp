@@ -150,11 +150,16 @@ static std::vector<std::byte> packParameters(const Request &request,
   }
   const Parameter &last = info.parameters.back();
   size_t needed = last.offset + last.size;
-  if (!buffer || size != needed)
-    request.reject(buffer && size > needed ? CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES
-                                           : CUDA_ERROR_INVALID_VALUE,
-                   "it takes ", needed, " bytes of parameters, but was given ",
-                   buffer ? size : 0);
+  if (!buffer)
+    size = 0;
+  std::string mismatch =
+      concat("it takes ", needed, " bytes of parameters, but was given ", size);
+  if (size == 0 || size > needed)
+    request.reject(size ? CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES
+                        : CUDA_ERROR_INVALID_VALUE,
+                   mismatch);
+  if (size < needed)
+    printWarning({FaultKind::Uninitialized, concat(info.name, ": ", mismatch)});
   std::memcpy(bytes.data(), buffer, size);
   return bytes;
 }
