@@ -26,6 +26,7 @@ struct MmaInstruction {
   AddressOperand a;
   bool aInTensorMemory;
   Reg b, descriptor, accumulate;
+  bool accumulateNegated;
   AddressOperand scaleA, scaleB;
   /// The mask of disabled lanes and the scale of D, which must be 0.
   std::vector<Reg> extras;
@@ -235,11 +236,14 @@ uint32_t *MmaRun::touchAccumulator(Cta &cta, const TensorRegion &region,
     const Access &writer = check.history[stamp];
     if (writer.agent != Agent::Mma)
       continue;
-    if (!accumulates && !check.sawReads && !warp.clock.knows(writer.epoch))
-      fail(FaultKind::Misuse,
-           "the MMA does not accumulate, so it discards a result that nothing "
-           "could have read\n  computed at ",
+    if (!accumulates && !check.sawReads && !warp.clock.knows(writer.epoch)) {
+      // After a commit, another warp may have been told to read it.
+      bool committed = writer.epoch.time < operation.queue.lastCommit;
+      fail(committed ? FaultKind::Race : FaultKind::Misuse,
+           "the MMA does not accumulate, and overwrites a result before it can "
+           "have been read\n  computed at ",
            warp.timeline.reporter.describe(writer.site));
+    }
     if (accumulates && check.sawReads)
       warp.timeline.reporter.warn(
           FaultKind::Misuse,
@@ -255,7 +259,8 @@ void MmaRun::run() {
       fail(FaultKind::Unsupported,
            "disabling lanes and scaling D are not simulated");
   useCollector();
-  bool accumulates = warp.read(instruction.accumulate)[operation.lane];
+  bool accumulates = bool(warp.read(instruction.accumulate)[operation.lane]) !=
+                     instruction.accumulateNegated;
   uint32_t numCtas = operation.ctas.size(), rowsOfB = descriptor.n / numCtas;
   Rows a, b;
   for (uint32_t i = 0; i < numCtas; ++i)
@@ -344,6 +349,7 @@ Handler decodeMma(StatementDecoder &decoder) {
   } else if (decoder.isVector(next)) {
     mma.extras = decoder.sources(next++, Type::get("b32"));
   }
+  mma.accumulateNegated = decoder.isNegated(next);
   mma.accumulate = decoder.source(next++, Type::get("pred"));
   if (next < decoder.numOperands())
     mma.extras.push_back(decoder.integer(next));

@@ -111,6 +111,7 @@ Handler decodeCommit(StatementDecoder &decoder) {
     if (isPair)
       warp.cta.peer();
     Epoch epoch = enqueue(warp);
+    warp.tensorQueue().lastCommit = epoch.time;
     warp.fenceTensorOperations();
     Clock knowledge = warp.clock;
     knowledge.join(warp.tensorQueue().implied);

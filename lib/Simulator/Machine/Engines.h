@@ -45,6 +45,7 @@ struct TensorQueue {
   /// The first of NumTensorStages.
   uint32_t component;
   uint32_t time = 0;
+  uint32_t lastCommit = 0;
   /// What the completion of the latest operation implies.
   Clock implied;
   /// The A operand that the collector buffer holds.

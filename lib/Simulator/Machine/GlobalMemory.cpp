@@ -67,7 +67,7 @@ GlobalMemory::Block *GlobalMemory::search(uint64_t address) {
 std::string GlobalMemory::describeNearest(uint64_t address) const {
   auto next = blocks.upper_bound(address);
   if (next == blocks.begin())
-    return "below every allocation";
+    return "an address below every allocation";
   const Block &block = std::prev(next)->second;
   return concat("byte ", address - block.address, " of the ", block.size,
                 "-byte allocation at ", Hex{block.address});

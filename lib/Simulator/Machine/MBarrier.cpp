@@ -38,6 +38,7 @@ void MBarrier::init(Warp &warp, unsigned lane, uint32_t count) {
     fail(FaultKind::Barrier, name(),
          " is initialized while a copy is aimed at it");
   valid = true;
+  ++lifetime;
   firstVersion = version;
   expected = pending = count;
   pendingBytes = 0;
@@ -45,6 +46,15 @@ void MBarrier::init(Warp &warp, unsigned lane, uint32_t count) {
   initLane = lane;
   waits.clear();
   gathered = gatheredRemote = released = releasedRemote = {};
+}
+
+Stamp MBarrier::lastWrite() const {
+  return cta.sharedShadow.leaf(offset).write;
+}
+
+void MBarrier::invalidate() {
+  valid = false;
+  invalidation = lastWrite();
 }
 
 void MBarrier::checkValid() const {
@@ -135,13 +145,21 @@ void MBarrier::arrive(Warp &warp, Ordering ordering, Arrival arrival) {
 
 void MBarrier::arriveLater(Warp &warp, const Clock &knowledge, bool counted) {
   pending += counted;
-  cta.cluster.defer(warp.site(),
-                    [this, knowledge, isRemote = &warp.cta != &cta] {
-                      checkValid();
-                      checkPhaseKnown(knowledge, "an arrival");
-                      gather(knowledge, isRemote);
-                      subtractArrivals(1);
-                    });
+  cta.cluster.defer(warp.site(), [this, knowledge, site = warp.site(),
+                                  aimedAt = lifetime,
+                                  isRemote = &warp.cta != &cta] {
+    if (lifetime != aimedAt || (!valid && lastWrite() != invalidation))
+      fail(FaultKind::Barrier, "an arrival lands on ", name(),
+           " after its bytes have been reused");
+    // Triton's warp-specialized kernels do this.
+    if (!valid)
+      return cta.cluster.timeline.reporter.warn(
+          FaultKind::Barrier,
+          "an mbarrier is invalidated while an arrival is on its way", site);
+    checkPhaseKnown(knowledge, "an arrival");
+    gather(knowledge, isRemote);
+    subtractArrivals(1);
+  });
 }
 
 void MBarrier::expectBytes(Warp &warp, int64_t count) {

@@ -19,8 +19,7 @@ public:
   MBarrier(Cta &cta, uint32_t offset);
 
   void init(Warp &warp, unsigned lane, uint32_t count);
-  void invalidate() { valid = false; }
-  bool isValid() const { return valid; }
+  void invalidate();
   /// Fails unless `warp` knows that the barrier has been initialized.
   void checkPublished(const Warp &warp) const;
 
@@ -57,6 +56,7 @@ public:
 private:
   uint32_t phase() const { return version - firstVersion; }
   std::string name() const;
+  Stamp lastWrite() const;
   void checkValid() const;
   void checkPhaseKnown(const Clock &clock, std::string_view action) const;
   void gather(const Clock &knowledge, bool isRemote);
@@ -67,6 +67,9 @@ private:
   /// Its time counts completed phases, as `version` does.
   const uint32_t component;
   bool valid = false;
+  /// How often it has been initialized, and the write that last invalidated it.
+  uint32_t lifetime = 0;
+  Stamp invalidation = 0;
   uint64_t firstVersion = 0;
   uint32_t expected = 0, pending = 0;
   int64_t pendingBytes = 0;

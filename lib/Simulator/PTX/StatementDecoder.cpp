@@ -28,6 +28,9 @@ StatementDecoder::StatementDecoder(Assembler &assembler,
       used(numOperands()) {
   instruction.line = statement.line;
   instruction.isMove = opcode() == "mov";
+  for (unsigned i = 0; i < numOperands(); ++i)
+    if (statement.operands[i].negated)
+      unseenNegations.insert(i);
 }
 
 //===--- Qualifiers ---===//
@@ -122,6 +125,11 @@ std::span<const Operand> StatementDecoder::useList(unsigned operand) {
 bool StatementDecoder::isVector(unsigned operand) const {
   return operand < numOperands() &&
          statement.operands[operand].kind == Operand::Vector;
+}
+
+bool StatementDecoder::isNegated(unsigned operand) {
+  unseenNegations.erase(operand);
+  return use(operand).negated;
 }
 
 bool StatementDecoder::isAddress(unsigned operand) const {
@@ -243,6 +251,8 @@ void StatementDecoder::checkAllUsed() const {
     unsupported(concat("it has the qualifier .", qualifiers.front()));
   if (std::find(used.begin(), used.end(), false) != used.end())
     unsupported("it has too many operands");
+  if (!unseenNegations.empty())
+    unsupported("an operand is negated");
 }
 
 //===--- Control flow ---===//

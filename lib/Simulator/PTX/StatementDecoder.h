@@ -5,6 +5,8 @@
 
 #include "PTX/Assembler.h"
 
+#include <set>
+
 namespace nvfp4::sim {
 
 /// A decoded `[base + offset]`.
@@ -32,7 +34,7 @@ public:
   std::optional<Type> takeOptionalType() override;
   unsigned numOperands() const override { return statement.operands.size(); }
   bool isVector(unsigned operand) const override;
-  bool isNegated(unsigned operand) override { return use(operand).negated; }
+  bool isNegated(unsigned operand) override;
   Reg source(unsigned operand, Type type) override;
   std::vector<Reg> sources(unsigned operand, Type type) override;
   int64_t immediate(unsigned operand) override;
@@ -87,6 +89,8 @@ private:
   Instruction &instruction;
   std::vector<std::string_view> qualifiers;
   std::vector<bool> used;
+  /// The operands written `!p` of which the family has not asked.
+  std::set<unsigned> unseenNegations;
 };
 
 } // namespace nvfp4::sim

@@ -1,0 +1,279 @@
+# RUN: %python %s %sim
+"""Clusters, flags in global memory, launch control and dependent launch."""
+
+import numpy as np
+from cuda_driver import Element
+from kernel_cases import Cases, expect_words, finish, kernel, wait
+
+CLUSTER_SYNC = "barrier.cluster.arrive; barrier.cluster.wait;"
+T = np.arange(128)
+
+SEND = "st.shared::cluster.b32 [b], a;"
+ARRIVE = "mbarrier.arrive.release.cluster.shared::cluster.b64 _, [c];"
+swap = Cases(
+    "remote stores",
+    kernel(f"""
+    @first mbarrier.init.shared.b64 [bars], 32;
+    {CLUSTER_SYNC} // started
+    xor.b32 d, rank, 1;
+    mapa.shared::cluster.u32 b, slot, d;
+    mapa.shared::cluster.u32 c, bars, d;
+    ld.global.b32 a, [mine];
+    {SEND}
+    {ARRIVE}
+    {wait("bars", 0, ".acquire.cluster")}
+    ld.shared.b32 a, [slot];
+    st.global.b32 [mine], a;
+    """),
+    expect_words(T ^ 32, grid=4, block=32, cluster=4),
+)
+swap.refuses("release of CTA scope", "race", (".release.cluster", ""))
+swap.refuses("acquire of CTA scope", "race", (".acquire.cluster", ""))
+swap.accepts(
+    "fences of cluster scope",
+    (".acquire.cluster", ""),
+    ("mbarrier.arrive.release.cluster", "fence.cluster; mbarrier.arrive"),
+    ("ld.shared", "fence.cluster; ld.shared"),
+)
+swap.refuses("peer not started", "race: .*has started", "// started")
+swap.refuses("outside the cluster", "bounds", ("rank, 1;", "rank, 4;"))
+swap.refuses("exit without waiting", "race: .*exit", "try_wait", "ld.shared")
+swap.accepts("a cluster barrier instead", (ARRIVE, CLUSTER_SYNC), "try_wait")
+swap.refuses(
+    "a relaxed cluster barrier",
+    "race",
+    (ARRIVE, CLUSTER_SYNC.replace("arrive", "arrive.relaxed")),
+    "try_wait",
+)
+EXPECT = (ARRIVE, "mbarrier.arrive.expect_tx.shared.b64 _, [bars], 4;")
+ASYNC = "st.async.shared::cluster.mbarrier::complete_tx::bytes.b32 [b], a, [c];"
+swap.accepts("st.async", (SEND, ASYNC), EXPECT)
+swap.refuses(
+    "a cluster barrier does not wait for st.async",
+    "race: .*st.async",
+    (SEND, ASYNC),
+    (ARRIVE, CLUSTER_SYNC),
+    "try_wait",
+)
+
+BULK = "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+multicast = Cases(
+    "multicast",
+    kernel(f"""
+    @first mbarrier.init.shared.b64 [bars], 1;
+    {CLUSTER_SYNC}
+    @first mbarrier.arrive.expect_tx.shared.b64 _, [bars], 128;
+    and.pred q, first, rank0;
+    mov.b16 mask, 15;
+    @q {BULK}.multicast::cluster [tile], [data+512], 128, [bars], mask;
+    {wait("bars", 0)}
+    ld.shared.b32 a, [slot];
+    st.global.b32 [mine], a;
+    // afterwards
+    """),
+    expect_words(128 + T % 32, grid=4, block=32, cluster=4),
+)
+multicast.refuses("a CTA left out", "deadlock: .*CTA 3.*128 bytes", ("15", "7"))
+multicast.refuses("a CTA too many", "misuse: the CTA mask", ("15", "31"))
+multicast.refuses("past the source", "bounds", ("+512", "+4080"))
+multicast.refuses(
+    "a target exits first", "race: .*exit", ("{ spin", "@!rank0 ret; { spin")
+)
+multicast.refuses(
+    "refilled while another CTA reads",
+    "race: TMA write .*earlier read",
+    ("// afterwards", f"{CLUSTER_SYNC} ld.shared.b32 a, [slot]; @!rank0 bra end;"),
+    (
+        "bra end;",
+        "bra end; bar.warp.sync -1; { .reg .b32 n; mov.b32 n, 50000;"
+        "idle: sub.u32 n, n, 1; setp.ne.u32 p, n, 0; @p bra idle; }"
+        f"@q {BULK}.multicast::cluster [tile], [data+640], 128, [bars], mask;"
+        f"end: {CLUSTER_SYNC}",
+    ),
+)
+
+# Each CTA waits for the one after it, which has not started yet.
+chain = Cases(
+    "flags",
+    kernel("""
+    mad.wide.u32 x, cta, 4, data;
+    mov.b32 a, 0;
+    setp.eq.u32 p, cta, 3;
+    @p bra last;
+    poll:
+    @first ld.acquire.gpu.global.b32 b, [x+2052];
+    setp.eq.and.u32 p, b, 0, first;
+    bar.red.or.pred p, 0, p;
+    @p bra poll;
+    ld.global.b32 a, [mine+256];
+    last:
+    add.u32 a, a, 1;
+    st.global.b32 [mine], a;
+    bar.sync 0; // stored
+    @first red.release.gpu.global.add.u32 [x+2048], 1;
+    """),
+    expect_words(4 - np.arange(256) // 64, [0] * 1024, grid=4, block=64),
+)
+chain.refuses("no barrier", "race: .*global memory", "// stored")
+chain.refuses("relaxed", "race", ("red.release", "red.relaxed"))
+chain.refuses("narrow scope", "race", ("red.release.gpu", "red.release.cta"))
+chain.accepts(
+    "fences",
+    ("@first red.release", "membar.gl; @first red.relaxed"),
+    ("ld.acquire.gpu.global.b32 b, [x+2052];", "ld.volatile.b32 b, [x+2052];"),
+    ("bar.red", "fence.sc.gpu; bar.red"),
+)
+chain.refuses("never set", "deadlock: .*polls memory", "red.release")
+chain.refuses("one word for all", "race", ("[mine], a", "[data], warp"))
+
+CANCEL = (
+    "@first clusterlaunchcontrol.try_cancel.async.shared::cta"
+    ".mbarrier::complete_tx::bytes.b128 [tile], [bars];"
+)
+QUERY = "clusterlaunchcontrol.query_cancel"
+CTAS = 5000
+
+
+def count_stolen(driver, ptx):
+    data = driver.buffer(np.zeros((CTAS, 2), np.uint32))
+    driver.launch(driver.kernel(ptx), [data], CTAS, 64, shared_bytes=200000)
+    visits, workers = data.read().T
+    assert (visits == 1).all()
+    assert len(set(workers)) == 148
+
+
+stealing = Cases(
+    "launch control",
+    kernel(f"""
+    .reg .b128 response;
+    @first mbarrier.init.shared.b64 [bars], 1;
+    mov.b32 i, 0;
+    mov.b32 a, cta;
+    work:
+    bar.sync 0; // slot free
+    mad.wide.u32 x, a, 8, data;
+    @first red.global.add.u32 [x], 1;
+    @first st.global.b32 [x+4], cta;
+    @first mbarrier.arrive.expect_tx.shared.b64 _, [bars], 16;
+    {CANCEL}
+    {wait("bars", "i")}
+    xor.b32 i, i, 1;
+    // seen
+    ld.shared.b128 response, [tile];
+    {QUERY}.is_canceled.pred.b128 q, response;
+    @q {QUERY}.get_first_ctaid::x.b32.b128 a, response;
+    @q bra work;
+    // afterwards
+    """),
+    count_stolen,
+)
+stealing.refuses("again after a failure", "misuse: .*fail", ("// afterwards", CANCEL))
+stealing.refuses("id of a failure", "misuse: .*failed", (f"@q {QUERY}", QUERY))
+stealing.refuses(
+    "slot reused early",
+    "race",
+    ("work:", "bar.sync 0; work:"),
+    "// slot free",
+    ("// seen", "bar.sync 0;"),
+)
+
+
+def launch_chain(offsets, dependent=True):
+    def check(driver, ptx):
+        data = driver.buffer(np.zeros(1024, np.uint32))
+        for offset in offsets:
+            arguments, entry = [data, np.uint64(offset)], driver.kernel(ptx)
+            driver.launch(entry, arguments, 2, 32, dependent=dependent, wait=False)
+        driver.call("cuCtxSynchronize")
+        assert data.read().sum() == 64 * len(offsets)
+
+    return check
+
+
+dependents = Cases(
+    "dependent launch",
+    kernel(
+        """
+        ld.param.u64 x, [offset];
+        add.u64 x, x, mine;
+        griddepcontrol.launch_dependents;
+        // early
+        griddepcontrol.wait;
+        // late
+        ld.global.b32 a, [x];
+        add.u32 a, a, 1;
+        st.global.b32 [x], a;
+        """,
+        parameters=", .param .u64 offset",
+    ),
+    launch_chain([0, 0, 0]),
+)
+dependents.refuses("no wait", "race: .*of an earlier launch", "control.wait")
+dependents.accepts("not dependent", "control.wait", check=launch_chain([0, 0], False))
+dependents.accepts("other data", "control.wait", check=launch_chain([0, 256]))
+EARLY, SKIPPING = ("// early", "ld.global.b32 a, [x];"), launch_chain([0, 256, 0])
+dependents.refuses("the launch before last still runs", "race", EARLY, check=SKIPPING)
+dependents.accepts(
+    "unless it was waited for first",
+    EARLY,
+    "launch_dependents",
+    ("// late", "griddepcontrol.launch_dependents;"),
+    check=SKIPPING,
+)
+
+
+def copy_through_edited_map(driver, ptx):
+    data = driver.buffer(np.arange(1024, dtype=np.uint32))
+    stale = driver.tensor_map(Element.U32, data.address, [1024], [], [32])
+    maps = driver.buffer(np.frombuffer(stale, np.uint8))
+    driver.launch(driver.kernel(ptx), [data, maps], block=32)
+    np.testing.assert_array_equal(data.read()[:32], 256 + np.arange(32))
+
+
+REPLACE = "@first tensormap.replace.tile.global_address.global.b1024.b64 [y], x;"
+edit = Cases(
+    "tensor map edit",
+    kernel(
+        f"""
+        ld.param.u64 y, [map];
+        add.u64 x, data, 1024;
+        @first mbarrier.init.shared.b64 [bars], 1;
+        {REPLACE}
+        fence.proxy.tensormap::generic.release.gpu;
+        bar.sync 0;
+        fence.proxy.tensormap::generic.acquire.gpu [y], 128;
+        @first mbarrier.arrive.expect_tx.shared.b64 _, [bars], 128;
+        @first {BULK.replace("bulk", "bulk.tensor.1d")} [tile], [y, {{0}}], [bars];
+        // in flight
+        {wait("bars", 0)}
+        ld.shared.b32 a, [slot];
+        st.global.b32 [mine], a;
+        """,
+        parameters=", .param .u64 map",
+    ),
+    copy_through_edited_map,
+)
+edit.refuses("not released", "race: the tensor map was edited", "generic.release")
+edit.refuses("not acquired", "race: the tensor map was edited", "generic.acquire")
+edit.refuses("in use", "race: .*TMA descriptor read", ("// in flight", REPLACE))
+edit.accepts(
+    "after draining",
+    ("// in flight", "cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;"),
+    ("read 0;", "read 0;" + REPLACE),
+)
+edit.refuses("made invalid", "descriptor: .*address", ("data, 1024", "data, 4"))
+edit.accepts(
+    "in shared memory",
+    (
+        REPLACE,
+        "mad.wide.u32 z, tid, 4, y; ld.global.b32 a, [z]; st.shared.b32 [slot+128], a;"
+        "bar.warp.sync -1;"
+        + REPLACE.replace(".global.", ".shared::cta.").replace("[y]", "[tile+128]"),
+    ),
+    (
+        "fence.proxy.tensormap::generic.release.gpu;",
+        "tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu"
+        ".sync.aligned [y], [tile+128], 128;",
+    ),
+)
+finish()
