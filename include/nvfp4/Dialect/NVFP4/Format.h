@@ -14,8 +14,6 @@ constexpr int64_t kValuesPerScale = 16;
 /// Every K must be a multiple of this, because TMA needs rows of whole 16-byte
 /// units.
 constexpr int64_t kDepthMultiple = 32;
-/// Kernels count rows and depth in 32 bits, with room to round up to a tile.
-constexpr int64_t kMaxSize = (int64_t{1} << 31) - (1 << 16);
 
 /// Blocked scales are stored in atoms of shape [32, 4, 4]. One atom holds the
 /// scales of `kAtomRows` rows by `kAtomDepth` values.
