@@ -12,8 +12,8 @@ namespace {
 
 class LoadedModule : public Module {
 public:
-  LoadedModule(GlobalMemory &memory, std::string_view ptx)
-      : memory(memory), source(ptx), reporter(source) {}
+  LoadedModule(GlobalMemory &memory, std::string_view ptx, bool hazardsWarn)
+      : memory(memory), source(ptx), reporter(source, hazardsWarn) {}
   ~LoadedModule() override {
     for (const GlobalVariable &variable : variables)
       memory.release(variable.address);
@@ -113,7 +113,8 @@ std::optional<Allocation> Device::findAllocation(uint64_t address) const {
 }
 
 std::unique_ptr<Module> Device::loadModule(std::string_view ptx) {
-  auto module = std::make_unique<LoadedModule>(state->memory, ptx);
+  auto module = std::make_unique<LoadedModule>(state->memory, ptx,
+                                               state->config.hazardsWarn);
   module->assemble();
   return module;
 }

@@ -19,6 +19,8 @@
 
 namespace nvfp4::sim {
 
+class Observer;
+
 using Dim3 = std::array<uint32_t, 3>;
 
 inline uint64_t volume(const Dim3 &dim) {
@@ -30,6 +32,8 @@ struct DeviceConfig {
   /// The compute capability times ten.
   unsigned architecture = 100;
   unsigned multiprocessors = 148;
+  /// Whether a hazard that leaves the kernel able to go on is only a warning.
+  bool hazardsWarn = false;
 };
 
 struct Parameter {
@@ -82,6 +86,7 @@ struct LaunchConfig {
   bool dependent = false;
   /// KernelInfo::parameterBytes bytes.
   std::span<const std::byte> parameters;
+  Observer *observer = nullptr;
 };
 
 /// A block of global memory. Its device address is also its host address.

@@ -1,6 +1,7 @@
 # RUN: %python %s %sim
 """A whole matmul pipeline, and each way of getting it wrong."""
 
+import os
 from functools import partial
 from pathlib import Path
 
@@ -307,4 +308,7 @@ one.refuses(
     ("2d.global", "3d.global"),
     ("{column, row}", "{column, row, 0}"),
 )
+
+os.environ["NVFP4_SIM_HAZARDS"] = "warn"
+one.accepts("hazards only warn", "fence.proxy.async", warning="no fence.proxy.async")
 finish()

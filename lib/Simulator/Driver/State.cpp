@@ -45,9 +45,18 @@ static Chip chooseChip() {
   return chip;
 }
 
+static bool hazardsWarn() {
+  std::string_view mode = setting("NVFP4_SIM_HAZARDS", "fail");
+  if (mode != "fail" && mode != "warn")
+    refuse(CUDA_ERROR_NO_DEVICE, FaultKind::Misuse, "NVFP4_SIM_HAZARDS is '",
+           mode, "', but must be fail or warn");
+  return mode == "warn";
+}
+
 State::State(const Chip &chip)
     : chip(chip), device({.architecture = chip.architecture,
-                          .multiprocessors = chip.multiprocessors}),
+                          .multiprocessors = chip.multiprocessors,
+                          .hazardsWarn = hazardsWarn()}),
       primary(contexts.add({nextId++})) {}
 
 std::vector<CUcontext> &State::stack() {

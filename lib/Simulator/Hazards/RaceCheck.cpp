@@ -112,9 +112,10 @@ void RaceCheck::report(FaultKind kind, std::string_view problem, Stamp earlier,
                                    other.site.warp, ", line ", other.site.line,
                                    " of an earlier launch, which only "
                                    "griddepcontrol.wait waits for");
-  fail(kind, describeAction(access, History::laneOf(stamp)), " of ",
-       shadow.describe(offset), " ", problem, "\n  earlier ",
-       describeAction(other, History::laneOf(earlier)), " at ", place);
+  timeline.reporter.hazard(
+      kind, access.site, describeAction(access, History::laneOf(stamp)), " of ",
+      shadow.describe(offset), " ", problem, "\n  earlier ",
+      describeAction(other, History::laneOf(earlier)), " at ", place);
 }
 
 void RaceCheck::addRead(Shadow &shadow, Shadow::Cell &cell) {

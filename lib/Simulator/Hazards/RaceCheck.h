@@ -68,9 +68,8 @@ private:
   bool follows(Stamp earlier) const;
   bool lacksProxyFence(Stamp earlier, Shadow::Memory memory) const;
   void warnOfMissingFences(const Access &earlier, Shadow::Memory memory);
-  [[noreturn]] void report(FaultKind kind, std::string_view problem,
-                           Stamp earlier, const Shadow &shadow,
-                           uint64_t offset) const;
+  void report(FaultKind kind, std::string_view problem, Stamp earlier,
+              const Shadow &shadow, uint64_t offset) const;
 
   Timeline &timeline;
   const Access access;

@@ -4,7 +4,8 @@
 
 namespace nvfp4::sim {
 
-Reporter::Reporter(std::string_view source) {
+Reporter::Reporter(std::string_view source, bool hazardsWarn)
+    : hazardsWarn(hazardsWarn) {
   for (size_t end; (end = source.find('\n')) != source.npos;
        source.remove_prefix(end + 1))
     lines.push_back(source.substr(0, end));

@@ -25,7 +25,7 @@ struct Site {
 /// There is one for each module.
 class Reporter {
 public:
-  explicit Reporter(std::string_view source);
+  Reporter(std::string_view source, bool hazardsWarn);
 
   /// "line 12: add.s32 %r1, %r2, 1;"
   std::string quote(uint32_t line) const;
@@ -35,7 +35,19 @@ public:
   /// Prints `message`, which is a string literal, once for the module.
   void warn(FaultKind kind, const char *message, const Site &site);
 
+  /// Reports a fault that the simulation could go on after. It fails, or if
+  /// hazards are to warn, it warns once for each line.
+  template <typename... Parts>
+  void hazard(FaultKind kind, const Site &site, const Parts &...parts) {
+    if (!hazardsWarn)
+      fail(kind, parts...);
+    if (hazardLines.insert(site.line).second)
+      printWarning({kind, concat(parts..., "\n  at ", describe(site))});
+  }
+
 private:
+  bool hazardsWarn;
+  std::set<uint32_t> hazardLines;
   std::vector<std::string_view> lines;
   std::set<const char *> warned;
 };

@@ -29,6 +29,7 @@ SharedDestination::start(Warp &warp, unsigned lane, uint32_t bytes,
     fail(FaultKind::Misuse, "the copy writes to CTA ", named.cta->id,
          ", so it cannot signal an mbarrier in CTA ", owner.id);
 
+  warp.emit({.kind = Event::BulkLoad, .bytes = countedBytes});
   std::vector<Target> targets;
   for (Cta *cta : warp.cluster.selectCtas(
            mask ? uint16_t(warp.read(*mask)[lane]) : 1U << named.cta->rank)) {
@@ -43,7 +44,8 @@ SharedDestination::start(Warp &warp, unsigned lane, uint32_t bytes,
   return targets;
 }
 
-BulkStore::BulkStore(Warp &warp, bool reduces) {
+BulkStore::BulkStore(Warp &warp, uint32_t bytes, bool reduces) {
+  warp.emit({.kind = Event::BulkStore, .bytes = bytes});
   CopyGroups &groups = warp.bulkCopies();
   uint32_t time = groups.issue(warp.active);
   read = warp.asyncAccess(Agent::Tma, /*write=*/false,
@@ -80,7 +82,7 @@ static Handler decodePlainBulkCopy(StatementDecoder &decoder,
       read = warp.asyncAccess(Agent::Tma, /*write=*/false,
                               targets.front().access.epoch);
     } else {
-      BulkStore store(warp, reduction.has_value());
+      BulkStore store(warp, bytes, reduction.has_value());
       targets = {
           {resolve(warp, lane, to, global.value(warp, lane), bytes, alignment),
            store.write}};
@@ -146,6 +148,8 @@ static Handler decodeThreadCopy(StatementDecoder &decoder,
 
   return onWarp([=](Warp &warp) {
     warp.publish(warp.active);
+    warp.emit({.kind = Event::GlobalLoad,
+               .bytes = uint32_t(bytes * std::popcount(warp.active))});
     Epoch epoch = {warp.threadCopies().component,
                    warp.threadCopies().issue(warp.active)};
     Accessor reader(warp,

@@ -36,7 +36,7 @@ private:
 /// The accesses of a copy from shared to global memory.
 struct BulkStore {
   /// Starts one in the active lane's current bulk group.
-  BulkStore(Warp &warp, bool reduces);
+  BulkStore(Warp &warp, uint32_t bytes, bool reduces);
 
   Access read, write;
 };

@@ -130,6 +130,9 @@ static void resolveLanes(Warp &warp, const Transfer &transfer, bool write,
     locations[lane] =
         resolve(warp, lane, transfer.address.space,
                 transfer.address.value(warp, lane), bytes, bytes, write);
+  if (locations[firstLane(warp.active)].isGlobal())
+    warp.emit({.kind = write ? Event::GlobalStore : Event::GlobalLoad,
+               .bytes = bytes * std::popcount(warp.active)});
 }
 
 /// Calls `visit` with a location, a first lane, a number of lanes, and whom to

@@ -116,8 +116,8 @@ void MmaRun::readA(Cta &cta, uint32_t count, Rows &rows) {
     RaceCheck check = checkTensorAccess(warp, operation.read);
     const uint32_t *words = cta.tensor.touch(check, region);
     if (check.sawUnwritten)
-      fail(FaultKind::Uninitialized,
-           "A is read from tensor memory that has not been written");
+      warp.hazard(FaultKind::Uninitialized,
+                  "A is read from tensor memory that has not been written");
     for (uint32_t row = 0; row < share; ++row)
       std::memcpy(&rows[(first + row) * mmaRowBytes],
                   &words[row * TensorMemory::stride], mmaRowBytes);
@@ -165,9 +165,9 @@ void MmaRun::readScales(Cta &cta, const Segment &segment, bool isB,
     fail(FaultKind::Misuse, name, " at column ", region.column,
          " overlap an accumulator");
   if (check.sawUnwritten)
-    fail(FaultKind::Uninitialized, name, " are read from columns ",
-         region.column, " to ", region.column + region.columns - 1, " of CTA ",
-         cta.id, ", which have not all been written");
+    warp.hazard(FaultKind::Uninitialized, name, " are read from columns ",
+                region.column, " to ", region.column + region.columns - 1,
+                " of CTA ", cta.id, ", which have not all been written");
 
   unsigned shift = (isB ? descriptor.b : descriptor.a).scaleId * 8;
   uint32_t mask = ~0U >> (32 - instruction.form.scalesPerRow * 8);
@@ -229,9 +229,9 @@ uint32_t *MmaRun::touchAccumulator(Cta &cta, const TensorRegion &region,
   RaceCheck check = checkTensorAccess(warp, operation.write);
   uint32_t *words = cta.tensor.touch(check, region);
   if (accumulates && check.sawUnwritten)
-    fail(FaultKind::Uninitialized, "the MMA accumulates onto columns ",
-         region.column, " to ", region.column + region.columns - 1,
-         " of tensor memory, which have not all been written");
+    warp.hazard(FaultKind::Uninitialized, "the MMA accumulates onto columns ",
+                region.column, " to ", region.column + region.columns - 1,
+                " of tensor memory, which have not all been written");
   for (Stamp stamp : check.writers) {
     const Access &writer = check.history[stamp];
     if (writer.agent != Agent::Mma)
@@ -239,10 +239,11 @@ uint32_t *MmaRun::touchAccumulator(Cta &cta, const TensorRegion &region,
     if (!accumulates && !check.sawReads && !warp.clock.knows(writer.epoch)) {
       // After a commit, another warp may have been told to read it.
       bool committed = writer.epoch.time < operation.queue.lastCommit;
-      fail(committed ? FaultKind::Race : FaultKind::Misuse,
-           "the MMA does not accumulate, and overwrites a result before it can "
-           "have been read\n  computed at ",
-           warp.timeline.reporter.describe(writer.site));
+      warp.hazard(
+          committed ? FaultKind::Race : FaultKind::Misuse,
+          "the MMA does not accumulate, and overwrites a result before it can "
+          "have been read\n  computed at ",
+          warp.timeline.reporter.describe(writer.site));
     }
     if (accumulates && check.sawReads)
       warp.timeline.reporter.warn(
@@ -262,6 +263,11 @@ void MmaRun::run() {
   bool accumulates = bool(warp.read(instruction.accumulate)[operation.lane]) !=
                      instruction.accumulateNegated;
   uint32_t numCtas = operation.ctas.size(), rowsOfB = descriptor.n / numCtas;
+  warp.emit({.kind = Event::Mma,
+             .bytes = mmaRowBytes,
+             .ctas = numCtas,
+             .m = descriptor.m,
+             .n = descriptor.n});
   Rows a, b;
   for (uint32_t i = 0; i < numCtas; ++i)
     readShared(*operation.ctas[i], warp.read(instruction.b)[operation.lane],

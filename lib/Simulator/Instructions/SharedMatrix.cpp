@@ -33,22 +33,26 @@ SharedMatrix SharedMatrix::decode(uint64_t descriptor) {
   return {field(0), field(16), field(32), mode ? 256U >> mode / 2 : 0};
 }
 
-/// Chunks count along K within a row, or if transposed along the rows within
-/// one k.
-uint32_t SharedMatrix::chunkAddress(const Shape &shape, uint32_t chunk) const {
+/// Lists the chunks line by line. A line is a row, or if transposed one k.
+void SharedMatrix::listChunks(const Shape &shape,
+                              std::span<uint32_t> addresses) const {
   uint32_t pitch = span ? span : chunkBytes;
   uint32_t lineChunks =
       (shape.transposedBytes ? shape.rows * shape.transposedBytes
                              : shape.rowBytes) /
       chunkBytes;
-  uint32_t line = chunk / lineChunks, byte = chunk % lineChunks * chunkBytes;
-  bool swapped = shape.transposedBytes && !span;
-  return swizzle(start + line % groupRows * pitch +
-                     line / groupRows *
-                         (swapped ? leadingOffset : strideOffset) +
-                     byte % pitch +
-                     byte / pitch * (swapped ? strideOffset : leadingOffset),
-                 span);
+  uint32_t lines = addresses.size() / lineChunks;
+  uint32_t groupStep = strideOffset, pitchStep = leadingOffset;
+  if (shape.transposedBytes && !span)
+    std::swap(groupStep, pitchStep);
+  for (uint32_t chunk = 0; chunk < lineChunks; ++chunk) {
+    uint32_t byte = chunk * chunkBytes;
+    uint32_t first = start + byte % pitch + byte / pitch * pitchStep;
+    for (uint32_t line = 0; line < lines; ++line)
+      addresses[line * lineChunks + chunk] = swizzle(
+          first + line % groupRows * pitch + line / groupRows * groupStep,
+          span);
+  }
 }
 
 void SharedMatrix::checkLayout(Warp &warp, const Shape &shape,
@@ -96,8 +100,7 @@ void SharedMatrix::read(Warp &warp, Cta &cta, const Access &access,
 
   std::array<uint32_t, 512> storage;
   std::span addresses(storage.data(), shape.rows * shape.rowBytes / chunkBytes);
-  for (uint32_t chunk = 0; chunk < addresses.size(); ++chunk)
-    addresses[chunk] = chunkAddress(shape, chunk);
+  listChunks(shape, addresses);
   auto [lowest, highest] = std::ranges::minmax(addresses);
   resolveShared(cta, lowest, highest - lowest + chunkBytes);
 

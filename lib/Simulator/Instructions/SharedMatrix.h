@@ -32,7 +32,7 @@ struct SharedMatrix {
   uint32_t span;
 
 private:
-  uint32_t chunkAddress(const Shape &shape, uint32_t chunk) const;
+  void listChunks(const Shape &shape, std::span<uint32_t> addresses) const;
   void checkLayout(Warp &warp, const Shape &shape, const Access &writer) const;
 };
 

@@ -273,7 +273,7 @@ Handler decodeTensorCopy(StatementDecoder &decoder,
     Box box(warp, lane, tensor, /*isStore=*/true);
     Location start = resolveShared(warp, source.space, source.value(warp, lane),
                                    box.sharedExtent(), sharedAlignment);
-    BulkStore store(warp, operation.has_value());
+    BulkStore store(warp, box.globalBytes(), operation.has_value());
     box.useUntil(warp, store.read.epoch);
     std::vector<std::byte> data(box.sharedBytes());
     Accessor accessor(warp, store.read);

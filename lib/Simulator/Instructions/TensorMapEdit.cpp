@@ -23,9 +23,10 @@ static void checkAcquired(Warp &warp, const Location &map) {
   if (acquired != warp.cta.acquiredTensorMaps.end() && acquired->second == edit)
     return;
   if (edit)
-    fail(FaultKind::Race, "the tensor map was edited at line ",
-         warp.timeline.globalHistory[edit].site.line,
-         ", but not released and then acquired with fence.proxy.tensormap");
+    warp.hazard(
+        FaultKind::Race, "the tensor map was edited at line ",
+        warp.timeline.globalHistory[edit].site.line,
+        ", but not released and then acquired with fence.proxy.tensormap");
   warp.timeline.reporter.warn(FaultKind::Race,
                               "a tensor map in global memory is used without "
                               "an acquiring fence.proxy.tensormap",

@@ -173,9 +173,11 @@ static uint32_t *startTransfer(Warp &warp, const AddressOperand &address,
     warp.cta.tensor.touch(check, region);
   }
   if (!isStore && check.writers.empty())
-    fail(FaultKind::Uninitialized, "columns ", region.column, " to ",
-         region.column + region.columns - 1,
-         " of tensor memory are read, but have not been written");
+    warp.hazard(FaultKind::Uninitialized, "columns ", region.column, " to ",
+                region.column + region.columns - 1,
+                " of tensor memory are read, but have not been written");
+  warp.emit({.kind = Event::TensorTransfer,
+             .bytes = uint32_t(layout.offsets.size() * sizeof(*words))});
   warp.cluster.noteProgress();
   return words;
 }

@@ -81,6 +81,9 @@ Handler decodeTensorMemoryCopy(StatementDecoder &decoder) {
     auto region = TensorRegion::at(address.value(warp, copy.lane),
                                    TensorMemory::lanes, rowBytes / 4);
     checkAlignment(region, 4, "a copy's target");
+    warp.emit({.kind = Event::TensorCopy,
+               .bytes = region.lanes * rowBytes,
+               .ctas = ctaGroup});
     for (Cta *cta : copy.ctas) {
       std::array<uint8_t, TensorMemory::lanes * 32> rows;
       source.read(warp, *cta, copy.read, shape.source, rows.data());
@@ -113,6 +116,7 @@ Handler decodeCommit(StatementDecoder &decoder) {
     Epoch epoch = enqueue(warp);
     warp.tensorQueue().lastCommit = epoch.time;
     warp.fenceTensorOperations();
+    warp.emit({Event::Commit});
     Clock knowledge = warp.clock;
     knowledge.join(warp.tensorQueue().implied);
     MBarrier &named =

@@ -23,6 +23,7 @@ void NamedBarrier::arrive(Warp &warp, uint32_t threads, bool waits,
   round.votes += std::popcount(warp.active);
   warp.publish(warp.active);
   round.clock.join(warp.clock);
+  warp.emit({Event::Arrive, this, version});
   lanes[warp.index] |= warp.active;
   if (waits) {
     round.waiters.emplace_back(&warp, std::move(continuation));
@@ -44,6 +45,7 @@ void NamedBarrier::update(const Warp &warp) {
     return;
   for (auto &[waiter, continuation] : round.waiters) {
     waiter->clock.join(round.clock);
+    waiter->emit({Event::Wait, this, version});
     if (continuation)
       continuation(round.trueVotes, round.votes);
   }
@@ -65,6 +67,7 @@ void ClusterBarrier::arrive(Warp &warp, Ordering ordering) {
   anyArrived = true;
   warp.publish(warp.active);
   warp.release(gathered, ordering, Scope::Cluster);
+  warp.emit({Event::Arrive, this, version});
   update();
 }
 
@@ -76,6 +79,7 @@ bool ClusterBarrier::tryWait(Warp &warp) {
     return false;
   unwaited[warp.id] &= ~warp.active;
   warp.clock.join(released);
+  warp.emit({Event::Wait, this, version - 1});
   return true;
 }
 

@@ -37,14 +37,14 @@ MBarrier &Cta::mbarrierAt(uint32_t offset) {
 
 void Cta::noteVisit(const Warp &warp, Epoch epoch) {
   if (!liveWarps)
-    fail(FaultKind::Race, "the operation is aimed at CTA ", id,
-         ", which has exited");
+    warp.hazard(FaultKind::Race, "the operation is aimed at CTA ", id,
+                ", which has exited");
   auto started = [&](const Warp &own) {
     return warp.clock[warp.timeline.component(View::Executed, own.id)] > 0;
   };
   if (&warp.cta != this && std::none_of(warps.begin(), warps.end(), started))
-    fail(FaultKind::Race, "the operation is aimed at CTA ", id,
-         ", but nothing shows that it has started");
+    warp.hazard(FaultKind::Race, "the operation is aimed at CTA ", id,
+                ", but nothing shows that it has started");
   auto &latest = visits[epoch.component];
   if (epoch.time > latest.first)
     latest = {epoch.time, warp.site()};
@@ -53,9 +53,10 @@ void Cta::noteVisit(const Warp &warp, Epoch epoch) {
 void Cta::checkVisitsOver(const Clock &clock) const {
   for (const auto &[component, visit] : visits)
     if (!clock.knows({component, visit.first}))
-      fail(FaultKind::Race, "CTA ", id,
-           " can exit while an operation is still aimed at it\n  issued at ",
-           cluster.timeline.reporter.describe(visit.second));
+      cluster.timeline.reporter.hazard(
+          FaultKind::Race, visit.second, "CTA ", id,
+          " can exit while an operation is still aimed at it\n  issued at ",
+          cluster.timeline.reporter.describe(visit.second));
 }
 
 void Cta::noteExit(const Warp &warp) {

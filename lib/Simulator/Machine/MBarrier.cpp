@@ -68,17 +68,19 @@ void MBarrier::checkPublished(const Warp &warp) const {
                     warp.active == 1U << initLane;
   if (!sameThread && !warp.timeline.covers(warp.clock, View::Executed,
                                            initialization.epoch, initLane))
-    fail(FaultKind::Barrier, name(),
-         " is used before its initialization is published\n  initialized at ",
-         warp.timeline.reporter.describe(initialization.site));
+    warp.hazard(
+        FaultKind::Barrier, name(),
+        " is used before its initialization is published\n  initialized at ",
+        warp.timeline.reporter.describe(initialization.site));
 }
 
-void MBarrier::checkPhaseKnown(const Clock &clock,
+void MBarrier::checkPhaseKnown(const Clock &clock, const Site &site,
                                std::string_view action) const {
   if (phase() > 0 && clock[component] < version)
-    fail(FaultKind::Barrier, action, " could hit phase ", phase() - 1, " or ",
-         phase(), " of ", name(),
-         ": it does not follow a successful wait for the former");
+    cta.cluster.timeline.reporter.hazard(
+        FaultKind::Barrier, site, action, " could hit phase ", phase() - 1,
+        " or ", phase(), " of ", name(),
+        ": it does not follow a successful wait for the former");
 }
 
 void MBarrier::gather(const Clock &knowledge, bool isRemote) {
@@ -107,18 +109,19 @@ void MBarrier::completePhaseIfDone() {
   cta.cluster.noteProgress();
   if (pending || pendingBytes)
     return;
-  const Reporter &reporter = cta.cluster.timeline.reporter;
+  Reporter &reporter = cta.cluster.timeline.reporter;
   if (copiesInFlight)
     fail(FaultKind::Barrier, "phase ", phase(), " of ", name(),
          " completes before all its copies do: too few bytes were expected\n  "
          "copy at ",
          reporter.describe(lastCopy));
-  for (const Event &wait : waits)
+  for (const Moment &wait : waits)
     if (!gathered.knows(wait.epoch))
-      fail(FaultKind::Barrier, "phase ", phase(), " of ", name(),
-           " can complete before a wait for the phase before it, which would "
-           "then hang\n  wait at ",
-           reporter.describe(wait.site));
+      reporter.hazard(
+          FaultKind::Barrier, wait.site, "phase ", phase(), " of ", name(),
+          " can complete before a wait for the phase before it, which would "
+          "then hang\n  wait at ",
+          reporter.describe(wait.site));
   waits.clear();
   pending = expected;
   ++version;
@@ -128,7 +131,7 @@ void MBarrier::completePhaseIfDone() {
 }
 
 void MBarrier::arrive(Warp &warp, Ordering ordering, Arrival arrival) {
-  checkPhaseKnown(warp.clock, "an arrival");
+  checkPhaseKnown(warp.clock, warp.site(), "an arrival");
   if (&warp.cta == &cta) {
     warp.release(gathered, ordering, Scope::Cta);
   } else {
@@ -137,6 +140,7 @@ void MBarrier::arrive(Warp &warp, Ordering ordering, Arrival arrival) {
     if (warp.releasesData(ordering, Scope::Cluster))
       warp.release(gatheredRemote, ordering, Scope::Cluster);
   }
+  warp.emit({Event::Arrive, this, version});
   addBytes(arrival.expectedBytes);
   if (arrival.drops)
     expected -= std::min(arrival.count, expected);
@@ -145,6 +149,7 @@ void MBarrier::arrive(Warp &warp, Ordering ordering, Arrival arrival) {
 
 void MBarrier::arriveLater(Warp &warp, const Clock &knowledge, bool counted) {
   pending += counted;
+  warp.emit({Event::Signal, this, version});
   cta.cluster.defer(warp.site(), [this, knowledge, site = warp.site(),
                                   aimedAt = lifetime,
                                   isRemote = &warp.cta != &cta] {
@@ -156,14 +161,14 @@ void MBarrier::arriveLater(Warp &warp, const Clock &knowledge, bool counted) {
       return cta.cluster.timeline.reporter.warn(
           FaultKind::Barrier,
           "an mbarrier is invalidated while an arrival is on its way", site);
-    checkPhaseKnown(knowledge, "an arrival");
+    checkPhaseKnown(knowledge, site, "an arrival");
     gather(knowledge, isRemote);
     subtractArrivals(1);
   });
 }
 
 void MBarrier::expectBytes(Warp &warp, int64_t count) {
-  checkPhaseKnown(warp.clock, "a change of the byte count");
+  checkPhaseKnown(warp.clock, warp.site(), "a change of the byte count");
   if (&warp.cta != &cta)
     cta.noteVisit(warp, warp.lastPublished());
   cta.cluster.timeline.joinOrder(gathered, warp.clock);
@@ -173,10 +178,11 @@ void MBarrier::expectBytes(Warp &warp, int64_t count) {
 
 Epoch MBarrier::startCopy(Warp &warp, uint32_t count) {
   checkPublished(warp);
-  checkPhaseKnown(warp.clock, "a copy's bytes");
+  checkPhaseKnown(warp.clock, warp.site(), "a copy's bytes");
   Epoch epoch = {component, uint32_t(version + 1)};
   cta.noteVisit(warp, epoch);
   gather(warp.clock, &warp.cta != &cta);
+  warp.emit({Event::Signal, this, version});
   ++copiesInFlight;
   lastCopy = warp.site();
   cta.cluster.defer(lastCopy, [this, count] {
@@ -192,15 +198,18 @@ bool MBarrier::test(Warp &warp, unsigned parity, Ordering ordering) {
   if (phase() % 2 == parity)
     return false;
   if (phase() > 1 && warp.clock[component] + 1 < version)
-    fail(FaultKind::Barrier, "a wait for phase ", phase() - 1, " of ", name(),
-         " could pass too early: nothing shows that the phase before it is "
-         "complete");
+    warp.hazard(
+        FaultKind::Barrier, "a wait for phase ", phase() - 1, " of ", name(),
+        " could pass too early: nothing shows that the phase before it is "
+        "complete");
   warp.acquire(released, ordering, Scope::Cta);
+  if (phase() > 0)
+    warp.emit({Event::Wait, this, version - 1});
   if (!releasedRemote.empty())
     warp.acquire(releasedRemote, ordering, Scope::Cluster);
 
-  Event wait = {warp.site(), warp.timeline.now(View::Executed, warp.id)};
-  std::erase_if(waits, [&](const Event &earlier) {
+  Moment wait = {warp.site(), warp.timeline.now(View::Executed, warp.id)};
+  std::erase_if(waits, [&](const Moment &earlier) {
     return earlier.epoch.component == wait.epoch.component;
   });
   waits.push_back(wait);

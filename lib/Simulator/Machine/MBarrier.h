@@ -58,7 +58,8 @@ private:
   std::string name() const;
   Stamp lastWrite() const;
   void checkValid() const;
-  void checkPhaseKnown(const Clock &clock, std::string_view action) const;
+  void checkPhaseKnown(const Clock &clock, const Site &site,
+                       std::string_view action) const;
   void gather(const Clock &knowledge, bool isRemote);
   void addBytes(int64_t count);
   void subtractArrivals(uint32_t count);
@@ -74,14 +75,14 @@ private:
   uint32_t expected = 0, pending = 0;
   int64_t pendingBytes = 0;
 
-  struct Event {
+  struct Moment {
     Site site;
     Epoch epoch;
   };
-  Event initialization;
+  Moment initialization;
   unsigned initLane = 0;
   /// The successful waits for the last phase.
-  std::vector<Event> waits;
+  std::vector<Moment> waits;
   uint32_t copiesInFlight = 0;
   Site lastCopy;
 

@@ -166,8 +166,8 @@ void Accessor::update(const Location &location, uint64_t size,
 
 void Accessor::checkInitialized() const {
   if (!access.write && sharedCheck && sharedCheck->writers.empty())
-    fail(FaultKind::Uninitialized,
-         "the shared memory that is read has not been written");
+    warp.hazard(FaultKind::Uninitialized,
+                "the shared memory that is read has not been written");
 }
 
 } // namespace nvfp4::sim

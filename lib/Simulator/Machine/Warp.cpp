@@ -15,6 +15,7 @@ Warp::Warp(Cta &cta, uint32_t index, LaneMask lanes)
       program(cluster.grid.program), index(index),
       id(cta.rank * cluster.grid.warpsPerCta + index), live(lanes),
       local(size_t(program.localBytes) * warpSize, poison),
+      observer(cluster.grid.config.observer),
       registers(cluster.grid.takeRegisterFile()), paths({{0, lanes}}) {
   file = registers.data();
   constants = program.constants.data();
@@ -203,6 +204,8 @@ void Warp::exitLanes() {
     if (other.state >= Path::Gathering)
       other.state = Path::Ready;
   cluster.noteProgress();
+  if (!live)
+    emit({Event::Exit});
   cta.noteExit(*this);
 }
 

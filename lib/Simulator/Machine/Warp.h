@@ -11,6 +11,7 @@
 #define NVFP4_SIMULATOR_MACHINE_WARP_H
 
 #include "Machine/Engines.h"
+#include "Machine/Observer.h"
 #include "Machine/Waitable.h"
 
 namespace nvfp4::sim {
@@ -49,6 +50,15 @@ public:
 
   Site site() const;
   const Instruction &instruction() const { return *current; }
+  void emit(const Event &event) const {
+    if (observer)
+      observer->observe(*this, event);
+  }
+  /// Reports a hazard at this instruction.
+  template <typename... Parts>
+  void hazard(FaultKind kind, const Parts &...parts) const {
+    timeline.reporter.hazard(kind, site(), parts...);
+  }
   /// Stops after this instruction until `object` changes.
   void suspend(const Waitable &object);
   /// Runs this instruction again when `object` changes.
@@ -143,6 +153,7 @@ private:
   void exitLanes();
   void wait(Path::State state, const Waitable &object);
 
+  Observer *observer;
   std::vector<Lanes> registers;
   /// The path that is running, and the others.
   Path path = {};
