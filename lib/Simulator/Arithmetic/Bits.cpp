@@ -124,9 +124,11 @@ static Handler decodeFindNth(Decoder &decoder) {
                        if (offset == 0)
                          return base < 32 && mask >> base & 1 ? base : ~0U;
                        int step = offset > 0 ? 1 : -1;
-                       for (; base < 32; base += step)
-                         if (mask >> base & 1 && (offset -= step) == 0)
+                       for (; base < 32; base += step) {
+                         offset -= mask >> base & 1 ? step : 0;
+                         if (offset == 0)
                            return base;
+                       }
                        return ~0U;
                      });
 }

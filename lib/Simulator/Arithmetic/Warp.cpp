@@ -15,7 +15,7 @@ struct Outcome {
 /// An instruction `d|p, a, ..., membermask`. `function(regs, lane, members)`
 /// gives a lane's outcome; `members` are the lanes that take part with it.
 template <typename Function>
-static Handler collective(Decoder &decoder, Function function) {
+static Handler collective(Decoder &decoder, const Function &function) {
   Reg d = decoder.dest(0), p = decoder.secondDest(0);
   Reg mask = decoder.synchronizeMembers(decoder.numOperands() - 1);
   takeRequired(decoder, {"sync"});

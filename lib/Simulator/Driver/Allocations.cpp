@@ -156,8 +156,8 @@ static void describePointer(const BufferEntry *entry, CUdeviceptr pointer,
   case CU_POINTER_ATTRIBUTE_CONTEXT:
     return give(buffer.context);
   case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-    return give(isHostMemory(buffer) ? CU_MEMORYTYPE_HOST
-                                     : CU_MEMORYTYPE_DEVICE);
+    return give(unsigned(isHostMemory(buffer) ? CU_MEMORYTYPE_HOST
+                                              : CU_MEMORYTYPE_DEVICE));
   case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
     return give(pointer);
   case CU_POINTER_ATTRIBUTE_HOST_POINTER:

@@ -32,12 +32,12 @@ static Chip chooseChip() {
            key, "', but must be b200, b300, h100 or h200");
 
   Chip chip = *found;
-  std::string_view text = setting("NVFP4_SIM_SMS", "");
+  std::string text(setting("NVFP4_SIM_SMS", ""));
   if (text.empty())
     return chip;
   unsigned count = 0;
-  const char *end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, count).ptr != end || count == 0 ||
+  const char *end = text.c_str() + text.size();
+  if (std::from_chars(text.c_str(), end, count).ptr != end || count == 0 ||
       count > chip.multiprocessors)
     refuse(CUDA_ERROR_NO_DEVICE, FaultKind::Misuse, "NVFP4_SIM_SMS is '", text,
            "', but must be a number from 1 to ", chip.multiprocessors);
