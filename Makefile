@@ -8,7 +8,7 @@ LIT := $(PYTHON) build/venv/bin/lit --succinct --verbose --show-unsupported \
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 
-.PHONY: build demo test test-large test-gpu lint bench test-tools clean
+.PHONY: build demo test test-large test-gpu lint bench bench-gpu test-tools clean
 
 build:
 	@scripts/setup.sh build
@@ -39,6 +39,10 @@ lint: test-tools
 # What can be counted and timed without a GPU.
 bench: test-tools
 	$(PYTHON) benchmarks/codegen.py
+
+# Checks and times the benchmark shapes on a Blackwell GPU, beside cuBLASLt.
+bench-gpu: build
+	python3 benchmarks/b200.py
 
 clean:
 	rm -rf build

@@ -28,8 +28,28 @@ config.substitutions += [
     ("%python", shlex.quote(sys.executable)),
     ("%sim", shlex.quote(os.path.join(lib_dir, "libnvfp4_sim.so"))),
     ("%lib_dir", shlex.quote(lib_dir)),
+    ("%llvm_root", shlex.quote(os.path.dirname(config.llvm_tools_dir))),
     ("%cuda_root", shlex.quote(config.cuda_root)),
     ("%root", shlex.quote(config.source_root)),
     ("%cxx", shlex.quote(config.cxx)),
     ("%cc", shlex.quote(config.cc)),
 ]
+
+# Tests that run kernels use the simulator, unless given `--param device=gpu`.
+drivers = {"sim": os.path.join(lib_dir, "libnvfp4_sim.so"), "gpu": "libcuda.so.1"}
+device = lit_config.params.get("device", "sim")
+if device not in drivers:
+    lit_config.fatal(f"expected device=sim or device=gpu, but got {device}")
+workloads = os.path.join(config.source_root, "benchmarks", "workloads.py")
+config.substitutions += [
+    ("%run", f"nvfp4-run --device={device}"),
+    ("%driver", shlex.quote(drivers[device])),
+    (
+        "%link_driver",
+        shlex.quote(drivers[device] if device == "sim" else "-l:libcuda.so.1"),
+    ),
+    ("%workload", shlex.join([sys.executable, workloads])),
+]
+for variable in ("CUDA_VISIBLE_DEVICES", "HOME", "XDG_CACHE_HOME"):
+    if variable in os.environ:
+        config.environment[variable] = os.environ[variable]

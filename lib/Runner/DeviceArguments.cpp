@@ -7,11 +7,11 @@ using namespace mlir::nvfp4;
 using llvm::Error;
 
 static int64_t getWord(const Parameter &parameter, const HostArgument &argument,
-                       const void *storage) {
+                       const void *address) {
   const Layout &layout = argument.array.layout;
   switch (parameter.kind) {
   case Parameter::Kind::Pointer:
-    return intptr_t(storage) + layout.offset * argument.array.elementBytes;
+    return intptr_t(address);
   case Parameter::Kind::Size:
     return layout.sizes[parameter.dim];
   case Parameter::Kind::Stride:
@@ -26,13 +26,17 @@ llvm::Expected<DeviceArguments>
 DeviceArguments::upload(const Device &device, const CompiledFunction &function,
                         const HostArguments &arguments) {
   DeviceArguments result(device, function);
-  for (const HostArgument &argument : arguments)
-    if (Error error = device.upload(argument.array.bytes)
-                          .moveInto(result.buffers.emplace_back()))
+  for (const HostArgument &argument : arguments) {
+    const HostArray &array = argument.array;
+    DeviceBuffer &buffer = result.buffers.emplace_back();
+    if (Error error = device.upload(array.bytes).moveInto(buffer))
       return error;
+    result.addresses.push_back(static_cast<char *>(buffer.get()) +
+                               array.layout.offset * array.elementBytes);
+  }
   for (const Parameter &parameter : function.signature.getParameters())
     result.words.push_back(getWord(parameter, arguments[parameter.argument],
-                                   result.getBuffer(parameter.argument)));
+                                   result.getAddress(parameter.argument)));
 
   size_t bytes = function.getWorkspaceSize(result.words.data());
   if (Error error = device.allocate(bytes).moveInto(result.workspace))

@@ -54,8 +54,8 @@ public:
   /// Waits for the default stream, and then reads the outputs back.
   llvm::Error download(HostArguments &arguments) const;
 
-  /// The address of an argument's storage.
-  void *getBuffer(unsigned argument) const { return buffers[argument].get(); }
+  /// The address of an argument's first element.
+  void *getAddress(unsigned argument) const { return addresses[argument]; }
 
 private:
   DeviceArguments(const Device &device, const CompiledFunction &function)
@@ -65,6 +65,7 @@ private:
   const CompiledFunction *function;
   nvfp4_launch settings;
   std::vector<DeviceBuffer> buffers;
+  std::vector<void *> addresses;
   DeviceBuffer workspace;
   std::vector<int64_t> words;
 };

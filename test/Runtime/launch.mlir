@@ -1,0 +1,38 @@
+// The runtime's part of a launch, seen by a kernel that reports what it gets.
+
+// RUN: nvfp4-opt --nvfp4-record-signatures --nvfp4-export-functions \
+// RUN:   --nvfp4-convert-host-to-runtime --nvfp4-convert-host-to-llvm %s \
+// RUN:   | %python %S/Inputs/embed_ptx.py %S/Inputs/probe.ptx > %t.mlir
+// RUN: nvfp4-compile %t.mlir --emit=shared -o %t.so
+// RUN: %python %S/Inputs/launch.py %t.so %sim
+// RUN: env NVFP4_SIM_DEVICE=h200 not %python %S/Inputs/launch.py %t.so %sim 2>&1 \
+// RUN:   | FileCheck %s
+
+// CHECK: (4, 'this code was compiled for sm_100a, but the GPU is sm_90')
+
+#config = #nvtile.launch_config<
+    threads = 32, shared_bytes = 0, cluster_size = 2, max_ctas = 21,
+    dependent_launch = false, sort_problems = true, tile = [8],
+    capacity = 3, record_bytes = 16, fields = [
+      #nvtile.field<pointer, operand = 0, offset = 0>,
+      #nvtile.field<size, operand = 0, offset = 8>]>
+
+!list = memref<?xi32>
+
+gpu.module @kernels {
+  nvtile.kernel @probe [!list] #nvfp4.schedule<target = "sm_100a">
+      attributes {problems = 5, config = #config} {
+  ^body:
+  }
+}
+
+func.func @five(%a: !list, %b: !list, %c: !list, %d: !list, %e: !list) {
+  nvtile.launch @kernels::@probe(%a, %b, %c, %d, %e) : !list, !list, !list, !list, !list
+  return
+}
+
+func.func @temporaries(%size: index) {
+  %a, %b = nvtile.scratch(%size, %size) : !list, !list
+  nvtile.launch @kernels::@probe(%a, %b) : !list, !list
+  return
+}
