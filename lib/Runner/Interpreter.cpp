@@ -6,11 +6,13 @@
 //===----------------------------------------------------------------------===//
 
 #include "Semantics.h"
+#include "nvfp4/Conversion/Host/Passes.h"
 #include "nvfp4/Dialect/NVTile/NVTile.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -234,6 +236,10 @@ FailureOr<Reference> Reference::create(OwningOpRef<ModuleOp> source) {
     return emitError(source->getLoc(),
                      "this module is already lowered; name its "
                      "source, as in --check=x.mlir");
+  PassManager pm(source->getContext());
+  buildBufferizationPipeline(pm);
+  if (failed(pm.run(*source)))
+    return failure();
   return Reference(std::move(source));
 }
 

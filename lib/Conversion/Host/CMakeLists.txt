@@ -1,5 +1,6 @@
 nvfp4_add_library(NVFP4HostConversion
   AllocateFromWorkspace.cpp
+  BufferizeFunctions.cpp
   ConvertHostToLLVM.cpp
   ConvertHostToRuntime.cpp
   EmbedKernels.cpp

@@ -1,5 +1,6 @@
 //===- InsertChecks.cpp - Checks operands before each launch --------------===//
 
+#include "HostBuilder.h"
 #include "OperandRules.h"
 #include "nvfp4/Conversion/Host/Passes.h"
 
@@ -14,11 +15,10 @@ using namespace mlir;
 using namespace mlir::nvfp4;
 
 /// Reports a layout that no launch could accept.
-static LogicalResult verifyLayout(Operation *op, const Problem &problem,
+static LogicalResult verifyLayout(Operation *op, const std::string &name,
                                   Value operand, nvtile::OperandRuleAttr rule) {
   auto expected = [&] {
-    return op->emitOpError()
-           << "expected " << problem.describe(rule.getName()) << " to ";
+    return op->emitOpError() << "expected " << name << " to ";
   };
   auto type = dyn_cast<MemRefType>(operand.getType());
   if (!type)
@@ -30,7 +30,7 @@ static LogicalResult verifyLayout(Operation *op, const Problem &problem,
     return success();
 
   SmallVector<int64_t> strides = type.getStridesAndOffset().first;
-  int64_t unit = rule.getAlignment() * 8 / type.getElementTypeBitWidth();
+  int64_t unit = rule.getAlignment() / getElementBytes(type);
   int64_t dense = 1;
   for (int64_t dim = type.getRank() - 1; dim >= 0; --dim) {
     int64_t size = type.getDimSize(dim), stride = strides[dim];
@@ -55,8 +55,13 @@ namespace {
 struct InsertChecks : nvfp4::impl::InsertChecksBase<InsertChecks> {
   void runOnOperation() override {
     lastCheck.clear();
-    WalkResult result = getOperation().walk(
-        [&](MatmulOpInterface op) -> WalkResult { return insertCheck(op); });
+    WalkResult result = getOperation().walk([&](Operation *op) -> WalkResult {
+      if (auto matmul = dyn_cast<MatmulOpInterface>(op))
+        return insertCheck(matmul);
+      if (auto conversion = dyn_cast<ConversionOpInterface>(op))
+        return insertCheck(conversion);
+      return WalkResult::advance();
+    });
     if (result.wasInterrupted())
       signalPassFailure();
   }
@@ -69,12 +74,32 @@ struct InsertChecks : nvfp4::impl::InsertChecksBase<InsertChecks> {
     SmallVector<Value> buffers;
     for (const Problem &problem : problems) {
       for (auto [operand, rule] : llvm::zip(problem.getOperands(), rules)) {
-        if (failed(verifyLayout(op, problem, operand, rule)))
+        if (failed(verifyLayout(op, problem.describe(rule.getName()), operand,
+                                rule)))
           return failure();
         buffers.push_back(operand);
       }
     }
+    createCheck(op, buffers, getExtents(&getContext()), rules,
+                problems[0].group.has_value());
+    return success();
+  }
 
+  LogicalResult insertCheck(ConversionOpInterface op) {
+    ConversionShapes shapes = op.getShapes();
+    SmallVector<nvtile::OperandRuleAttr> rules = getOperandRules(shapes);
+    SmallVector<Value> buffers;
+    for (auto [operand, rule] : llvm::zip(shapes.operands, rules)) {
+      if (failed(verifyLayout(op, operand.name.str(), operand.value, rule)))
+        return failure();
+      buffers.push_back(operand.value);
+    }
+    createCheck(op, buffers, getExtents(shapes), rules, /*isGrouped=*/false);
+    return success();
+  }
+
+  void createCheck(Operation *op, ValueRange buffers, ArrayAttr extents,
+                   ArrayRef<nvtile::OperandRuleAttr> rules, bool isGrouped) {
     // Checks keep their order, so that the first bad op is the one reported.
     Block *block = op->getBlock();
     Operation *&previous = lastCheck[block];
@@ -87,11 +112,8 @@ struct InsertChecks : nvfp4::impl::InsertChecksBase<InsertChecks> {
     if (previous)
       builder.setInsertionPointAfter(previous);
     previous = nvtile::CheckOp::create(
-        builder, op.getLoc(), op->getName().getStringRef(), buffers,
-        getExtents(&getContext()),
-        builder.getArrayAttr(llvm::to_vector_of<Attribute>(rules)),
-        problems[0].group.has_value());
-    return success();
+        builder, op->getLoc(), op->getName().getStringRef(), buffers, extents,
+        builder.getArrayAttr(llvm::to_vector_of<Attribute>(rules)), isGrouped);
   }
 
   DenseMap<Block *, Operation *> lastCheck;

@@ -1,6 +1,7 @@
 //===- OperandRules.cpp - What kernels demand of operands -----------------===//
 
 #include "OperandRules.h"
+#include "HostBuilder.h"
 #include "nvfp4/Dialect/NVFP4/Format.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -77,4 +78,31 @@ SmallVector<OperandRuleAttr> nvfp4::getOperandRules(const Problem &problem) {
   add("outs", {extent(kM), extent(kN)},
       getElementTypeOrSelf(problem.out).getIntOrFloatBitWidth() / 8, 1, true);
   return rules;
+}
+
+ArrayAttr nvfp4::getExtents(const ConversionShapes &shapes) {
+  AffineMap shape = shapes.operands.front().shape;
+  MLIRContext *context = shape.getContext();
+  SmallVector<Attribute> extents;
+  for (unsigned dim = 0; dim + 1 < shape.getNumDims(); ++dim) {
+    std::string name = dim + 2 == shape.getNumDims() ? "M"
+                       : dim == 0 ? "batch"
+                                  : "batch" + std::to_string(dim) + "_";
+    extents.push_back(nvtile::ExtentAttr::get(context, name, 1));
+  }
+  extents.push_back(
+      nvtile::ExtentAttr::get(context, "K", shapes.depthMultiple));
+  return ArrayAttr::get(context, extents);
+}
+
+SmallVector<OperandRuleAttr>
+nvfp4::getOperandRules(const ConversionShapes &shapes) {
+  return llvm::map_to_vector(shapes.operands, [&](const auto &operand) {
+    auto type = dyn_cast<MemRefType>(operand.value.getType());
+    return OperandRuleAttr::get(
+        operand.shape.getContext(), operand.name,
+        AffineMapAttr::get(operand.shape), type ? getElementBytes(type) : 1,
+        /*contiguous=*/0,
+        /*written=*/&operand == &shapes.operands.back());
+  });
 }

@@ -3,6 +3,7 @@
 #ifndef NVFP4_LIB_CONVERSION_HOST_OPERANDRULES_H
 #define NVFP4_LIB_CONVERSION_HOST_OPERANDRULES_H
 
+#include "nvfp4/Dialect/NVFP4/Conversions.h"
 #include "nvfp4/Dialect/NVTile/NVTile.h"
 
 namespace mlir::nvfp4 {
@@ -30,6 +31,13 @@ ArrayAttr getExtents(MLIRContext *context);
 
 /// One rule for each of `problem.getOperands()`.
 SmallVector<nvtile::OperandRuleAttr> getOperandRules(const Problem &problem);
+
+/// One `#nvtile.extent` for each dimension of a conversion's values.
+ArrayAttr getExtents(const ConversionShapes &shapes);
+
+/// One rule for each of `shapes.operands`. Any strides will do.
+SmallVector<nvtile::OperandRuleAttr>
+getOperandRules(const ConversionShapes &shapes);
 
 } // namespace mlir::nvfp4
 

@@ -14,8 +14,17 @@ namespace {
 #include "nvfp4/Conversion/Host/Passes.h.inc"
 } // namespace
 
-void nvfp4::buildHostPreparationPipeline(OpPassManager &pm, HostABI abi) {
+void nvfp4::buildBufferizationPipeline(OpPassManager &pm) {
   pm.addPass(createRefuseHostMemory());
+  pm.addPass(createBufferizeFunctions());
+  pm.addPass(createAllocateFromWorkspace());
+}
+
+void nvfp4::buildHostPreparationPipeline(OpPassManager &pm, HostABI abi) {
+  if (abi == HostABI::C)
+    buildBufferizationPipeline(pm);
+  else
+    pm.addPass(createRefuseHostMemory());
   pm.addPass(createInsertChecks());
   if (abi == HostABI::C)
     pm.addPass(createRecordSignatures());

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import nvfp4_reference as reference
-from conversion_reference import every_product, expected_outputs
 from cpu import Program
 from nvfp4_reference import Operand
 
@@ -47,8 +46,14 @@ program.call("grouped", *buffers(a, b), c.copy(), *buffers(x, y), z.copy(), c, z
 check(c, reference.matmul(a, b))
 check(z, reference.matmul(x, y))
 
-operand = every_product()
-expected = expected_outputs(operand)
+# Every scale byte meets every value code.
+rows, blocks = 131, 5
+codes = np.tile(np.arange(16, dtype=np.uint8), (rows, blocks, 1))
+codes = rng.permuted(codes, axis=2).reshape(rows, -1)
+scales = np.arange(rows * blocks).astype(np.uint8).reshape(rows, blocks)
+operand = Operand(codes[:, 0::2] | codes[:, 1::2] << 4, scales)
+products = [operand.values().astype(dtype) for dtype in (np.float32, np.float16)]
+expected = [codes, operand.packed, operand.blocked_scales(), *products]
 outputs = [garbage(array.shape, array.dtype) for array in expected]
 program.call("conversions", *operand, *outputs)
 outputs[0] &= 0xF

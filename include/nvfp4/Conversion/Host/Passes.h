@@ -19,6 +19,9 @@ enum class HostABI {
   Embedded
 };
 
+/// Adds the passes that take functions on tensors to the C ABI's buffers.
+void buildBufferizationPipeline(OpPassManager &pm);
+
 /// Adds the passes that need the `nvfp4` ops, and so must run first.
 void buildHostPreparationPipeline(OpPassManager &pm, HostABI abi);
 

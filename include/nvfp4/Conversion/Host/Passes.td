@@ -24,6 +24,15 @@ def RefuseHostMemory : Pass<"nvfp4-refuse-host-memory", "::mlir::ModuleOp"> {
   }];
 }
 
+def BufferizeFunctions : Pass<"nvfp4-bufferize-functions", "::mlir::ModuleOp"> {
+  let summary = "Put functions on tensors in a form that C can call (internal)";
+  let description = [{
+    A tensor argument becomes a dense memref that is only read, and each tensor
+    result a further argument that is written. Temporaries are left as
+    `memref.alloc`. Fails if the host would have to touch an element.
+  }];
+}
+
 def AllocateFromWorkspace : Pass<"nvfp4-allocate-from-workspace"> {
   let summary = "Take temporaries from the workspace (internal)";
   let description = [{

@@ -1,0 +1,202 @@
+//===- BufferizeFunctions.cpp - From tensors to C's buffers ---------------===//
+
+#include "nvfp4/Conversion/Host/Passes.h"
+#include "nvfp4/Dialect/NVFP4/NVFP4.h"
+
+#include "mlir/Dialect/Arith/Transforms/BufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Bufferization/Transforms/FuncBufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Bufferization/Transforms/Passes.h"
+#include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/SCF/Transforms/BufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tensor/IR/TensorInferTypeOpInterfaceImpl.h"
+#include "mlir/Dialect/Tensor/Transforms/BufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Tensor/Transforms/SubsetInsertionOpInterfaceImpl.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+
+namespace mlir::nvfp4 {
+#define GEN_PASS_DEF_BUFFERIZEFUNCTIONS
+#include "nvfp4/Conversion/Host/Passes.h.inc"
+} // namespace mlir::nvfp4
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+
+static bool touchesTensors(Operation *op) {
+  auto hasTensor = [](TypeRange types) {
+    return llvm::any_of(types, llvm::IsaPred<TensorType>);
+  };
+  if (auto function = dyn_cast<func::FuncOp>(op))
+    return hasTensor(function.getArgumentTypes());
+  return hasTensor(op->getOperandTypes()) || hasTensor(op->getResultTypes());
+}
+
+/// Refuses an op that would need the host to touch a tensor's elements.
+static WalkResult checkRunsOnDevice(Operation *op) {
+  if (!touchesTensors(op) ||
+      isa_and_nonnull<NVFP4Dialect, func::FuncDialect, scf::SCFDialect>(
+          op->getDialect()) ||
+      isa<tensor::CastOp, tensor::CollapseShapeOp, tensor::DimOp,
+          tensor::EmptyOp, tensor::ExpandShapeOp, tensor::ExtractSliceOp,
+          tensor::InsertSliceOp>(op))
+    return WalkResult::advance();
+  if (op->hasTrait<OpTrait::ConstantLike>())
+    return op->emitOpError("is a tensor in host memory, which no kernel can "
+                           "read; pass it as an argument");
+  return op->emitOpError(
+      "has no kernel: only nvfp4 ops run on the device. Raise "
+      "or fuse it, or lower it yourself and use the option 'embedded'");
+}
+
+static WalkResult refuseCopy(memref::CopyOp op) {
+  return emitError(op.getLoc(),
+                   "this needs a copy of a tensor, which has no "
+                   "kernel; let an nvfp4 op write it in its place");
+}
+
+/// Makes `buffer` live in `output`, a buffer of the same shape, by replacing
+/// the allocation that it is a view of. Fails if there is none.
+static LogicalResult placeIn(Value buffer, Value output) {
+  Operation *op = buffer.getDefiningOp();
+  if (!isa_and_nonnull<memref::AllocOp, memref::CastOp, memref::CollapseShapeOp,
+                       memref::ExpandShapeOp>(op))
+    return failure();
+  if (isa<memref::AllocOp>(op)) {
+    buffer.replaceAllUsesWith(output);
+    op->erase();
+    return success();
+  }
+
+  // Undo the view, at a place that comes before every use of its source.
+  Value source = op->getOperand(0);
+  ImplicitLocOpBuilder b(op->getLoc(), op->getContext());
+  b.setInsertionPointAfterValue(output);
+  if (auto expand = dyn_cast<memref::ExpandShapeOp>(op))
+    output = memref::CollapseShapeOp::create(b, output,
+                                             expand.getReassociationIndices());
+  if (auto collapse = dyn_cast<memref::CollapseShapeOp>(op)) {
+    SmallVector<ReassociationIndices> groups =
+        collapse.getReassociationIndices();
+    FailureOr<SmallVector<OpFoldResult>> sizes =
+        memref::ExpandShapeOp::inferOutputShape(
+            b, b.getLoc(), collapse.getSrcType(), groups,
+            memref::getMixedSizes(b, b.getLoc(), output));
+    if (failed(sizes))
+      return failure();
+    output = memref::ExpandShapeOp::create(b, source.getType(), output, groups,
+                                           *sizes);
+  }
+  if (output.getType() != source.getType())
+    output = memref::CastOp::create(b, source.getType(), output);
+  return placeIn(source, output);
+}
+
+/// Turns each buffer that `function` returns into a further argument.
+static LogicalResult moveResultsToArguments(func::FuncOp function) {
+  if (llvm::none_of(function.getResultTypes(), llvm::IsaPred<BaseMemRefType>))
+    return success();
+  auto exit = dyn_cast<func::ReturnOp>(function.front().getTerminator());
+  if (!exit || !function.isPublic() ||
+      !function.symbolKnownUseEmpty(function->getParentOp()))
+    return emitError(function.getLoc())
+           << "expected function '" << function.getName()
+           << "', which returns a tensor, to have one block and no recursion";
+
+  BitVector moved(exit.getNumOperands());
+  for (OpOperand &result : exit->getOpOperands()) {
+    if (!isa<BaseMemRefType>(result.get().getType()))
+      continue;
+    unsigned last = function.getNumArguments();
+    if (failed(function.insertArgument(last, result.get().getType(), {},
+                                       exit.getLoc())) ||
+        failed(placeIn(result.get(), function.getArgument(last))))
+      return emitError(exit.getLoc())
+             << "expected result " << result.getOperandNumber()
+             << " to be a tensor of its own that nvfp4 ops write, since there "
+                "is no kernel to copy it";
+    moved.set(result.getOperandNumber());
+  }
+  exit->eraseOperands(moved);
+  return function.eraseResults(moved);
+}
+
+namespace {
+struct BufferizeFunctions
+    : nvfp4::impl::BufferizeFunctionsBase<BufferizeFunctions> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<bufferization::BufferizationDialect, memref::MemRefDialect,
+                    tensor::TensorDialect>();
+    arith::registerBufferizableOpInterfaceExternalModels(registry);
+    bufferization::func_ext::registerBufferizableOpInterfaceExternalModels(
+        registry);
+    func::registerInlinerExtension(registry);
+    scf::registerBufferizableOpInterfaceExternalModels(registry);
+    tensor::registerBufferizableOpInterfaceExternalModels(registry);
+    tensor::registerInferTypeOpInterfaceExternalModels(registry);
+    tensor::registerSubsetOpInterfaceExternalModels(registry);
+  }
+
+  static void addCleanup(OpPassManager &pm) {
+    pm.addPass(createCanonicalizerPass());
+    pm.addPass(createCSEPass());
+    pm.addPass(createCanonicalizerPass());
+  }
+
+  /// Leaves each function on its own, with no op that only a size needs.
+  LogicalResult simplify() {
+    OpPassManager pm(ModuleOp::getOperationName());
+    pm.addPass(createInlinerPass());
+    pm.addPass(memref::createResolveRankedShapeTypeResultDimsPass());
+    addCleanup(pm);
+    pm.addPass(createSymbolDCEPass());
+    return runPipeline(pm, getOperation());
+  }
+
+  LogicalResult bufferize() {
+    // A tensor argument is a value, which the caller may well use again.
+    StringRef writable = bufferization::BufferizationDialect::kWritableAttrName;
+    for (auto function : getOperation().getOps<func::FuncOp>())
+      for (auto [number, type] : llvm::enumerate(function.getArgumentTypes()))
+        if (isa<TensorType>(type))
+          function.setArgAttr(number, writable,
+                              BoolAttr::get(&getContext(), false));
+
+    bufferization::OneShotBufferizePassOptions options;
+    options.bufferizeFunctionBoundaries = true;
+    options.functionBoundaryTypeConversion =
+        bufferization::LayoutMapOption::IdentityLayoutMap;
+    OpPassManager pm(ModuleOp::getOperationName());
+    pm.addPass(bufferization::createEmptyTensorEliminationPass());
+    pm.addPass(bufferization::createOneShotBufferizePass(options));
+    addCleanup(pm);
+    return runPipeline(pm, getOperation());
+  }
+
+  LogicalResult lower(ModuleOp module) {
+    if (failed(simplify()) || module.walk(checkRunsOnDevice).wasInterrupted() ||
+        failed(bufferize()) || module.walk(refuseCopy).wasInterrupted())
+      return failure();
+    for (auto function : module.getOps<func::FuncOp>())
+      if (!function.isExternal() && failed(moveResultsToArguments(function)))
+        return failure();
+    OpPassManager pm(ModuleOp::getOperationName());
+    pm.addPass(createCanonicalizerPass());
+    return runPipeline(pm, module);
+  }
+
+  void runOnOperation() override {
+    WalkResult search = getOperation().walk([](Operation *op) {
+      return touchesTensors(op) ? WalkResult::interrupt()
+                                : WalkResult::advance();
+    });
+    if (search.wasInterrupted() && failed(lower(getOperation())))
+      signalPassFailure();
+  }
+};
+} // namespace
