@@ -24,3 +24,5 @@ add_subdirectory(lib)
 add_subdirectory(tools)
 add_subdirectory(benchmarks)
 add_subdirectory(test)
+
+include(NVFP4Install)

@@ -1,3 +1,5 @@
 add_subdirectory(nvfp4-compile)
+add_subdirectory(nvfp4-lsp-server)
 add_subdirectory(nvfp4-opt)
+add_subdirectory(nvfp4-plugin)
 add_subdirectory(nvfp4-run)
