@@ -160,6 +160,7 @@ stealing = Cases(
     xor.b32 i, i, 1;
     // seen
     ld.shared.b128 response, [tile];
+    fence.proxy.async;
     {QUERY}.is_canceled.pred.b128 q, response;
     @q {QUERY}.get_first_ctaid::x.b32.b128 a, response;
     @q bra work;
@@ -168,6 +169,7 @@ stealing = Cases(
     count_stolen,
 )
 stealing.refuses("again after a failure", "misuse: .*fail", ("// afterwards", CANCEL))
+stealing.refuses("no proxy fence", "race: .*no fence.proxy", "fence.proxy")
 stealing.refuses("id of a failure", "misuse: .*failed", (f"@q {QUERY}", QUERY))
 stealing.refuses(
     "slot reused early",

@@ -56,8 +56,9 @@ bool RaceCheck::follows(Stamp earlier) const {
 
 bool RaceCheck::lacksProxyFence(Stamp earlier, Shadow::Memory memory) const {
   const Access &other = history[earlier];
-  if (!access.inAsyncProxy() || (access.write && !access.strong) ||
-      !other.byThread() || other.cluster != access.cluster)
+  bool needsFence = other.write ? !access.write || access.strong : fencesReads;
+  if (!access.inAsyncProxy() || !needsFence || !other.byThread() ||
+      other.cluster != access.cluster)
     return false;
   View view =
       memory == Shadow::Memory::Global ? View::AsyncGlobal : View::AsyncShared;
@@ -190,10 +191,14 @@ bool RaceCheck::update(const Range &range, Shadow::Cell &cell, uint64_t base,
     return reusable && !cell.link;
   }
   auto checkReads = [&](const auto &reads) {
-    for (Stamp read : reads)
+    for (Stamp read : reads) {
       if (races(read))
         report(FaultKind::Race, "is not ordered after a read", read, shadow,
                base);
+      else if (read && lacksProxyFence(read, shadow.memory))
+        report(FaultKind::Race, "follows a read with no fence.proxy.async",
+               read, shadow, base);
+    }
   };
   checkReads(cell.reads);
   if (cell.link)

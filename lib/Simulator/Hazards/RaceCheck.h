@@ -45,6 +45,8 @@ public:
 
   /// Lets the access replace a live mbarrier.
   bool replacesBarrier = false;
+  /// Makes a write need a proxy fence after threads' reads, as try_cancel does.
+  bool fencesReads = false;
 
   // What the touched bytes have been through.
   bool sawUnwritten = false;

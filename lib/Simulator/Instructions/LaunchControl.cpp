@@ -34,8 +34,10 @@ static Handler decodeTryCancel(StatementDecoder &decoder) {
       if (!multicasts && &cta != &warp.cta)
         continue;
       Epoch epoch = cta.mbarrierAt(barrier).startCopy(warp, bytes);
-      Accessor(warp, warp.asyncAccess(Agent::Tma, /*write=*/true, epoch))
-          .write(resolveShared(cta, offset, bytes), bytes, &response);
+      Accessor accessor(warp,
+                        warp.asyncAccess(Agent::Tma, /*write=*/true, epoch));
+      accessor.shared().fencesReads = true;
+      accessor.write(resolveShared(cta, offset, bytes), bytes, &response);
     }
   });
 }

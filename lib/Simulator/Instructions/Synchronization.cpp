@@ -144,7 +144,7 @@ static Handler makeInit(AddressOperand address, std::optional<Reg> count) {
       if (count)
         barrier.init(warp, lane, bytes);
       else
-        barrier.invalidate();
+        barrier.invalidate(warp);
     }
   });
 }

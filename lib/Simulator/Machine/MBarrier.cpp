@@ -52,7 +52,14 @@ Stamp MBarrier::lastWrite() const {
   return cta.sharedShadow.leaf(offset).write;
 }
 
-void MBarrier::invalidate() {
+void MBarrier::invalidate(const Warp &warp) {
+  for (const Moment &wait : waits)
+    if (wait.epoch.component !=
+            warp.timeline.component(View::Executed, warp.id) &&
+        !warp.clock.knows(wait.epoch))
+      warp.hazard(FaultKind::Barrier, name(),
+                  " can be invalidated before a wait on it\n  wait at ",
+                  warp.timeline.reporter.describe(wait.site));
   valid = false;
   invalidation = lastWrite();
 }

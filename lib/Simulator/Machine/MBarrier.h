@@ -19,7 +19,7 @@ public:
   MBarrier(Cta &cta, uint32_t offset);
 
   void init(Warp &warp, unsigned lane, uint32_t count);
-  void invalidate();
+  void invalidate(const Warp &warp);
   /// Fails unless `warp` knows that the barrier has been initialized.
   void checkPublished(const Warp &warp) const;
 
