@@ -3,17 +3,21 @@
 
 import numpy as np
 import nvfp4_reference as reference
-from kernel_cases import Cases, expect_words, finish, kernel, wait
+from kernel_cases import (
+    Cases,
+    expect_words,
+    finish,
+    kernel,
+    registers,
+    store_registers,
+    wait,
+)
 
 ALLOC = "@warp0 tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [bars+8], i;"
 FREE = "@warp0 tcgen05.dealloc.cta_group::1.sync.aligned.b32 d, i;"
 SYNC = (
     "tcgen05.fence::before_thread_sync; bar.sync 0; tcgen05.fence::after_thread_sync;"
 )
-
-
-def registers(count):
-    return "{" + ", ".join(f"r{i}" for i in range(count)) + "}"
 
 
 def with_tensor_memory(body, declarations=""):
@@ -31,12 +35,6 @@ def with_tensor_memory(body, declarations=""):
         {FREE}
         """,
         declarations,
-    )
-
-
-def store_results(count):
-    return f"mad.wide.u32 x, tid, {count * 4}, data;" + "".join(
-        f"st.global.b32 [x+{i * 4}], r{i};" for i in range(count)
     )
 
 
@@ -59,7 +57,7 @@ memory = Cases(
     {STORE}
     tcgen05.wait::st.sync.aligned;
     {LOAD}
-    {store_results(4)}
+    {store_registers(4)}
     // afterwards
     """),
     expect_cells(t, i),
@@ -138,7 +136,7 @@ def mma(instruction, prepare=""):
         {wait("bars", 0)}
         {SYNC}
         tcgen05.ld.sync.aligned.32x32b.x16.b32 {registers(16)}, [c];
-        {store_results(16)}
+        {store_registers(16)}
         """,
         ".shared .align 128 .b8 operands[5632];",
     )

@@ -234,8 +234,12 @@ handoff.refuses(
     ("late:", "late: mov.b32 i, 0; idle: add.u32 i, i, 1; setp.lt.u32 p, i, 50000;"),
     ("50000;", "50000; @p bra idle;" + wait("bars", 1)),
 )
-handoff.refuses("invalidated early", "barrier: .*invalidated before", ("// afterwards", "@first mbarrier.inval.shared.b64 [bars];"))
-REUSE =  "@first st.shared.b32 [bars], 0;"
+handoff.refuses(
+    "invalidated early",
+    "barrier: .*invalidated before",
+    ("// afterwards", "@first mbarrier.inval.shared.b64 [bars];"),
+)
+REUSE = "@first st.shared.b32 [bars], 0;"
 handoff.refuses(
     "bytes reused", "barrier: .*not invalidated", ("// afterwards", SYNC + REUSE)
 )

@@ -59,6 +59,17 @@ def kernel(body, declarations="", parameters=""):
     return _TEMPLATE.format(body=body, declarations=declarations, parameters=parameters)
 
 
+def registers(count):
+    return "{" + ", ".join(f"r{i}" for i in range(count)) + "}"
+
+
+def store_registers(count):
+    """PTX that stores each thread's first `count` registers in a row of `data`."""
+    return f"mad.wide.u32 x, tid, {count * 4}, data;" + "".join(
+        f"st.global.b32 [x+{i * 4}], r{i};" for i in range(count)
+    )
+
+
 def wait(barrier, parity, qualifiers=""):
     """PTX that waits for a phase of the mbarrier at the address `barrier`."""
     return (
@@ -139,8 +150,10 @@ class Cases:
                 assert ptx.count(edit[0]) == 1, edit
                 ptx = ptx.replace(*edit)
         if assembles:
-            ptxas = ["ptxas", "-arch=sm_100a", "-O0", "-w", "-o", os.devnull, "-"]
-            subprocess.run(ptxas, input=ptx, text=True, check=True)
+            target = re.search(r"\.target (\w+)", ptx)[1]
+            ptxas = ["ptxas", f"-arch={target}", "-O0", "-w", "-o", os.devnull, "-"]
+            done = subprocess.run(ptxas, input=ptx, text=True, capture_output=True)
+            assert done.returncode == 0, done.stderr
         return run_apart(lambda driver: (check or self.check)(driver, ptx))
 
     def _judge(self, name, passed, log):

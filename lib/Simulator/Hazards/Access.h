@@ -26,6 +26,7 @@ enum class Agent : uint8_t {
   MapFetch,
   // The rest work in the async proxy.
   Tma,
+  WarpgroupMma,
   TensorCopy,
   Mma,
 };

@@ -97,6 +97,7 @@ static std::string describeAction(const Access &access, unsigned lane) {
                                            "dealloc ",
                                            "TMA descriptor ",
                                            "TMA ",
+                                           "wgmma ",
                                            "tcgen05.cp ",
                                            "tcgen05.mma "};
   std::string text = concat(agents[static_cast<int>(access.agent)],

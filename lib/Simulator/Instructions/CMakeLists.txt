@@ -14,4 +14,5 @@ target_sources(nvfp4_sim PRIVATE
   TensorMapEdit.cpp
   TensorMemoryOps.cpp
   TensorPipeline.cpp
+  WarpgroupMma.cpp
 )

@@ -80,6 +80,7 @@ void addMachineFamilies(FamilyTable &table) {
           {"cp", decodeCopy},
           {"createpolicy", decodeCreatePolicy},
           {"cvta", decodeConvertAddress},
+          {"discard", decodeHint},
           {"elect", decodeElect},
           {"fence", decodeFence},
           {"getctarank", decodeGetRank},
@@ -101,6 +102,7 @@ void addMachineFamilies(FamilyTable &table) {
           {"stmatrix", decodeMatrixTransfer},
           {"tcgen05", decodeTcgen05},
           {"tensormap", decodeTensorMap},
+          {"wgmma", decodeWarpgroupMma},
       };
   for (auto [opcode, decode] : families)
     table[opcode] = [decode](Decoder &decoder) {

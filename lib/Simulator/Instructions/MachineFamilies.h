@@ -90,6 +90,9 @@ Handler decodeTensorMapAcquire(StatementDecoder &decoder);
 Handler decodeLaunchControl(StatementDecoder &decoder);
 Handler decodeGridDependency(StatementDecoder &decoder);
 
+// WarpgroupMma.cpp
+Handler decodeWarpgroupMma(StatementDecoder &decoder);
+
 // TensorMemoryOps.cpp
 Handler decodeTcgen05(StatementDecoder &decoder);
 

@@ -33,6 +33,12 @@ SharedMatrix SharedMatrix::decode(uint64_t descriptor) {
   return {field(0), field(16), field(32), mode ? 256U >> mode / 2 : 0};
 }
 
+SharedMatrix SharedMatrix::decodeHopper(uint64_t descriptor) {
+  // The swizzles have the same bits as on Blackwell, and the rest is ignored.
+  constexpr uint64_t fields = 0xC00E'3FFF'3FFF'3FFF;
+  return decode((descriptor & fields) | uint64_t(1) << 46);
+}
+
 /// Lists the chunks line by line. A line is a row, or if transposed one k.
 void SharedMatrix::listChunks(const Shape &shape,
                               std::span<uint32_t> addresses) const {
@@ -46,8 +52,10 @@ void SharedMatrix::listChunks(const Shape &shape,
   if (shape.transposedBytes && !span)
     std::swap(groupStep, pitchStep);
   for (uint32_t chunk = 0; chunk < lineChunks; ++chunk) {
-    uint32_t byte = chunk * chunkBytes;
+    uint32_t byte = chunk * chunkBytes + shape.firstRow * shape.transposedBytes;
     uint32_t first = start + byte % pitch + byte / pitch * pitchStep;
+    if (!shape.transposedBytes)
+      first += shape.firstRow / groupRows * groupStep;
     for (uint32_t line = 0; line < lines; ++line)
       addresses[line * lineChunks + chunk] = swizzle(
           first + line % groupRows * pitch + line / groupRows * groupStep,

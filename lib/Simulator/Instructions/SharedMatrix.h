@@ -12,6 +12,9 @@ struct SharedMatrix {
   /// Decodes a tcgen05 shared memory descriptor. Fails if it is not valid.
   static SharedMatrix decode(uint64_t descriptor);
 
+  /// The same for wgmma.
+  static SharedMatrix decodeHopper(uint64_t descriptor);
+
   struct Shape {
     uint32_t rows;
     /// 16 or 32.
@@ -20,6 +23,8 @@ struct SharedMatrix {
     uint32_t transposedBytes = 0;
     /// Whether it must not have been written through a padded tensor map.
     bool isPacked = false;
+    /// How many rows come before those that are read.
+    uint32_t firstRow = 0;
   };
 
   /// Reads the matrix from `cta` into `rows`, K-major and unswizzled. Fails if

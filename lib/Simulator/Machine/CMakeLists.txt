@@ -12,4 +12,5 @@ target_sources(nvfp4_sim PRIVATE
   TensorMemory.cpp
   Warp.cpp
   WarpOrdering.cpp
+  Warpgroup.cpp
 )

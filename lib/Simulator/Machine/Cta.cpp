@@ -35,6 +35,11 @@ MBarrier &Cta::mbarrierAt(uint32_t offset) {
   return mbarriers.try_emplace(offset, *this, offset).first->second;
 }
 
+Warpgroup &Cta::warpgroupOf(const Warp &warp) {
+  return warpgroups.try_emplace(warp.index / Warpgroup::size, cluster.timeline)
+      .first->second;
+}
+
 void Cta::noteVisit(const Warp &warp, Epoch epoch) {
   if (!liveWarps)
     warp.hazard(FaultKind::Race, "the operation is aimed at CTA ", id,

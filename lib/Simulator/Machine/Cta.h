@@ -6,6 +6,7 @@
 #include "Machine/Barriers.h"
 #include "Machine/MBarrier.h"
 #include "Machine/TensorMemory.h"
+#include "Machine/Warpgroup.h"
 
 namespace nvfp4::sim {
 
@@ -38,6 +39,7 @@ public:
   Cta &peer();
   /// The mbarrier at `offset`, which may not have been initialized.
   MBarrier &mbarrierAt(uint32_t offset);
+  Warpgroup &warpgroupOf(const Warp &warp);
 
   /// Says that the running instruction of `warp` is aimed at this CTA, which
   /// therefore must not exit before it knows `epoch`.
@@ -70,6 +72,7 @@ private:
   void checkVisitsOver(const Clock &clock) const;
 
   std::map<uint32_t, MBarrier> mbarriers;
+  std::map<uint32_t, Warpgroup> warpgroups;
   /// By component, the latest visit's time and site.
   std::map<uint32_t, std::pair<uint32_t, Site>> visits;
   bool launchedDependents = false;

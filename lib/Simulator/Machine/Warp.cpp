@@ -105,6 +105,8 @@ void Warp::runPath() {
       continue;
     if (!scoreboard.idle())
       clock.raise({transfers[0]->component, scoreboard.observe(*current)});
+    if (busyWarpgroup)
+      busyWarpgroup->checkRegisters(*this);
     if (current->readsClock)
       setPresets();
 

@@ -18,6 +18,7 @@ namespace nvfp4::sim {
 
 class Cluster;
 class Cta;
+class Warpgroup;
 
 enum class Scope : uint8_t { Cta, Cluster, Gpu };
 
@@ -108,6 +109,8 @@ public:
   /// `clock` at the last `tcgen05.fence::after_thread_sync`.
   Clock fencedClock;
   LoadScoreboard scoreboard;
+  /// Set while a wgmma of its own is unfinished.
+  Warpgroup *busyWarpgroup = nullptr;
 
 private:
   struct Path {

@@ -1,0 +1,159 @@
+//===- WarpgroupMma.cpp - Hopper's wgmma ----------------------------------===//
+
+#include "Instructions/MachineFamilies.h"
+#include "Instructions/SharedMatrix.h"
+#include "Numerics/TensorCore.h"
+
+#include <charconv>
+#include <cstring>
+
+namespace nvfp4::sim {
+namespace {
+
+/// Each warp's share of the 64 rows.
+constexpr unsigned warpRows = 16;
+
+struct WarpgroupMma {
+  struct Input {
+    MmaElement element;
+    /// A descriptor, or for A four registers.
+    std::vector<Reg> regs;
+    bool negate = false;
+    unsigned transposedBytes = 0;
+  };
+
+  void run(Warp &warp) const;
+  void readA(Warp &warp, const Access &access, uint8_t *rows) const;
+  /// Calls `visit` with each element of D, its register, and its shift there.
+  template <typename Visit>
+  void forEachResult(Warp &warp, uint32_t *words, Visit visit) const;
+
+  unsigned n;
+  MmaAccumulator accumulator;
+  std::vector<Reg> d;
+  Input a, b;
+  Reg accumulate;
+};
+
+} // namespace
+
+void WarpgroupMma::readA(Warp &warp, const Access &access,
+                         uint8_t *rows) const {
+  if (a.regs.size() == 1)
+    return SharedMatrix::decodeHopper(warp.read(a.regs[0])[0])
+        .read(warp, warp.cta, access,
+              {.rows = warpRows,
+               .rowBytes = mmaRowBytes,
+               .transposedBytes = a.transposedBytes,
+               .firstRow = warp.index % Warpgroup::size * warpRows},
+              rows);
+  for (unsigned i = 0; i < a.regs.size(); ++i)
+    for (unsigned lane = 0; lane < warpSize; ++lane)
+      std::memcpy(rows + (lane / 4 + i % 2 * 8) * mmaRowBytes + i / 2 * 16 +
+                      lane % 4 * 4,
+                  &warp.read(a.regs[i])[lane], 4);
+}
+
+template <typename Visit>
+void WarpgroupMma::forEachResult(Warp &warp, uint32_t *words,
+                                 Visit visit) const {
+  unsigned packed = accumulator == MmaAccumulator::F16;
+  for (unsigned i = 0; i < n / 2; ++i) {
+    Lanes &reg = warp.write(d[i >> packed]);
+    for (unsigned lane = 0; lane < warpSize; ++lane)
+      visit(words[(lane / 4 + i / 2 % 2 * 8) * n + i / 4 * 8 + lane % 4 * 2 +
+                  i % 2],
+            reg[lane], (i & packed) * 16);
+  }
+}
+
+void WarpgroupMma::run(Warp &warp) const {
+  Access access = warp.asyncAccess(Agent::WarpgroupMma, /*write=*/false,
+                                   warp.cta.warpgroupOf(warp).issue(warp));
+  std::array<uint8_t, warpRows * mmaRowBytes> rowsOfA;
+  std::array<uint8_t, mmaMaxColumns * mmaRowBytes> rowsOfB;
+  readA(warp, access, rowsOfA.data());
+  SharedMatrix::decodeHopper(warp.read(b.regs[0])[0])
+      .read(warp, warp.cta, access, {n, mmaRowBytes, b.transposedBytes},
+            rowsOfB.data());
+
+  std::array<uint32_t, warpRows * mmaMaxColumns> words;
+  forEachResult(warp, words.data(),
+                [](uint32_t &word, uint64_t reg, unsigned shift) {
+                  word = reg >> shift;
+                });
+  multiplyAccumulate(
+      {.m = warpRows,
+       .n = n,
+       .a = {a.element, rowsOfA.data(), nullptr, a.negate},
+       .b = {b.element, rowsOfB.data(), nullptr, b.negate},
+       .d = words.data(),
+       .dStride = n,
+       .accumulate = uniformValue(warp, accumulate, "scale-d") != 0,
+       .accumulator = accumulator});
+  forEachResult(warp, words.data(),
+                [](uint32_t word, uint64_t &reg, unsigned shift) {
+                  reg = shift ? (reg & 0xFFFF) | word << shift : word;
+                });
+  warp.cluster.noteProgress();
+}
+
+static MmaElement takeElement(StatementDecoder &decoder) {
+  using enum MmaElement;
+  static constexpr MmaElement elements[] = {TF32, F16, BF16, E4M3,
+                                            E5M2, U8,  S8};
+  int index =
+      decoder.takeOneOf({"tf32", "f16", "bf16", "e4m3", "e5m2", "u8", "s8"});
+  if (index < 0)
+    decoder.unsupported("it lacks a known input type");
+  return elements[index];
+}
+
+static Handler decodeMultiply(StatementDecoder &decoder) {
+  WarpgroupMma mma = {};
+  std::string_view shape = decoder.takePrefix("m64n").value_or("0");
+  std::from_chars(shape.data(), shape.data() + shape.size(), mma.n);
+  int result = decoder.takeOneOf({"f32", "f16", "s32"});
+  mma.accumulator = decoder.take("satfinite") ? MmaAccumulator::SaturatedS32
+                                              : MmaAccumulator(result);
+  mma.d = decoder.dests(0);
+  mma.a = {takeElement(decoder), decoder.sources(1, Type::get("b64"))};
+  mma.b = {takeElement(decoder), {decoder.integer(2)}};
+  mma.accumulate = decoder.source(3, Type::get("pred"));
+  size_t fragments = mma.a.regs.size();
+  if (result < 0 || mma.n == 0 || mma.n % 8 || mma.n > mmaMaxColumns ||
+      mma.d.size() !=
+          mma.n / (mma.accumulator == MmaAccumulator::F16 ? 4 : 2) ||
+      (fragments != 1 && fragments != 4))
+    decoder.unsupported("its shape does not match its operands");
+
+  unsigned next = 4;
+  if (mma.a.element < MmaElement::U8)
+    for (WarpgroupMma::Input *input : {&mma.a, &mma.b})
+      input->negate = decoder.immediate(next++) < 0;
+  if (mma.a.element == MmaElement::F16 || mma.a.element == MmaElement::BF16)
+    for (WarpgroupMma::Input *input : {&mma.a, &mma.b})
+      if (input->regs.size() == 1 && decoder.immediate(next++))
+        input->transposedBytes = 2;
+  return onWarp([mma](Warp &warp) { mma.run(warp); });
+}
+
+Handler decodeWarpgroupMma(StatementDecoder &decoder) {
+  if (decoder.target() != "sm_90a")
+    decoder.unsupported(concat("it does not exist on ", decoder.target()));
+  decoder.requireAligned();
+  if (decoder.take("fence"))
+    return noEffect();
+  if (decoder.take("commit_group"))
+    return onWarp([](Warp &warp) { warp.cta.warpgroupOf(warp).commit(warp); });
+  if (decoder.take("wait_group"))
+    return onWarp([pending = decoder.immediate(0)](Warp &warp) {
+      Warpgroup &group = warp.cta.warpgroupOf(warp);
+      if (!group.tryWait(warp, pending))
+        warp.retry(group);
+    });
+  decoder.require("mma_async");
+  return decodeMultiply(decoder);
+}
+
+} // namespace nvfp4::sim
