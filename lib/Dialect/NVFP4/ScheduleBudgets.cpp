@@ -11,8 +11,9 @@ using namespace mlir;
 using namespace mlir::nvfp4;
 
 /// A full and an empty barrier.
-static constexpr int64_t kSlotBarrierBytes = 16;
-/// The barriers of the accumulators and of split K, and the address of TMEM.
+static constexpr int64_t kSlotBarrierBytes = 2 * kBarrierBytes;
+/// The barriers of the accumulators and of split K, and the address of TMEM
+/// with its own.
 static constexpr int64_t kBookkeepingBytes = 4 * kSlotBarrierBytes;
 
 /// The columns of a tile that one CTA stores.

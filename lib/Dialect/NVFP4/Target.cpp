@@ -18,8 +18,8 @@ static constexpr TargetSpeeds getBlackwellSpeeds() {
   speeds.l2BytesPerCycle = 2 * speeds.memoryBytesPerCycle;
   speeds.loadBytesPerCycle = 64;
   speeds.storeBytesPerCycle = 32;
-  // Assumed: an SM can keep data in the half of the 126 MB that is near it.
-  speeds.l2Bytes = 63e6;
+  // Assumed: each of eight GPCs has at least 16 SMs.
+  speeds.clusteredMultiprocessors = 128;
   // Published: 900 to 1400 cycles.
   speeds.loadLatency = 1400;
   // Published: 48, 64 and 128 cycles at N = 64, 128 and 256; 43.5 for a pair at
@@ -31,6 +31,7 @@ static constexpr TargetSpeeds getBlackwellSpeeds() {
   // Assumed.
   speeds.epilogueCyclesPerColumn = 6;
   speeds.launchLatency = 3500;
+  speeds.dependentLaunchLatency = 1000;
   speeds.setupLatency = 500;
   speeds.clusterLatency = 250;
   return speeds;
@@ -46,6 +47,7 @@ static constexpr Target getBlackwell(StringRef name, bool isKnownToVerifier) {
           /*sharedMemoryBytes=*/232448,
           /*tmemColumns=*/512,
           /*maxClusterSize=*/8,
+          /*storeBytes=*/32,
           kBlackwellTileColumns,
           /*mmaDepth=*/64,
           getBlackwellSpeeds()};

@@ -1,9 +1,16 @@
-//===- KernelOps.cpp - Verifiers of kernels and launches ------------------===//
+//===- KernelOps.cpp - Kernels and launches -------------------------------===//
 
 #include "nvfp4/Dialect/NVTile/NVTile.h"
 
 using namespace mlir;
 using namespace mlir::nvfp4::nvtile;
+
+const nvfp4::Schedule &nvfp4::nvtile::getSchedule(Operation *op) {
+  auto kernel = dyn_cast<KernelOp>(op);
+  if (!kernel)
+    kernel = op->getParentOfType<KernelOp>();
+  return kernel.getSchedule().getValue();
+}
 
 LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
   auto kernel = symbols.lookupNearestSymbolFrom<KernelOp>(*this, getKernel());

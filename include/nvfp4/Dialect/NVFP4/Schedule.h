@@ -48,12 +48,12 @@ struct Schedule {
 
   const Target *target;
   ScheduleField<std::array<int64_t, 3>> tile{{128, 128, 256}};
-  ScheduleField<int64_t> stages{0};
+  ScheduleField<int64_t> stages{1};
   ScheduleField<int64_t> ctaGroup{1};
   ScheduleField<std::array<int64_t, 2>> cluster{{1, 1}};
   ScheduleField<int64_t> splitK{1};
   ScheduleField<bool> swap{false};
-  ScheduleField<int64_t> accumulators{0};
+  ScheduleField<int64_t> accumulators{1};
   ScheduleField<int64_t> tmemColumns{0};
   ScheduleField<int64_t> mmaK{64};
   ScheduleField<bool> reuseLhs{false};

@@ -15,7 +15,11 @@ constexpr int64_t kTmemLanes = 128;
 constexpr int64_t kAtomColumns = 4;
 /// Operands are staged in slabs of this many values along K: one 128-byte
 /// swizzle row.
-constexpr int64_t kSlabDepth = 256;
+constexpr int64_t kSlabDepth = 256, kSlabBytes = 128;
+/// Swizzled operands must start where the pattern does.
+constexpr int64_t kSwizzleAlignment = 1024;
+constexpr int64_t kTensorMapAlignment = 64;
+constexpr int64_t kBarrierBytes = 8;
 
 /// What the cost model knows of a GPU's speed. Times are in SM clock cycles.
 struct TargetSpeeds {
@@ -24,7 +28,8 @@ struct TargetSpeeds {
   double memoryBytesPerCycle, l2BytesPerCycle;
   /// Bytes a cycle that one SM takes in, and that it stores.
   double loadBytesPerCycle, storeBytesPerCycle;
-  double l2Bytes;
+  /// The SMs that clusters of more than two CTAs can fill.
+  int64_t clusteredMultiprocessors;
   /// From issuing a TMA load of data in memory to seeing it complete.
   double loadLatency;
   /// An MMA issues every `max(mmaIssueFloor, N * mmaCyclesPerColumn)` cycles.
@@ -34,7 +39,7 @@ struct TargetSpeeds {
   /// To read, convert and store one column of one accumulator.
   double epilogueCyclesPerColumn;
   /// From one kernel's end to the first instruction of the next.
-  double launchLatency;
+  double launchLatency, dependentLaunchLatency;
   /// To initialize barriers, and for a cluster to meet once.
   double setupLatency, clusterLatency;
 };
@@ -50,6 +55,8 @@ struct Target {
   /// What one CTA may use.
   int64_t sharedMemoryBytes, tmemColumns;
   int64_t maxClusterSize;
+  /// The widest store that one thread makes to global memory.
+  int64_t storeBytes;
   /// The N extents that a tile may have, and the K extent of one MMA.
   ArrayRef<int64_t> tileColumns;
   int64_t mmaDepth;

@@ -15,11 +15,10 @@ def NVTile_SingleThread : NativeOpTrait<"SingleThread"> {
   let cppNamespace = "::mlir::nvfp4::nvtile";
 }
 
-def NVTile_ElectOp : NVTile_Op<"elect", [
-    NoRegionArguments, NoTerminator, RecursiveMemoryEffects, SingleBlock]> {
-  let summary = "Code that one thread of the warp runs, always the same one";
-  let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = "attr-dict-with-keyword $region";
+def NVTile_ElectOp : NVTile_Op<"elect"> {
+  let summary = "True in one thread of the warp, always the same one";
+  let results = (outs I1:$result);
+  let assemblyFormat = "attr-dict";
 }
 
 //===----------------------------------------------------------------------===//
@@ -125,13 +124,12 @@ def NVTile_FenceOp : NVTile_Op<"fence"> {
 def NVTile_SyncOp : NVTile_Op<"sync"> {
   let summary = "Meets other threads, or another kernel";
   let description = [{
-    `cta` with `warps` meets only that many warps. `previous_grid` waits until
-    the kernel before this one is complete, and `start_next_grid` lets the one
-    after it begin its set-up.
+    `cluster_relaxed` orders no memory access. `previous_grid` waits until the
+    kernel before this one is complete, and `start_next_grid` lets the one after
+    it begin its set-up.
   }];
-  let arguments = (ins NVTile_SyncKind:$kind,
-                       DefaultValuedAttr<I64Attr, "0">:$warps);
-  let assemblyFormat = "$kind (`warps` $warps^)? attr-dict";
+  let arguments = (ins NVTile_SyncKind:$kind);
+  let assemblyFormat = "$kind attr-dict";
 }
 
 //===----------------------------------------------------------------------===//
@@ -163,7 +161,8 @@ def NVTile_TmaPrefetchOp : NVTile_Op<"tma.prefetch", [NVTile_SingleThread]> {
 }
 
 //===----------------------------------------------------------------------===//
-// tcgen05. With `pair`, an op acts in both CTAs of a pair.
+// tcgen05. With `pair`, an op acts in both CTAs of a pair. Matrices in shared
+// memory are given by their offset in the CTA, in units of 16 bytes.
 //===----------------------------------------------------------------------===//
 
 class NVTile_Tcgen05Op<string mnemonic, dag args, string format,

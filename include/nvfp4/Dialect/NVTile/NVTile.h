@@ -25,6 +25,9 @@ namespace mlir::nvfp4::nvtile {
 template <typename ConcreteOp>
 class SingleThread : public OpTrait::TraitBase<ConcreteOp, SingleThread> {};
 
+/// Returns the schedule of the kernel that is, or contains, `op`.
+const Schedule &getSchedule(Operation *op);
+
 /// Returns the type of a buffer in `memory` that holds `tile`.
 MemRefType getBufferType(ShapedType tile, Memory memory);
 

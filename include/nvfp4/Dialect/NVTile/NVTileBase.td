@@ -18,7 +18,11 @@ def NVTile_Dialect : Dialect {
     It holds a kernel at three levels: a sequential program on tiles, rings of
     buffers between asynchronous engines, and single hardware operations.
   }];
-  let dependentDialects = ["::mlir::nvfp4::NVFP4Dialect"];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::gpu::GPUDialect",
+    "::mlir::LLVM::LLVMDialect", "::mlir::memref::MemRefDialect",
+    "::mlir::nvfp4::NVFP4Dialect", "::mlir::scf::SCFDialect",
+    "::mlir::vector::VectorDialect"];
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
 }

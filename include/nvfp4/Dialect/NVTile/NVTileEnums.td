@@ -54,10 +54,9 @@ def NVTile_FenceKind : NVTile_Enum<"FenceKind", "fence", [
 def NVTile_SyncKind : NVTile_Enum<"SyncKind", "synchronization", [
   I32EnumAttrCase<"Warp", 0, "warp">,
   I32EnumAttrCase<"Cta", 1, "cta">,
-  I32EnumAttrCase<"ClusterArrive", 2, "cluster_arrive">,
-  I32EnumAttrCase<"ClusterArriveRelaxed", 3, "cluster_arrive_relaxed">,
-  I32EnumAttrCase<"ClusterWait", 4, "cluster_wait">,
-  I32EnumAttrCase<"PreviousGrid", 5, "previous_grid">,
-  I32EnumAttrCase<"StartNextGrid", 6, "start_next_grid">]>;
+  I32EnumAttrCase<"Cluster", 2, "cluster">,
+  I32EnumAttrCase<"ClusterRelaxed", 3, "cluster_relaxed">,
+  I32EnumAttrCase<"PreviousGrid", 4, "previous_grid">,
+  I32EnumAttrCase<"StartNextGrid", 5, "start_next_grid">]>;
 
 #endif // NVFP4_DIALECT_NVTILE_NVTILEENUMS_TD

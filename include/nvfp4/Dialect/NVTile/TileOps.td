@@ -14,6 +14,8 @@ include "nvfp4/Dialect/NVTile/NVTileBase.td"
 
 def NVTile_Tile : RankedTensorOf<[AnyFloat], [HasAnyRankOfPred<[2]>], "tile">;
 def NVTile_Buffer : MemRefRankOf<[AnyFloat], [2]>;
+def NVTile_TileOrBuffer
+    : AnyTypeOf<[NVTile_Tile, NVTile_Buffer], "", "::mlir::ShapedType">;
 
 class NVTile_LoadLikeOp<string mnemonic, dag extra, string format>
     : NVTile_Op<mnemonic> {
@@ -56,11 +58,11 @@ def NVTile_AsyncLoadOp : NVTile_LoadLikeOp<"async_load",
   }];
 }
 
-class NVTile_MmaLikeOp<string mnemonic, Type tile, dag extra,
+class NVTile_MmaLikeOp<string mnemonic, Type accType, Type tile, dag extra,
                        list<Trait> traits = []>
     : NVTile_Op<mnemonic, traits # [AttrSizedOperandSegments]> {
   let arguments = !con(
-    (ins tile:$acc, tile:$lhs, tile:$lhs_scales, tile:$rhs, tile:$rhs_scales),
+    (ins accType:$acc, tile:$lhs, tile:$lhs_scales, tile:$rhs, tile:$rhs_scales),
     extra,
     (ins Optional<Index>:$rhs_scale_row, Optional<Index>:$depth,
          UnitAttr:$pair));
@@ -75,8 +77,9 @@ class NVTile_MmaLikeOp<string mnemonic, Type tile, dag extra,
   let hasVerifier = 1;
 }
 
-def NVTile_MmaOp : NVTile_MmaLikeOp<"mma", NVTile_Tile, (ins),
-    [Pure, AllTypesMatch<["acc", "result"]>]> {
+def NVTile_MmaOp
+    : NVTile_MmaLikeOp<"mma", NVTile_Tile, NVTile_TileOrBuffer, (ins), [
+        AllTypesMatch<["acc", "result"]>, MemoryEffects<[MemRead]>]> {
   let summary = "Adds the product of two scaled tiles to an accumulator";
   let description = [{
     ```
@@ -92,8 +95,8 @@ def NVTile_MmaOp : NVTile_MmaLikeOp<"mma", NVTile_Tile, (ins),
   let assemblyFormat = operandsFormat # typesFormat;
 }
 
-def NVTile_AsyncMmaOp
-    : NVTile_MmaLikeOp<"async_mma", NVTile_Buffer, (ins I1:$accumulate)> {
+def NVTile_AsyncMmaOp : NVTile_MmaLikeOp<"async_mma",
+    NVTile_Buffer, NVTile_Buffer, (ins I1:$accumulate)> {
   let summary = "Starts an `mma` from shared memory into tensor memory";
   let description = [{
     `acc` is overwritten unless `accumulate` is true.
@@ -118,7 +121,7 @@ def NVTile_StoreOp : NVTile_Op<"store", [AttrSizedOperandSegments, SingleBlock]>
     }
     ```
   }];
-  let arguments = (ins Variadic<AnyTypeOf<[NVTile_Tile, NVTile_Buffer]>>:$accs,
+  let arguments = (ins Variadic<NVTile_TileOrBuffer>:$accs,
                        AnyMemRef:$dest, Variadic<Index>:$indices,
                        Optional<I1>:$written,
                        UnitAttr:$transposed, UnitAttr:$split);
