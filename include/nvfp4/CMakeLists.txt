@@ -1,3 +1,4 @@
+add_subdirectory(Conversion)
 add_subdirectory(Dialect)
 add_subdirectory(Linalg)
-add_subdirectory(Conversion/Host)
+add_subdirectory(Transforms)

@@ -3,21 +3,14 @@
 #ifndef NVFP4_CONVERSION_HOST_PASSES_H
 #define NVFP4_CONVERSION_HOST_PASSES_H
 
+#include "nvfp4/HostABI.h"
+
 #include "mlir/Pass/Pass.h"
 
 namespace mlir::nvfp4 {
 
 #define GEN_PASS_DECL
 #include "nvfp4/Conversion/Host/Passes.h.inc"
-
-/// Who calls the module's functions.
-enum class HostABI {
-  /// C does. All host code is lowered to the LLVM dialect.
-  C,
-  /// Other code of the same compiler does. Functions keep their signatures,
-  /// and ops that are not ours are left alone.
-  Embedded
-};
 
 /// Adds the passes that take functions on tensors to the C ABI's buffers.
 void buildBufferizationPipeline(OpPassManager &pm);

@@ -1,0 +1,2 @@
+add_subdirectory(Host)
+add_subdirectory(NVTileToNVVM)

@@ -1,0 +1,139 @@
+//===- KernelBuilder.h - Building kernel code -------------------*- C++ -*-===//
+
+#ifndef NVFP4_TRANSFORMS_KERNELBUILDER_H
+#define NVFP4_TRANSFORMS_KERNELBUILDER_H
+
+#include "nvfp4/Dialect/NVTile/NVTile.h"
+
+#include "mlir/IR/Builders.h"
+
+namespace mlir::nvfp4 {
+
+class KernelBuilder;
+
+/// An integer SSA value on which C++ operators build, and fold, `arith` ops.
+/// Division is unsigned and comparison is signed.
+class Int {
+public:
+  /// A value of the same type, or a constant that takes that type.
+  struct Operand {
+    Operand(Int other) : value(other) {}
+    Operand(Value value) : value(value) {}
+    Operand(int64_t constant) : constant(constant) {}
+    Value value;
+    int64_t constant = 0;
+  };
+
+  Int(KernelBuilder &builder, Value value) : builder(&builder), value(value) {}
+  operator Value() const { return value; }
+
+  Int operator+(Operand rhs) const;
+  Int operator-(Operand rhs) const;
+  Int operator*(Operand rhs) const;
+  Int operator/(Operand rhs) const;
+  Int operator%(Operand rhs) const;
+  Int operator&(Operand rhs) const;
+  Int operator|(Operand rhs) const;
+  Int operator^(Operand rhs) const;
+  Int operator<<(Operand rhs) const;
+  Int operator==(Operand rhs) const;
+  Int operator!=(Operand rhs) const;
+  Int operator<(Operand rhs) const;
+  Int operator>(Operand rhs) const;
+  Int min(Operand rhs) const;
+  Int ceilDiv(int64_t divisor) const {
+    return (*this + (divisor - 1)) / divisor;
+  }
+
+  /// Converts an `index` to an integer of `width` bits.
+  Int toInteger(unsigned width) const;
+
+private:
+  Value materialize(Operand operand) const;
+  template <typename OpTy, typename... Args>
+  Int build(Operand rhs, Args... leading) const;
+
+  KernelBuilder *builder;
+  Value value;
+};
+
+/// A builder with shorthands for what kernel passes build most.
+class KernelBuilder : public ImplicitLocOpBuilder {
+public:
+  /// Builds before `op`, at its location.
+  explicit KernelBuilder(Operation *op)
+      : ImplicitLocOpBuilder(op->getLoc(), op) {}
+
+  Int wrap(Value value) { return {*this, value}; }
+  Int constant(Type type, int64_t value);
+  Int index(int64_t value) { return constant(getIndexType(), value); }
+  Int i32(int64_t value) { return constant(getI32Type(), value); }
+  Int boolean(bool value) { return constant(getI1Type(), value); }
+  Int select(Value condition, Value ifTrue, Value ifFalse);
+  Value zero(ShapedType type);
+  Value splat(VectorType type, Value element);
+
+  /// The size of a memref's dimension, counting from the end if negative.
+  Int dim(Value memref, int64_t dim);
+  /// A stride of an operand, in elements, as an `i64`.
+  Int stride(Value operand, int64_t dim);
+  /// The address in global memory of an operand's element.
+  Value elementPointer(Value operand, ValueRange indices);
+
+  Int threadId();
+  Int blockId();
+  Int gridSize();
+
+  using Body = function_ref<void()>;
+  /// Builds an `scf.if`, or just the branch that a constant condition takes.
+  void ifThen(Value condition, Body then, Body otherwise = nullptr);
+  /// Builds an `scf.for` from `begin` up to `end`.
+  void forEach(Value begin, Value end, int64_t step,
+               function_ref<void(Int)> body);
+  /// Builds `body` for each problem of the launch.
+  void forEachProblem(nvtile::KernelOp kernel, function_ref<void(Int)> body);
+  /// Builds a role and its body.
+  nvtile::RoleOp role(StringRef name, int64_t beginWarp, int64_t endWarp,
+                      Body body);
+
+  /// Reserves on-chip memory, at the start of the kernel.
+  Int allocate(nvtile::Memory memory, int64_t size, int64_t alignment);
+  /// Declares a ring, at the start of the kernel.
+  Value createRing(nvtile::RingType type,
+                   nvtile::Axes peers = nvtile::Axes::None,
+                   int64_t overlap = 0);
+
+private:
+  void moveToDeclarations();
+};
+
+/// Checks that the memrefs among `values`, which `user` takes, have addresses.
+LogicalResult verifyBuffersArePlaced(Operation *user, ValueRange values);
+
+/// Returns the address of a buffer that has one.
+inline Value getAddress(Value buffer) {
+  return buffer.getDefiningOp<nvtile::ViewOp>().getAddress();
+}
+
+/// Returns the ops of type `OpTy` under `root`, so that they may be erased.
+template <typename OpTy>
+SmallVector<OpTy> collect(Operation *root) {
+  SmallVector<OpTy> ops;
+  root->walk([&](OpTy op) { ops.push_back(op); });
+  return ops;
+}
+
+/// Returns true if `root` is, or contains, one of the `OpTys`.
+template <typename... OpTys>
+bool contains(Operation *root) {
+  return root
+      ->walk([](Operation *op) {
+        return isa<OpTys...>(op) ? WalkResult::interrupt()
+                                 : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+} // namespace mlir::nvfp4
+
+#endif // NVFP4_TRANSFORMS_KERNELBUILDER_H

@@ -1,0 +1,39 @@
+//===- KernelModule.h - The GPU module that holds kernels -------*- C++ -*-===//
+
+#ifndef NVFP4_TRANSFORMS_KERNELMODULE_H
+#define NVFP4_TRANSFORMS_KERNELMODULE_H
+
+#include "nvfp4/Dialect/NVTile/NVTile.h"
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::nvfp4 {
+
+/// Returns an empty kernel, outside any module, that is named after `op`.
+OwningOpRef<nvtile::KernelOp> createKernel(Operation *op,
+                                           const Schedule &schedule,
+                                           ArrayRef<Type> operandTypes,
+                                           int64_t problems = 1);
+
+/// Gathers the kernels of a module in one `gpu.module`, which is made on first
+/// use unless an earlier pass left one with kernels in it.
+class KernelModule {
+public:
+  explicit KernelModule(ModuleOp host);
+
+  /// Adds `kernel`, unless an equal one was added before, and returns the
+  /// symbol to launch. Fails if the other kernels have another target.
+  FailureOr<SymbolRefAttr> insert(OwningOpRef<nvtile::KernelOp> kernel);
+
+private:
+  ModuleOp host;
+  std::optional<SymbolTable> symbols;
+  const Target *target = nullptr;
+  /// The kernels so far, by their operand types and schedule.
+  DenseMap<std::pair<Attribute, Attribute>, SmallVector<nvtile::KernelOp, 1>>
+      kernels;
+};
+
+} // namespace mlir::nvfp4
+
+#endif // NVFP4_TRANSFORMS_KERNELMODULE_H

@@ -1,0 +1,169 @@
+//===- Passes.td - Passes that build kernels ---------------*- tablegen -*-===//
+//
+// In pipeline order. Every `nvtile-` pass is internal, like its dialect.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NVFP4_TRANSFORMS_PASSES_TD
+#define NVFP4_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def SelectSchedulePass : Pass<"nvfp4-select-schedule", "::mlir::ModuleOp"> {
+  let summary = "Give every matmul a complete schedule";
+  let description = [{
+    Fields that a schedule gives are kept, and a cost model chooses the others.
+    A matmul on memrefs with a dynamic M and no `tile` becomes a few copies with
+    different schedules, of which one runs.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", [{""}],
+           "The GPU to compile for. The default is the one that the module's "
+           "schedules name, or else sm_100a">];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::memref::MemRefDialect",
+                           "::mlir::scf::SCFDialect"];
+}
+
+def TilePass : Pass<"nvtile-tile", "::mlir::ModuleOp"> {
+  let summary = "(internal) Turn each matmul into a sequential tile program";
+  let description = [{
+    The op becomes a launch of a kernel that loops over problems, output tiles
+    and K. No later pass knows which op it was. Equal ops share one kernel.
+  }];
+  let dependentDialects = ["::mlir::nvfp4::nvtile::NVTileDialect",
+                           "::mlir::NVVM::NVVMDialect"];
+}
+
+// These need no dependent dialects: nvtile loads all that kernels are made of.
+class KernelPass<string name, string text>
+    : Pass<"nvtile-" # name, "::mlir::nvfp4::nvtile::KernelOp"> {
+  let summary = "(internal) " # text;
+}
+
+def SplitKPass : KernelPass<"split-k", "Divide K among the CTAs of a cluster"> {
+  let description = [{
+    Each CTA takes a run of whole K tiles, which may be empty.
+  }];
+}
+
+def MulticastLoadsPass
+    : KernelPass<"multicast-loads", "Give a cluster neighbouring tiles"> {
+  let description = [{
+    Each load is marked with the cluster axis along which it is the same.
+  }];
+}
+
+def PairCtasPass : KernelPass<"pair-ctas", "Share each MMA between two CTAs"> {
+  let description = [{
+    Each CTA keeps half of the M side with its scales and accumulators, half of
+    the N side's values, and all of the N side's scales.
+  }];
+}
+
+def DistributeTilesPass
+    : KernelPass<"distribute-tiles", "Deal tiles to persistent clusters"> {
+  let description = [{
+    `scf.forall` becomes a loop over every n-th tile in raster order, where n is
+    the number of clusters. The deal runs on from one problem to the next.
+  }];
+}
+
+def PipelineLoadsPass
+    : KernelPass<"pipeline-loads", "Pass operands through a ring"> {
+  let description = [{
+    The loads of a block fill one slot. The program is still sequential, since
+    each wait follows its commit.
+  }];
+}
+
+def PlaceAccumulatorsPass
+    : KernelPass<"place-accumulators", "Keep accumulators in tensor memory"> {
+  let description = [{
+    Accumulators become a ring between the MMAs and the store. They are never
+    cleared: the first MMA overwrites, and the store learns whether any ran.
+  }];
+}
+
+def WarpSpecializePass
+    : KernelPass<"warp-specialize", "Give each engine its own warps"> {
+  let description = [{
+    Each role is a copy of the program that keeps one engine's ops.
+  }];
+}
+
+def ExpandEpiloguePass
+    : KernelPass<"expand-epilogue", "Drain accumulators a chunk at a time"> {
+  let description = [{
+    Overlapped accumulators give up their shared columns first. The parts of a
+    split tile pass through a ring between CTAs, each of which sums and stores
+    its own columns.
+  }];
+}
+
+def AssignCursorsPass
+    : KernelPass<"assign-cursors", "Track the slot that each ring end is at"> {
+  let description = [{
+    Cursors are carried through every loop, so they run on across tiles. Each
+    producer ends by draining its ring.
+  }];
+}
+
+def LowerRingsPass
+    : KernelPass<"lower-rings", "Turn rings into buffers and barriers">;
+
+def ExpandLoadsPass
+    : KernelPass<"expand-loads", "Turn loads of tiles into TMA copies"> {
+  let description = [{
+    The CTAs that share a multicast tile each copy a part of it to all.
+  }];
+}
+
+def ExpandMmasPass
+    : KernelPass<"expand-mmas", "Turn MMAs of tiles into instructions"> {
+  let description = [{
+    Consecutive MMAs advance along K together and copy shared scales once. In a
+    K tail, steps past the depth are skipped, and the dead scales of a partly
+    used atom are zeroed, since padding may hold NaN.
+  }];
+}
+
+def ExpandChunksPass
+    : KernelPass<"expand-chunks", "Turn chunks into loads and stores"> {
+  let description = [{
+    A row of output uses the widest stores that its address allows, and single
+    elements at the edge.
+  }];
+}
+
+def AllocateTmemPass
+    : KernelPass<"allocate-tmem", "Lay out, take and free tensor memory">;
+
+def AllocateSharedPass : KernelPass<"allocate-shared", "Lay out shared memory">;
+
+def BuildProloguePass
+    : KernelPass<"build-prologue", "Order what precedes the first load"> {
+  let description = [{
+    One warp creates the barriers while another prefetches tensor maps. Under
+    dependent launch, each role waits for the previous kernel just before it
+    first touches global memory.
+  }];
+}
+
+def ElectIssuersPass
+    : KernelPass<"elect-issuers", "Run single-thread ops in one thread"> {
+  let description = [{
+    A role that needs nothing of its other threads runs whole in the elected
+    one. Elsewhere, neighbouring single-thread ops share an election.
+  }];
+}
+
+def PackParametersPass
+    : KernelPass<"pack-parameters", "Lay out the kernel's parameter block"> {
+  let description = [{
+    Everything that the kernel asks of its operands becomes a field, and the
+    kernel gets its launch configuration.
+  }];
+}
+
+#endif // NVFP4_TRANSFORMS_PASSES_TD

@@ -1,0 +1,132 @@
+//===- ConvertToNVVM.cpp - From kernels to functions ----------------------===//
+
+#include "MachinePatterns.h"
+#include "nvfp4/Conversion/NVTileToNVVM/Passes.h"
+#include "nvfp4/Dialect/NVTile/NVTile.h"
+
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace mlir::nvfp4 {
+#define GEN_PASS_DEF_CONVERTTONVVMPASS
+#include "nvfp4/Conversion/NVTileToNVVM/Passes.h.inc"
+} // namespace mlir::nvfp4
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using namespace mlir::nvfp4::nvtile;
+using NVVM::NVVMDialect;
+
+/// Turns each role into a branch on the warp's number.
+static void branchToRoles(KernelOp kernel, IRRewriter &b) {
+  b.setInsertionPointToStart(kernel.getBody());
+  Value warp = gpu::SubgroupIdOp::create(b, kernel.getLoc(), IntegerAttr());
+  for (RoleOp role : llvm::make_early_inc_range(kernel.getOps<RoleOp>())) {
+    b.setInsertionPoint(role);
+    Location loc = role.getLoc();
+    Value begin = arith::ConstantIndexOp::create(b, loc, role.getBegin());
+    Value count = arith::ConstantIndexOp::create(b, loc, role.getNumWarps());
+    Value isInRole = arith::CmpIOp::create(
+        b, loc, arith::CmpIPredicate::ult,
+        arith::SubIOp::create(b, loc, warp, begin), count);
+    b.inlineBlockBefore(role.getBody(),
+                        scf::IfOp::create(b, loc, isInRole).thenYield());
+    b.eraseOp(role);
+  }
+}
+
+/// Moves the kernel's body to a function that takes the parameter block.
+static LLVM::LLVMFuncOp createFunction(KernelOp kernel, IRRewriter &b) {
+  LaunchConfigAttr config = kernel.getConfigAttr();
+  b.setInsertionPoint(kernel);
+  auto function = LLVM::LLVMFuncOp::create(
+      b, kernel.getLoc(), kernel.getSymName(),
+      LLVM::LLVMFunctionType::get(b.getType<LLVM::LLVMVoidType>(),
+                                  {b.getType<LLVM::LLVMPointerType>()}));
+
+  int64_t bytes = config.getCapacity() * config.getRecordBytes() + 4;
+  function.setArgAttr(
+      0, LLVM::LLVMDialect::getByValAttrName(),
+      TypeAttr::get(LLVM::LLVMArrayType::get(b.getI8Type(), bytes)));
+  function.setArgAttr(0, LLVM::LLVMDialect::getAlignAttrName(),
+                      b.getI64IntegerAttr(kTensorMapAlignment));
+  function.setArgAttr(0, NVVMDialect::getGridConstantAttrName(),
+                      b.getUnitAttr());
+
+  auto alongX = [&](int32_t size) {
+    return b.getDenseI32ArrayAttr({size, 1, 1});
+  };
+  function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), b.getUnitAttr());
+  function->setAttr(NVVMDialect::getKernelFuncAttrName(), b.getUnitAttr());
+  function->setAttr(NVVMDialect::getReqntidAttrName(),
+                    alongX(config.getThreads()));
+  if (config.getClusterSize() > 1)
+    function->setAttr(NVVMDialect::getClusterDimAttrName(),
+                      alongX(config.getClusterSize()));
+
+  b.setInsertionPointToStart(function.addEntryBlock(b));
+  b.inlineBlockBefore(kernel.getBody(),
+                      LLVM::ReturnOp::create(b, kernel.getLoc(), ValueRange()));
+  b.eraseOp(kernel);
+  return function;
+}
+
+static void declareSharedMemory(gpu::GPUModuleOp module, OpBuilder &b) {
+  if (module.lookupSymbol(kSharedMemorySymbol))
+    return;
+  b.setInsertionPointToStart(module.getBody());
+  LLVM::GlobalOp::create(
+      b, module.getLoc(), LLVM::LLVMArrayType::get(b.getI8Type(), 0),
+      /*isConstant=*/false, LLVM::Linkage::External, kSharedMemorySymbol,
+      Attribute(), kSwizzleAlignment, llvm::to_underlying(Memory::Shared));
+}
+
+static LogicalResult convertBodies(ArrayRef<Operation *> functions,
+                                   MLIRContext *context) {
+  LowerToLLVMOptions options(context);
+  options.overrideIndexBitwidth(32);
+  LLVMTypeConverter converter(context, options);
+  RewritePatternSet patterns(context);
+  populateMachineToNVVMPatterns(converter, patterns);
+  populateSCFToControlFlowConversionPatterns(patterns);
+  populateVectorToLLVMConversionPatterns(converter, patterns);
+  arith::populateArithToLLVMConversionPatterns(converter, patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
+  ub::populateUBToLLVMConversionPatterns(converter, patterns);
+
+  LLVMConversionTarget target(*context);
+  target.addLegalDialect<NVVMDialect>();
+  return applyFullConversion(functions, target, std::move(patterns));
+}
+
+namespace {
+struct ConvertToNVVMPass
+    : nvfp4::impl::ConvertToNVVMPassBase<ConvertToNVVMPass> {
+  void runOnOperation() override {
+    gpu::GPUModuleOp module = getOperation();
+    IRRewriter rewriter(&getContext());
+    SmallVector<Operation *> functions;
+    for (KernelOp kernel : llvm::to_vector(module.getOps<KernelOp>())) {
+      if (!kernel.getConfig()) {
+        kernel.emitOpError("needs a config; run --nvtile-pack-parameters");
+        return signalPassFailure();
+      }
+      declareSharedMemory(module, rewriter);
+      branchToRoles(kernel, rewriter);
+      functions.push_back(createFunction(kernel, rewriter));
+    }
+    if (failed(convertBodies(functions, &getContext())))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,368 @@
+//===- MachinePatterns.cpp - From machine ops to NVVM ---------------------===//
+//
+// NVVM ops change between MLIR releases, so this file alone creates them.
+//
+//===----------------------------------------------------------------------===//
+
+#include "MachinePatterns.h"
+#include "Descriptors.h"
+#include "nvfp4/Dialect/NVFP4/Format.h"
+#include "nvfp4/Dialect/NVTile/NVTile.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using namespace mlir::nvfp4::nvtile;
+using Space = NVVM::NVVMMemorySpace;
+
+namespace {
+/// What a pattern builds with.
+struct Emitter {
+  template <typename OpTy, typename... Args>
+  OpTy create(Args &&...args) {
+    return OpTy::create(rewriter, loc, std::forward<Args>(args)...);
+  }
+  Value constant(unsigned width, uint64_t value) {
+    return create<LLVM::ConstantOp>(rewriter.getIntegerType(width),
+                                    APInt(width, value));
+  }
+  Type i32() { return rewriter.getI32Type(); }
+  Type pointerType(Space space) {
+    return rewriter.getType<LLVM::LLVMPointerType>(llvm::to_underlying(space));
+  }
+  Value pointer(Value address, Space space = Space::Shared) {
+    return create<LLVM::IntToPtrOp>(pointerType(space), address);
+  }
+  Value sharedPointer(Value address, bool remote) {
+    return pointer(address, remote ? Space::SharedCluster : Space::Shared);
+  }
+
+  ConversionPatternRewriter &rewriter;
+  Location loc;
+};
+} // namespace
+
+static NVVM::CTAGroupKind getGroup(bool pair) {
+  return pair ? NVVM::CTAGroupKind::CTA_2 : NVVM::CTAGroupKind::CTA_1;
+}
+
+static NVVM::MemScopeKind getScope(bool cluster) {
+  return cluster ? NVVM::MemScopeKind::CLUSTER : NVVM::MemScopeKind::CTA;
+}
+
+//===----------------------------------------------------------------------===//
+// Threads and parameters
+//===----------------------------------------------------------------------===//
+
+static Value emit(Emitter &e, gpu::ThreadIdOp, gpu::ThreadIdOp::Adaptor) {
+  return e.create<NVVM::ThreadIdXOp>(e.i32());
+}
+
+static Value emit(Emitter &e, gpu::BlockIdOp, gpu::BlockIdOp::Adaptor) {
+  return e.create<NVVM::BlockIdXOp>(e.i32());
+}
+
+static Value emit(Emitter &e, gpu::GridDimOp, gpu::GridDimOp::Adaptor) {
+  return e.create<NVVM::GridDimXOp>(e.i32());
+}
+
+/// Returns the warp's number. Taking it from lane 0 shows ptxas that it is
+/// uniform, so that roles can keep their state in uniform registers.
+static Value emit(Emitter &e, gpu::SubgroupIdOp, gpu::SubgroupIdOp::Adaptor) {
+  Value warp = e.create<LLVM::UDivOp>(e.create<NVVM::ThreadIdXOp>(e.i32()),
+                                      e.constant(32, kWarpSize));
+  return e.create<NVVM::ShflOp>(
+      e.i32(), e.constant(32, UINT32_MAX), warp, e.constant(32, 0),
+      e.constant(32, kWarpSize - 1), NVVM::ShflKind::idx, UnitAttr());
+}
+
+static Value emit(Emitter &e, ElectOp op, ElectOp::Adaptor) {
+  return e.create<NVVM::ElectSyncOp>(op.getType(), /*membermask=*/Value());
+}
+
+static Value emit(Emitter &e, ParameterOp op, ParameterOp::Adaptor in) {
+  Value block = op->getParentOfType<LLVM::LLVMFuncOp>().getArgument(0);
+  Value field = e.create<LLVM::GEPOp>(block.getType(), e.rewriter.getI8Type(),
+                                      block, ValueRange{in.getOffset()});
+  if (op.getAddress())
+    return field;
+  return e.create<LLVM::LoadOp>(op.getType().isIndex() ? e.i32() : op.getType(),
+                                field);
+}
+
+/// `tanh.approx` would take one instruction fewer, but is not accurate enough.
+static Value emitSilu(Emitter &e, Value x) {
+  Type f32 = x.getType();
+  auto constant = [&](float value) {
+    return e.create<LLVM::ConstantOp>(f32, e.rewriter.getF32FloatAttr(value));
+  };
+  Value exponent = e.create<LLVM::FMulOp>(x, constant(-llvm::numbers::log2ef));
+  Value power = e.create<LLVM::CallIntrinsicOp>(
+                     f32, e.rewriter.getStringAttr("llvm.nvvm.ex2.approx.ftz"),
+                     ValueRange{exponent})
+                    .getResult(0);
+  Value sigmoid = e.create<NVVM::RcpApproxFtzF32Op>(
+      f32, e.create<LLVM::FAddOp>(power, constant(1)));
+  return e.create<LLVM::FMulOp>(x, sigmoid);
+}
+
+static Value emit(Emitter &e, SiluOp op, SiluOp::Adaptor in) {
+  if (!isa<VectorType>(op.getType()))
+    return emitSilu(e, in.getOperand());
+  SmallVector<Value> results = llvm::map_to_vector(
+      e.create<vector::ToElementsOp>(in.getOperand()).getElements(),
+      [&](Value x) { return emitSilu(e, x); });
+  return e.create<vector::FromElementsOp>(op.getType(), results);
+}
+
+//===----------------------------------------------------------------------===//
+// Shared memory
+//===----------------------------------------------------------------------===//
+
+static Value emit(Emitter &e, SharedBaseOp, SharedBaseOp::Adaptor) {
+  return e.create<LLVM::PtrToIntOp>(
+      e.i32(), e.create<LLVM::AddressOfOp>(e.pointerType(Space::Shared),
+                                           kSharedMemorySymbol));
+}
+
+static Value emit(Emitter &e, MapOp, MapOp::Adaptor in) {
+  return e.create<LLVM::PtrToIntOp>(
+      e.i32(),
+      e.create<NVVM::MapaOp>(e.pointerType(Space::SharedCluster),
+                             e.pointer(in.getAddress()), in.getRank()));
+}
+
+static Value emit(Emitter &e, SharedLoadOp op, SharedLoadOp::Adaptor in) {
+  return e.create<LLVM::LoadOp>(
+      op.getType(), e.sharedPointer(in.getAddress(), op.getRemote()));
+}
+
+static void emit(Emitter &e, SharedStoreOp op, SharedStoreOp::Adaptor in) {
+  e.create<LLVM::StoreOp>(in.getValue(),
+                          e.sharedPointer(in.getAddress(), op.getRemote()));
+}
+
+//===----------------------------------------------------------------------===//
+// Synchronization
+//===----------------------------------------------------------------------===//
+
+static void emit(Emitter &e, BarrierInitOp op, BarrierInitOp::Adaptor in) {
+  e.create<NVVM::MBarrierInitOp>(e.pointer(in.getBarrier()),
+                                 e.constant(32, op.getCount()), Value());
+}
+
+static void emit(Emitter &e, BarrierWaitOp op, BarrierWaitOp::Adaptor in) {
+  Value barrier = e.pointer(in.getBarrier());
+  auto loop = e.create<scf::WhileOp>(TypeRange(), ValueRange());
+  e.rewriter.createBlock(&loop.getBefore());
+  Value done = e.create<NVVM::MBarrierTryWaitOp>(
+      e.rewriter.getI1Type(), barrier, in.getParity(), /*ticks=*/Value(),
+      getScope(op.getAcquireCluster()));
+  e.create<scf::ConditionOp>(e.create<LLVM::XOrOp>(done, e.constant(1, 1)),
+                             ValueRange());
+  e.rewriter.createBlock(&loop.getAfter());
+  e.create<scf::YieldOp>();
+}
+
+static void emit(Emitter &e, BarrierArriveOp op, BarrierArriveOp::Adaptor in) {
+  e.create<NVVM::MBarrierArriveOp>(
+      Type(), e.sharedPointer(in.getBarrier(), op.getRemote()),
+      /*count=*/Value(), getScope(op.getReleaseCluster()));
+}
+
+static void emit(Emitter &e, BarrierExpectOp op, BarrierExpectOp::Adaptor in) {
+  e.create<NVVM::MBarrierArriveExpectTxOp>(
+      Type(), e.pointer(in.getBarrier()), e.constant(32, op.getBytes()),
+      NVVM::MemScopeKind::CTA, /*relaxed=*/false, /*predicate=*/Value());
+}
+
+static void emit(Emitter &e, FenceOp op, FenceOp::Adaptor) {
+  auto fenceAsyncProxy = [&](NVVM::SharedSpace space) {
+    e.create<NVVM::FenceProxyOp>(
+        NVVM::ProxyKind::async_shared,
+        e.rewriter.getAttr<NVVM::SharedSpaceAttr>(space));
+  };
+  switch (op.getKind()) {
+  case FenceKind::BarrierInit:
+    e.create<NVVM::FenceMbarrierInitOp>();
+    return;
+  case FenceKind::AsyncProxy:
+    return fenceAsyncProxy(NVVM::SharedSpace::shared_cta);
+  case FenceKind::ClusterAsyncProxy:
+    e.create<NVVM::MembarOp>(NVVM::MemScopeKind::CLUSTER);
+    return fenceAsyncProxy(NVVM::SharedSpace::shared_cluster);
+  case FenceKind::TmemBeforeSync:
+    e.create<NVVM::Tcgen05FenceOp>(NVVM::Tcgen05FenceKind::BEFORE_THREAD_SYNC);
+    return;
+  case FenceKind::TmemAfterSync:
+    e.create<NVVM::Tcgen05FenceOp>(NVVM::Tcgen05FenceKind::AFTER_THREAD_SYNC);
+    return;
+  }
+}
+
+static void emit(Emitter &e, SyncOp op, SyncOp::Adaptor) {
+  switch (op.getKind()) {
+  case SyncKind::Warp:
+    e.create<NVVM::SyncWarpOp>(e.constant(32, UINT32_MAX));
+    return;
+  case SyncKind::Cta:
+    e.create<NVVM::Barrier0Op>();
+    return;
+  case SyncKind::Cluster:
+    e.create<NVVM::ClusterArriveOp>(UnitAttr());
+    e.create<NVVM::ClusterWaitOp>(UnitAttr());
+    return;
+  case SyncKind::ClusterRelaxed:
+    e.create<NVVM::ClusterArriveRelaxedOp>(UnitAttr());
+    e.create<NVVM::ClusterWaitOp>(UnitAttr());
+    return;
+  case SyncKind::PreviousGrid:
+    e.create<NVVM::GriddepcontrolOp>(NVVM::GridDepActionKind::wait);
+    return;
+  case SyncKind::StartNextGrid:
+    e.create<NVVM::GriddepcontrolOp>(
+        NVVM::GridDepActionKind::launch_dependents);
+    return;
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// TMA
+//===----------------------------------------------------------------------===//
+
+static void emit(Emitter &e, TmaLoadOp op, TmaLoadOp::Adaptor in) {
+  std::optional<uint64_t> policy = encodeCachePolicy(op.getCache());
+  NVVM::CTAGroupKindAttr group;
+  if (op.getPair())
+    group = e.rewriter.getAttr<NVVM::CTAGroupKindAttr>(getGroup(true));
+  e.create<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp>(
+      e.pointer(in.getDest(), Space::SharedCluster), in.getMap(),
+      in.getCoordinates(), e.pointer(in.getBarrier()),
+      /*im2colOffsets=*/ValueRange(), in.getMask(),
+      policy ? e.constant(64, *policy) : Value(), NVVM::TMALoadMode::TILE,
+      /*isCTAOnly=*/false, group, /*predicate=*/Value());
+}
+
+static void emit(Emitter &e, TmaPrefetchOp, TmaPrefetchOp::Adaptor in) {
+  e.create<NVVM::PrefetchOp>(NVVM::PrefetchCacheLevelAttr(),
+                             NVVM::CacheEvictionPriorityAttr(), in.getMap(),
+                             /*predicate=*/Value(), /*tensormap=*/true);
+}
+
+//===----------------------------------------------------------------------===//
+// tcgen05
+//===----------------------------------------------------------------------===//
+
+static Value emitDescriptor(Emitter &e, Value start, uint64_t rowBytes,
+                            Swizzle swizzle) {
+  return e.create<LLVM::OrOp>(
+      e.create<LLVM::ZExtOp>(e.rewriter.getI64Type(), start),
+      e.constant(64, encodeMatrixDescriptor(rowBytes, swizzle)));
+}
+
+static void emit(Emitter &e, TmemAllocOp op, TmemAllocOp::Adaptor in) {
+  e.create<NVVM::Tcgen05AllocOp>(e.pointer(in.getSlot()),
+                                 e.constant(32, op.getColumns()),
+                                 getGroup(op.getPair()));
+  e.create<NVVM::Tcgen05RelinquishAllocPermitOp>(getGroup(op.getPair()));
+}
+
+static void emit(Emitter &e, TmemFreeOp op, TmemFreeOp::Adaptor in) {
+  e.create<NVVM::Tcgen05DeallocOp>(e.pointer(in.getAddress(), Space::Tensor),
+                                   e.constant(32, op.getColumns()),
+                                   getGroup(op.getPair()));
+}
+
+static Value emit(Emitter &e, TmemLoadOp op, TmemLoadOp::Adaptor in) {
+  Value words = e.create<NVVM::Tcgen05LdOp>(
+      op.getType().clone(e.i32()), /*pack=*/false,
+      NVVM::Tcgen05LdStShape::SHAPE_32X32B,
+      e.pointer(in.getAddress(), Space::Tensor), /*offset=*/Value());
+  return e.create<LLVM::BitcastOp>(op.getType(), words);
+}
+
+static void emit(Emitter &e, TmemWaitOp, TmemWaitOp::Adaptor) {
+  e.create<NVVM::Tcgen05WaitOp>(NVVM::Tcgen05WaitKind::LOAD);
+}
+
+static void emit(Emitter &e, CopyScalesOp op, CopyScalesOp::Adaptor in) {
+  e.create<NVVM::Tcgen05CpOp>(
+      NVVM::Tcgen05CpShape::SHAPE_32x128b, getGroup(op.getPair()),
+      NVVM::Tcgen05CpMulticast::WARPX4, NVVM::Tcgen05CpSrcFormatAttr(),
+      e.pointer(in.getDest(), Space::Tensor),
+      emitDescriptor(e, in.getSource(), kAtomBytes / kAtomShape[0],
+                     Swizzle::None));
+}
+
+static NVVM::Tcgen05MMACollectorOp convert(Collector collector) {
+  switch (collector) {
+  case Collector::Discard:
+    return NVVM::Tcgen05MMACollectorOp::DISCARD;
+  case Collector::Fill:
+    return NVVM::Tcgen05MMACollectorOp::FILL;
+  case Collector::LastUse:
+    return NVVM::Tcgen05MMACollectorOp::LASTUSE;
+  }
+  llvm_unreachable("unknown collector use");
+}
+
+static void emit(Emitter &e, MmaStepOp op, MmaStepOp::Adaptor in) {
+  Value acc = e.pointer(in.getAcc(), Space::Tensor);
+  Value lhs = emitDescriptor(e, in.getLhs(), kSlabBytes, Swizzle::Bytes128);
+  Value rhs = emitDescriptor(e, in.getRhs(), kSlabBytes, Swizzle::Bytes128);
+  Value instruction =
+      e.constant(32, encodeInstructionDescriptor(
+                         kTmemLanes * (op.getPair() ? 2 : 1), op.getColumns()));
+  Value lhsScales = e.pointer(in.getLhsScales(), Space::Tensor);
+  Value rhsScales = e.pointer(in.getRhsScales(), Space::Tensor);
+  e.create<NVVM::Tcgen05MMABlockScaleOp>(
+      NVVM::MMABlockScaleKind::MXF4NVF4, getGroup(op.getPair()),
+      NVVM::Tcgen05MMABlockScale::BLOCK16, convert(op.getCollector()), acc, lhs,
+      rhs, instruction, in.getAccumulate(), lhsScales, rhsScales);
+}
+
+static void emit(Emitter &e, CommitOp op, CommitOp::Adaptor in) {
+  e.create<NVVM::Tcgen05CommitOp>(e.pointer(in.getBarrier()), in.getMask(),
+                                  getGroup(op.getPair()));
+}
+
+namespace {
+/// Replaces an op with what `emit` builds for it.
+template <typename OpTy>
+struct EmitPattern : OpConversionPattern<OpTy> {
+  using OpConversionPattern<OpTy>::OpConversionPattern;
+
+  LogicalResult
+  matchAndRewrite(OpTy op, typename OpTy::Adaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    Emitter emitter{rewriter, op.getLoc()};
+    if constexpr (OpTy::template hasTrait<OpTrait::ZeroResults>()) {
+      emit(emitter, op, adaptor);
+      rewriter.eraseOp(op);
+    } else {
+      rewriter.replaceOp(op, emit(emitter, op, adaptor));
+    }
+    return success();
+  }
+};
+} // namespace
+
+template <typename... OpTys>
+static void addPatterns(const TypeConverter &converter,
+                        RewritePatternSet &patterns) {
+  patterns.add<EmitPattern<OpTys>...>(converter, patterns.getContext());
+}
+
+void nvfp4::populateMachineToNVVMPatterns(const TypeConverter &converter,
+                                          RewritePatternSet &patterns) {
+  addPatterns<gpu::ThreadIdOp, gpu::BlockIdOp, gpu::GridDimOp,
+              gpu::SubgroupIdOp, ElectOp, ParameterOp, SiluOp, SharedBaseOp,
+              MapOp, SharedLoadOp, SharedStoreOp, BarrierInitOp, BarrierWaitOp,
+              BarrierArriveOp, BarrierExpectOp, FenceOp, SyncOp, TmaLoadOp,
+              TmaPrefetchOp, TmemAllocOp, TmemFreeOp, TmemLoadOp, TmemWaitOp,
+              CopyScalesOp, MmaStepOp, CommitOp>(converter, patterns);
+}

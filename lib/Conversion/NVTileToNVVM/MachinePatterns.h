@@ -1,0 +1,20 @@
+//===- MachinePatterns.h - From machine ops to NVVM -------------*- C++ -*-===//
+
+#ifndef NVFP4_CONVERSION_NVTILETONVVM_MACHINEPATTERNS_H
+#define NVFP4_CONVERSION_NVTILETONVVM_MACHINEPATTERNS_H
+
+#include "mlir/Transforms/DialectConversion.h"
+
+namespace mlir::nvfp4 {
+
+/// The global that stands for dynamic shared memory.
+constexpr StringLiteral kSharedMemorySymbol = "nvfp4_shared_memory";
+
+/// Adds patterns for every op that may be left in a kernel's body. They may
+/// create `scf` and `vector` ops.
+void populateMachineToNVVMPatterns(const TypeConverter &converter,
+                                   RewritePatternSet &patterns);
+
+} // namespace mlir::nvfp4
+
+#endif // NVFP4_CONVERSION_NVTILETONVVM_MACHINEPATTERNS_H

@@ -1,0 +1,34 @@
+nvfp4_add_library(NVFP4Transforms
+  Machine/AllocateShared.cpp
+  Machine/AllocateTmem.cpp
+  Machine/BuildPrologue.cpp
+  Machine/ElectIssuers.cpp
+  Machine/ExpandChunks.cpp
+  Machine/ExpandLoads.cpp
+  Machine/ExpandMmas.cpp
+  Machine/PackParameters.cpp
+  Rings/AssignCursors.cpp
+  Rings/ExpandEpilogue.cpp
+  Rings/LowerRings.cpp
+  Rings/PipelineLoads.cpp
+  Rings/PlaceAccumulators.cpp
+  Rings/RingProtocol.cpp
+  Rings/WarpSpecialize.cpp
+  Selection/CostModel.cpp
+  Selection/Explain.cpp
+  Selection/Selection.cpp
+  Selection/SelectSchedule.cpp
+  Tiles/DistributeTiles.cpp
+  Tiles/MulticastLoads.cpp
+  Tiles/PairCtas.cpp
+  Tiles/SplitK.cpp
+  Tiles/Tile.cpp
+  Utils/Cluster.cpp
+  Utils/KernelBuilder.cpp
+  Utils/KernelModule.cpp
+  Utils/LoopState.cpp
+
+  LINK_LIBS NVTileDialect)
+
+# std::stable_sort in libstdc++ 12 calls a function that it deprecates.
+target_compile_options(NVFP4Transforms PRIVATE -Wno-deprecated-declarations)

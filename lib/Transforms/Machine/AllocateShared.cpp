@@ -1,0 +1,37 @@
+//===- AllocateShared.cpp - Lay out shared memory -------------------------===//
+
+#include "Allocation.h"
+#include "nvfp4/Transforms/KernelBuilder.h"
+#include "nvfp4/Transforms/Passes.h"
+
+namespace mlir::nvfp4 {
+#define GEN_PASS_DEF_ALLOCATESHAREDPASS
+#include "nvfp4/Transforms/Passes.h.inc"
+} // namespace mlir::nvfp4
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using namespace mlir::nvfp4::nvtile;
+
+namespace {
+struct AllocateSharedPass
+    : nvfp4::impl::AllocateSharedPassBase<AllocateSharedPass> {
+  void runOnOperation() override {
+    KernelOp kernel = getOperation();
+    const Target &target = *getSchedule(kernel).target;
+    MemoryLayout layout = layOut(kernel, Memory::Shared);
+    if (layout.size > target.sharedMemoryBytes) {
+      kernel.emitOpError() << "needs " << layout.size
+                           << " bytes of shared memory, but " << target.name
+                           << " has " << target.sharedMemoryBytes;
+      return signalPassFailure();
+    }
+    kernel.setSharedBytes(layout.size);
+    for (auto [alloc, offset] : layout.offsets) {
+      KernelBuilder b(alloc);
+      alloc.replaceAllUsesWith(Value(b.wrap(SharedBaseOp::create(b)) + offset));
+      alloc.erase();
+    }
+  }
+};
+} // namespace

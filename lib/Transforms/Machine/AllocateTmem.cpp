@@ -1,0 +1,121 @@
+//===- AllocateTmem.cpp - Lay out, take and free TMEM ---------------------===//
+
+#include "Allocation.h"
+#include "nvfp4/Transforms/Cluster.h"
+#include "nvfp4/Transforms/Passes.h"
+
+namespace mlir::nvfp4 {
+#define GEN_PASS_DEF_ALLOCATETMEMPASS
+#include "nvfp4/Transforms/Passes.h.inc"
+} // namespace mlir::nvfp4
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using namespace mlir::nvfp4::nvtile;
+
+namespace {
+/// One warp takes the memory and frees it. It publishes the address through a
+/// barrier, so that roles which do not use it need not wait.
+class TmemAllocator {
+public:
+  TmemAllocator(KernelOp kernel, const MemoryLayout &layout, int64_t columns)
+      : b(kernel), kernel(kernel), schedule(getSchedule(kernel)),
+        cluster(schedule), layout(layout), columns(columns) {}
+
+  void allocate() {
+    auto roles = llvm::to_vector(kernel.getOps<RoleOp>());
+    auto *owner = llvm::find_if(roles, [&](RoleOp r) { return usesTmem(r); });
+    if (owner == roles.end())
+      return;
+    int64_t warp = owner->getBegin();
+
+    b.setInsertionPoint(roles.front());
+    slot = b.allocate(Memory::Shared, sizeof(int32_t), sizeof(int32_t));
+    ready = b.allocate(Memory::Shared, kBarrierBytes, kBarrierBytes);
+    BarrierInitOp::create(b, ready, cluster.getSize(Axes::Pair));
+    b.role("take_tmem", warp, warp + 1, [&] { buildTake(); });
+
+    for (RoleOp role : roles)
+      if (usesTmem(role) || !*schedule.lateAlloc)
+        giveAddresses(role);
+
+    b.setInsertionPointToEnd(kernel.getBody());
+    FenceOp::create(b, FenceKind::TmemBeforeSync);
+    SyncOp::create(b, cluster.hasPairs() ? SyncKind::Cluster : SyncKind::Cta);
+    b.role("free_tmem", warp, warp + 1, [&] {
+      TmemFreeOp::create(b, readBase(), columns, cluster.hasPairs());
+    });
+  }
+
+private:
+  bool usesTmem(RoleOp role) const {
+    return llvm::any_of(layout.offsets, [&](auto entry) {
+      return llvm::any_of(entry.first->getUsers(), [&](Operation *user) {
+        return role->isAncestor(user);
+      });
+    });
+  }
+
+  /// A pair's MMAs write to both CTAs, so each waits for the other's memory.
+  void buildTake() {
+    TmemAllocOp::create(b, slot, columns, cluster.hasPairs());
+    FenceOp::create(b, FenceKind::TmemBeforeSync);
+    SyncOp::create(b, SyncKind::Warp);
+    BarrierArriveOp::create(b, ready);
+    if (!cluster.hasPairs())
+      return;
+    Int peer = cluster.getPosition(b, Axes::Pair) ^ 1;
+    BarrierArriveOp::create(
+        b, MapOp::create(b, ready, cluster.getRank(b, Axes::Pair, peer)),
+        /*remote=*/true);
+  }
+
+  Int readBase() {
+    FenceOp::create(b, FenceKind::TmemAfterSync);
+    return b.wrap(SharedLoadOp::create(b, b.getI32Type(), slot));
+  }
+
+  void giveAddresses(RoleOp role) {
+    b.setInsertionPointToStart(role.getBody());
+    BarrierWaitOp::create(b, ready, b.i32(0));
+    Int base = readBase();
+    for (auto [alloc, offset] : layout.offsets)
+      alloc.getAddress().replaceUsesWithIf(base + offset, [&](OpOperand &use) {
+        return role->isAncestor(use.getOwner());
+      });
+  }
+
+  KernelBuilder b;
+  KernelOp kernel;
+  const Schedule &schedule;
+  Cluster cluster;
+  const MemoryLayout &layout;
+  int64_t columns;
+  /// Where the address is written, and the barrier that says that it is.
+  Value slot, ready;
+};
+
+struct AllocateTmemPass : nvfp4::impl::AllocateTmemPassBase<AllocateTmemPass> {
+  void runOnOperation() override {
+    KernelOp kernel = getOperation();
+    const Schedule &schedule = getSchedule(kernel);
+    MemoryLayout layout = layOut(kernel, Memory::Tensor);
+    int64_t columns = schedule.tmemColumns.isGiven()
+                          ? *schedule.tmemColumns
+                          : schedule.target->tmemColumns;
+    if (layout.size > columns) {
+      kernel.emitOpError() << "needs " << layout.size
+                           << " TMEM columns, but the budget is " << columns;
+      return signalPassFailure();
+    }
+    TmemAllocator(kernel, layout, columns).allocate();
+    for (auto [alloc, offset] : layout.offsets) {
+      if (!alloc->use_empty()) {
+        alloc.emitOpError("of tensor memory is used outside a role");
+        return signalPassFailure();
+      }
+      alloc.erase();
+    }
+  }
+};
+} // namespace

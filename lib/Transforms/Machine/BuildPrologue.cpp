@@ -1,0 +1,78 @@
+//===- BuildPrologue.cpp - What precedes the first load -------------------===//
+
+#include "nvfp4/Transforms/KernelBuilder.h"
+#include "nvfp4/Transforms/Passes.h"
+
+namespace mlir::nvfp4 {
+#define GEN_PASS_DEF_BUILDPROLOGUEPASS
+#include "nvfp4/Transforms/Passes.h.inc"
+} // namespace mlir::nvfp4
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using namespace mlir::nvfp4::nvtile;
+
+/// Prefetches every problem's copy of each of `maps`.
+static void prefetch(KernelBuilder &b, KernelOp kernel,
+                     ArrayRef<TensorMapOp> maps) {
+  b.forEachProblem(kernel, [&](Int problem) {
+    for (TensorMapOp map : maps) {
+      auto operand = map.getSource().getDefiningOp<OperandOp>();
+      if (!operand)
+        continue;
+      Value source =
+          OperandOp::create(b, operand.getType(), operand.getNumber(), problem);
+      TmaPrefetchOp::create(
+          b, TensorMapOp::create(b, map.getType(), source, map.getMap()));
+    }
+  });
+}
+
+/// Builds the roles that come before all others, and the barrier after them.
+static void buildSetup(KernelOp kernel, RoleOp firstRole) {
+  const Schedule &schedule = getSchedule(kernel);
+  auto inits = llvm::to_vector(kernel.getOps<BarrierInitOp>());
+  SmallVector<TensorMapOp> maps = collect<TensorMapOp>(kernel);
+  KernelBuilder b(firstRole);
+  if (*schedule.prefetch && !maps.empty())
+    b.role("prefetch", 1, 2, [&] { prefetch(b, kernel, maps); });
+  if (inits.empty())
+    return;
+  b.role("create_barriers", 0, 1, [&] {
+    for (BarrierInitOp init : inits)
+      init->moveBefore(b.getInsertionBlock(), b.getInsertionPoint());
+    FenceOp::create(b, FenceKind::BarrierInit);
+  });
+  SyncOp::create(b, schedule.getClusterSize() > 1 ? SyncKind::ClusterRelaxed
+                                                  : SyncKind::Cta);
+}
+
+/// Makes `role` wait for the previous kernel before it touches global memory.
+static void awaitPreviousGrid(RoleOp role) {
+  auto access = llvm::find_if(*role.getBody(), [](Operation &op) {
+    return contains<TmaLoadOp, PointerOp>(&op);
+  });
+  if (access == role.getBody()->end())
+    return;
+  KernelBuilder b(&*access);
+  SyncOp::create(b, SyncKind::PreviousGrid);
+  // The role that stores has seen tensor memory taken. Any sooner, the next
+  // kernel could take it first and hold it while waiting for this one.
+  if (contains<PointerOp>(role))
+    SyncOp::create(b, SyncKind::StartNextGrid);
+}
+
+namespace {
+struct BuildProloguePass
+    : nvfp4::impl::BuildProloguePassBase<BuildProloguePass> {
+  void runOnOperation() override {
+    KernelOp kernel = getOperation();
+    auto roles = llvm::to_vector(kernel.getOps<RoleOp>());
+    if (roles.empty())
+      return;
+    buildSetup(kernel, roles.front());
+    if (*getSchedule(kernel).dependentLaunch)
+      llvm::for_each(roles, awaitPreviousGrid);
+  }
+};
+} // namespace

@@ -1,0 +1,108 @@
+//===- ExpandLoads.cpp - From loads of tiles to TMA copies ----------------===//
+
+#include "nvfp4/Dialect/NVFP4/Format.h"
+#include "nvfp4/Transforms/Cluster.h"
+#include "nvfp4/Transforms/Passes.h"
+
+namespace mlir::nvfp4 {
+#define GEN_PASS_DEF_EXPANDLOADSPASS
+#include "nvfp4/Transforms/Passes.h.inc"
+} // namespace mlir::nvfp4
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using namespace mlir::nvfp4::nvtile;
+
+namespace {
+class LoadExpander {
+public:
+  LoadExpander(AsyncLoadOp load, Value address)
+      : b(load), load(load), cluster(getSchedule(load)),
+        tile(load.getBuffer().getType()), dest(b.wrap(address)),
+        batch(load.getIndices().drop_back(2)),
+        row(b.wrap(load.getIndices().take_back(2)[0])),
+        k(b.wrap(load.getIndices().back())) {}
+
+  /// Values land as slabs of swizzled rows. CTAs that share them each send some
+  /// of the rows.
+  void expandValues() {
+    Axes sharers = load.getMulticast();
+    int64_t rows = tile.getDimSize(0),
+            ownRows = rows / cluster.getSize(sharers);
+    int64_t rowDim = batch.size();
+    Value map = createMap({rowDim + 1, rowDim}, {kSlabBytes, ownRows},
+                          /*elementBytes=*/1, /*swizzle=*/kSlabBytes);
+    Int firstRow = cluster.getPosition(b, sharers) * ownRows;
+    for (int64_t slab : llvm::seq(tile.getDimSize(1) / kSlabDepth))
+      copy(map, {k / kValuesPerByte + slab * kSlabBytes, row + firstRow},
+           (firstRow + slab * rows) * kSlabBytes, sharers);
+  }
+
+  /// Scales land as whole atoms, those of one K step side by side. CTAs that
+  /// share them each send some of the steps. A tensor map, unlike a plain bulk
+  /// copy, stops at the operand's edge and can signal the other CTA of a pair.
+  void expandScales() {
+    int64_t steps = tile.getDimSize(1) * kValuesPerScale / kAtomDepth;
+    int64_t blocks = tile.getDimSize(0) / kAtomRows;
+    Axes sharers = load.getMulticast();
+    if (cluster.getSize(sharers) > steps)
+      sharers = bitEnumClear(sharers, Axes::Pair);
+    int64_t ownSteps = steps / cluster.getSize(sharers);
+
+    // A box is at most 256 elements wide, so an atom is counted in words.
+    constexpr int64_t wordBytes = 4;
+    int64_t rowDim = batch.size();
+    Value map = createMap({rowDim + 2, rowDim, rowDim + 1},
+                          {kAtomBytes / wordBytes, blocks, ownSteps}, wordBytes,
+                          /*swizzle=*/0);
+    Int firstStep = cluster.getPosition(b, sharers) * ownSteps;
+    copy(map, {b.index(0), row / kAtomRows, k / kAtomDepth + firstStep},
+         firstStep * (blocks * kAtomBytes), sharers);
+  }
+
+private:
+  /// The batch, if any, becomes the outermost dimension.
+  Value createMap(SmallVector<int64_t> dims, SmallVector<int64_t> box,
+                  int64_t elementBytes, int64_t swizzle) {
+    dims.append(batch.size(), 0);
+    box.append(batch.size(), 1);
+    return TensorMapOp::create(
+        b, b.getType<LLVM::LLVMPointerType>(), load.getSource(),
+        b.getAttr<TensorMapAttr>(dims, box, elementBytes, swizzle));
+  }
+
+  void copy(Value map, SmallVector<Value> coordinates, Int offset,
+            Axes sharers) {
+    llvm::append_range(coordinates, batch);
+    Value mask;
+    if (cluster.getSize(sharers) > 1)
+      mask = cluster.getMask(b, sharers).toInteger(16);
+    TmaLoadOp::create(b, map, coordinates, dest + offset.toInteger(32),
+                      load.getBarrier(), mask, load.getCache(),
+                      cluster.hasPairs());
+  }
+
+  KernelBuilder b;
+  AsyncLoadOp load;
+  Cluster cluster;
+  MemRefType tile;
+  Int dest;
+  ValueRange batch;
+  Int row, k;
+};
+
+struct ExpandLoadsPass : nvfp4::impl::ExpandLoadsPassBase<ExpandLoadsPass> {
+  void runOnOperation() override {
+    for (AsyncLoadOp load : collect<AsyncLoadOp>(getOperation())) {
+      if (failed(verifyBuffersArePlaced(load, load.getBuffer())))
+        return signalPassFailure();
+      LoadExpander expander(load, getAddress(load.getBuffer()));
+      if (holdsScales(load.getBuffer().getType()))
+        expander.expandScales();
+      else
+        expander.expandValues();
+      load.erase();
+    }
+  }
+};
+} // namespace

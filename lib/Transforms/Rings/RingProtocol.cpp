@@ -1,0 +1,111 @@
+//===- RingProtocol.cpp - How engines signal each other -------------------===//
+
+#include "RingProtocol.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using namespace mlir::nvfp4::nvtile;
+
+int64_t nvfp4::getSlotSize(RingType type) {
+  int64_t size = 0;
+  for (Type buffer : type.getBuffers())
+    size += getBufferSize(cast<MemRefType>(buffer));
+  return size;
+}
+
+RingEnd::RingEnd(RingCreateOp ring, Engine engine, RoleOp role)
+    : type(ring.getType()), engine(engine), role(role),
+      cluster(getSchedule(ring)), peers(ring.getPeers()),
+      isPaired(cluster.hasPairs() && (type.getProducer() == Engine::Tcgen05 ||
+                                      type.getConsumer() == Engine::Tcgen05)) {}
+
+int64_t RingEnd::getArrivals() const {
+  int64_t others = 0;
+  for (Axes axis : cluster.split(peers))
+    others += cluster.getSize(axis) - 1;
+  switch (engine) {
+  case Engine::Tma:
+    return 1;
+  case Engine::Tcgen05:
+    return 1 + others;
+  case Engine::Threads:
+    return getRole().getNumWarps() * (others ? others : isPaired ? 2 : 1);
+  }
+  llvm_unreachable("unknown engine");
+}
+
+bool RingEnd::signalsPeers() const {
+  return isPaired || cluster.getSize(peers) > 1;
+}
+
+bool RingEnd::runsInLeader() const {
+  return isPaired && engine == Engine::Tcgen05;
+}
+
+Value RingEnd::buildIsLeader(KernelBuilder &b, const Cluster &cluster) {
+  return cluster.getPosition(b, Axes::Pair) == int64_t{0};
+}
+
+void RingEnd::buildWait(KernelBuilder &b, Value barrier, Value parity) const {
+  BarrierWaitOp::create(b, barrier, parity,
+                        /*acquire_cluster=*/engine == Engine::Threads &&
+                            cluster.getSize(peers) > 1);
+  if (type.getMemory() == Memory::Tensor)
+    FenceOp::create(b, FenceKind::TmemAfterSync);
+}
+
+Value RingEnd::buildTarget(KernelBuilder &b, Value barrier) const {
+  if (!isPaired)
+    return barrier;
+  return MapOp::create(b, barrier, cluster.getRank(b, Axes::Pair, b.index(0)));
+}
+
+void RingEnd::buildSignal(KernelBuilder &b, Value barrier) const {
+  switch (engine) {
+  case Engine::Tma:
+    return buildExpect(b, barrier);
+  case Engine::Tcgen05:
+    return buildCommit(b, barrier);
+  case Engine::Threads:
+    return buildArrivals(b, barrier);
+  }
+}
+
+/// Every CTA receives a whole slot, whoever sends the parts. Bytes may land
+/// before they are expected, because this arrival holds the phase open.
+void RingEnd::buildExpect(KernelBuilder &b, Value barrier) const {
+  b.ifThen(buildIsLeader(b, cluster), [&] {
+    BarrierExpectOp::create(b, barrier,
+                            getSlotSize(type) * cluster.getSize(Axes::Pair));
+  });
+}
+
+void RingEnd::buildCommit(KernelBuilder &b, Value barrier) const {
+  Value mask;
+  if (signalsPeers()) {
+    Int ranks = cluster.getMask(b, Axes::Pair);
+    for (Axes axis : cluster.split(peers))
+      ranks = ranks | cluster.getMask(b, Axes::Pair | axis);
+    mask = ranks.toInteger(16);
+  }
+  CommitOp::create(b, barrier, mask, isPaired);
+}
+
+void RingEnd::buildArrivals(KernelBuilder &b, Value barrier) const {
+  if (type.getMemory() == Memory::Tensor)
+    FenceOp::create(b, FenceKind::TmemBeforeSync);
+  SyncOp::create(b, SyncKind::Warp);
+  if (cluster.getSize(peers) == 1) {
+    BarrierArriveOp::create(b, buildTarget(b, barrier), /*remote=*/isPaired);
+    return;
+  }
+  for (Axes axis : cluster.split(peers)) {
+    int64_t size = cluster.getSize(axis);
+    for (int64_t distance : llvm::seq<int64_t>(1, size)) {
+      Int peer = (cluster.getPosition(b, axis) + distance) % size;
+      Value target = MapOp::create(b, barrier, cluster.getRank(b, axis, peer));
+      BarrierArriveOp::create(b, target, /*remote=*/true,
+                              /*release_cluster=*/true);
+    }
+  }
+}

@@ -1,0 +1,86 @@
+//===- Explain.cpp - Why a schedule was chosen ----------------------------===//
+
+#include "nvfp4/Transforms/Selection.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using llvm::formatv;
+
+static constexpr size_t kRunnersUp = 4;
+
+static void printBudgets(const Schedule &s, int64_t products, raw_ostream &os) {
+  Footprint footprint = getFootprint(s, products);
+  os << formatv("  shared memory: {0} of {1} bytes ({2} stages x {3}, {4} "
+                "other)\n",
+                footprint.getSharedBytes(*s.stages),
+                s.target->sharedMemoryBytes, *s.stages, footprint.stageBytes,
+                footprint.fixedBytes);
+  os << formatv("  TMEM: {0} of {1} columns ({2} accumulators x {3}, {4} of "
+                "scales",
+                footprint.getTmemColumns(*s.accumulators),
+                s.target->tmemColumns, *s.accumulators,
+                footprint.accumulatorColumns, footprint.scaleColumns);
+  if (*s.accumulators > 1 && footprint.overlapColumns)
+    os << ", " << footprint.overlapColumns << " overlapped";
+  os << ")\n";
+}
+
+static void printRunnerUp(const Candidate &candidate, raw_ostream &os) {
+  const Schedule &s = candidate.schedule;
+  os << formatv(
+      "    {0,8:f2} us  tile = [{1}], cluster = [{2}], split_k = {3}, "
+      "swap = {4}, stages = {5}; bound by {6}\n",
+      candidate.estimate.microseconds, llvm::iterator_range(*s.tile),
+      llvm::iterator_range(*s.cluster), *s.splitK, *s.swap, *s.stages,
+      candidate.estimate.bound);
+}
+
+static void printVersion(const Version &version, MLIRContext *context,
+                         raw_ostream &os) {
+  const auto &[schedule, estimate] = version.candidates.front();
+  if (!version.workload.isExact) {
+    const ProblemSizes &sizes = version.workload.problems.front();
+    os << formatv("  dynamic sizes taken as: M = {0}, N = {1}, K = {2}\n",
+                  sizes.m, sizes.n, sizes.k);
+  }
+  os << "  schedule: " << ScheduleAttr::get(context, schedule) << "\n";
+  printBudgets(schedule, version.workload.products, os);
+  os << formatv("  work: {0} CTAs, {1} waves, {2:f0} MMA cycles on the busiest "
+                "SM, {3:f0} bytes loaded\n",
+                estimate.ctas, estimate.waves, estimate.mmaCycles,
+                estimate.loadedBytes);
+  os << formatv("  modelled time: {0:f2} us, bound by {1}\n",
+                estimate.microseconds, estimate.bound);
+  ArrayRef<Candidate> others = ArrayRef(version.candidates).drop_front();
+  if (!others.empty())
+    os << "  runners-up (modelled):\n";
+  for (const Candidate &other : others.take_front(kRunnersUp))
+    printRunnerUp(other, os);
+}
+
+LogicalResult nvfp4::explainSchedules(ModuleOp module, StringRef targetName,
+                                      raw_ostream &os) {
+  const Target *target = selectTarget(module, targetName);
+  if (!target)
+    return failure();
+  WalkResult result = module.walk([&](MatmulOpInterface op) -> WalkResult {
+    FailureOr<SmallVector<Version, 1>> versions = selectVersions(op, *target);
+    if (failed(versions))
+      return failure();
+    for (const Version &version : *versions) {
+      os << op->getName();
+      if (auto at = op.getLoc()->findInstanceOf<FileLineColLoc>())
+        os << " at " << at.getFilename().getValue() << ":" << at.getLine();
+      if (version.maxRows)
+        os << ", for M up to " << *version.maxRows;
+      else if (versions->size() > 1)
+        os << ", for larger M";
+      os << "\n";
+      printVersion(version, op.getContext(), os);
+    }
+    return success();
+  });
+  return failure(result.wasInterrupted());
+}

@@ -1,0 +1,170 @@
+//===- Selection.cpp - Choosing a schedule --------------------------------===//
+
+#include "nvfp4/Transforms/Selection.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+
+const Target *nvfp4::selectTarget(ModuleOp module, StringRef name) {
+  const Target *target = nullptr;
+  if (!name.empty()) {
+    target = lookupTarget(name, [&] { return emitError(module.getLoc()); });
+    if (!target)
+      return nullptr;
+  }
+  WalkResult result = module.walk([&](MatmulOpInterface op) -> WalkResult {
+    ScheduleAttr schedule = op.getScheduleAttr();
+    const Target *named = schedule ? schedule.getValue().target : target;
+    if (target && named != target)
+      return op.emitOpError() << "expected a schedule for " << target->name
+                              << ", but got one for " << named->name;
+    target = named;
+    return success();
+  });
+  if (result.wasInterrupted())
+    return nullptr;
+  return target ? target : &getTargets().front();
+}
+
+/// Replaces each schedule in which `member` is open with one for each of
+/// `choices`.
+template <typename T>
+static void vary(SmallVectorImpl<Schedule> &schedules,
+                 ScheduleField<T> Schedule::*member, ArrayRef<T> choices) {
+  if ((schedules.front().*member).isGiven())
+    return;
+  SmallVector<Schedule, 0> varied;
+  for (const Schedule &schedule : schedules)
+    for (const T &choice : choices)
+      varied.emplace_back(schedule).*member = choice;
+  schedules.swap(varied);
+}
+
+/// Returns the shapes of work that the model compares, the plainest first.
+static SmallVector<Schedule, 0> listShapes(const Schedule &given) {
+  SmallVector<std::array<int64_t, 3>> tiles;
+  for (int64_t ctas : {1, 2})
+    if (!given.ctaGroup.isGiven() || *given.ctaGroup == ctas)
+      for (int64_t columns : given.target->tileColumns)
+        tiles.push_back({ctas * kTmemLanes, columns, kSlabDepth});
+
+  SmallVector<Schedule, 0> schedules{given};
+  vary<int64_t>(schedules, &Schedule::splitK, {1, 2, 4, 8});
+  vary<std::array<int64_t, 2>>(
+      schedules, &Schedule::cluster,
+      {{1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}});
+  vary<std::array<int64_t, 3>>(schedules, &Schedule::tile, tiles);
+  vary<bool>(schedules, &Schedule::swap, {false, true});
+  return schedules;
+}
+
+/// Chooses the order of tiles, and how L2 treats the operands.
+static void suggestLocality(Schedule &s, const Workload &workload) {
+  int64_t rows = 0, columns = 0;
+  for (const ProblemSizes &sizes : workload.problems) {
+    std::array<int64_t, 2> counts = countTiles(s, sizes);
+    rows = std::max(rows, counts[0]);
+    columns = std::max(columns, counts[1]);
+  }
+  // Walking the short axis first reads the larger operand's tiles together.
+  // Where even that is long, a band keeps each wave of tiles about square.
+  constexpr int64_t band = 8;
+  bool isWide = std::min(rows, columns) > 2 * band;
+  s.raster.suggest(rows <= columns ? Raster::M : Raster::N);
+  s.rasterBand.suggest(isWide ? band : 0);
+
+  // Each tile of weights is then read within one wave and never again, while
+  // every wave reads the activations.
+  if (*s.raster == Raster::M && !isWide) {
+    s.lhsCache.suggest(CachePolicy::EvictLast);
+    s.rhsCache.suggest(CachePolicy::EvictFirst);
+  }
+  s.sortGroups.suggest(workload.problems.size() > 1);
+}
+
+/// Uses the fewest CTAs that need no more time. Spare ones would compete for
+/// bandwidth in the first waves, only to idle in the last.
+static void trimCtas(Candidate &best, const Workload &workload) {
+  if (best.estimate.waves < 2)
+    return;
+  Schedule fewer = best.schedule;
+  int64_t step = fewer.getClusterSize();
+  for (int64_t ctas = best.estimate.ctas - step; ctas > 0; ctas -= step) {
+    fewer.ctas = ctas;
+    Estimate trimmed = estimate(fewer, workload);
+    if (trimmed.microseconds > best.estimate.microseconds)
+      return;
+    best = {fewer, trimmed};
+  }
+}
+
+FailureOr<SmallVector<Candidate, 0>>
+nvfp4::rankSchedules(MatmulOpInterface op, const Target &target,
+                     const Workload &workload) {
+  ScheduleAttr attr = op.getScheduleAttr();
+  Schedule given = attr ? attr.getValue() : Schedule(target);
+  auto complete =
+      [&](Schedule schedule,
+          function_ref<InFlightDiagnostic()> emitError) -> FailureOr<Schedule> {
+    if (failed(verifyFields(schedule, emitError)))
+      return failure();
+    suggestLocality(schedule, workload);
+    schedule = completeSchedule(schedule, workload.products);
+    if (failed(verifyBudgets(schedule, workload.products, emitError)))
+      return failure();
+    return schedule;
+  };
+
+  auto ignoreError = [&] {
+    InFlightDiagnostic error = emitError(op.getLoc());
+    error.abandon();
+    return error;
+  };
+
+  SmallVector<Schedule, 0> schedules = listShapes(given);
+  SmallVector<Candidate, 0> candidates;
+  for (const Schedule &partial : schedules)
+    if (auto schedule = complete(partial, ignoreError); succeeded(schedule))
+      candidates.push_back({*schedule, estimate(*schedule, workload)});
+  if (candidates.empty())
+    return LogicalResult(
+        complete(schedules.front(), [&] { return op.emitOpError(); }));
+
+  llvm::stable_sort(candidates, [](const Candidate &a, const Candidate &b) {
+    return a.estimate.microseconds < b.estimate.microseconds;
+  });
+  if (workload.isExact && !given.ctas.isGiven())
+    trimCtas(candidates.front(), workload);
+  return candidates;
+}
+
+/// Returns true if the op can, and should, pick a kernel by its M at launch.
+static bool needsVersions(MatmulOpInterface op) {
+  SmallVector<Problem, 1> problems = op.getProblems();
+  ScheduleAttr schedule = op.getScheduleAttr();
+  return problems.size() == 1 && op->getNumResults() == 0 &&
+         ShapedType::isDynamic(problems.front().getSizes().m) &&
+         !(schedule && schedule.getValue().tile.isGiven());
+}
+
+FailureOr<SmallVector<Version, 1>> nvfp4::selectVersions(MatmulOpInterface op,
+                                                         const Target &target) {
+  // Each range is tuned for its end, and the last, which has none, for a large
+  // M.
+  SmallVector<std::optional<int64_t>> ranges{std::nullopt};
+  if (needsVersions(op))
+    ranges = {64, 256, 1024, std::nullopt};
+
+  SmallVector<Version, 1> versions;
+  for (std::optional<int64_t> maxRows : ranges) {
+    Workload workload = getWorkload(op, maxRows);
+    auto candidates = rankSchedules(op, target, workload);
+    if (failed(candidates))
+      return failure();
+    if (!versions.empty() && versions.back().candidates.front().schedule ==
+                                 candidates->front().schedule)
+      versions.pop_back();
+    versions.push_back({maxRows, workload, std::move(*candidates)});
+  }
+  return versions;
+}

@@ -1,0 +1,59 @@
+//===- MulticastLoads.cpp - Give a cluster neighbouring tiles -------------===//
+
+#include "nvfp4/Transforms/Cluster.h"
+#include "nvfp4/Transforms/Passes.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace mlir::nvfp4 {
+#define GEN_PASS_DEF_MULTICASTLOADSPASS
+#include "nvfp4/Transforms/Passes.h.inc"
+} // namespace mlir::nvfp4
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using namespace mlir::nvfp4::nvtile;
+
+/// Makes one step of dimension `dim` cover a tile for each CTA along `axis`.
+/// Tiles past the edge need no guard, since loads and stores are clipped.
+static void widen(scf::ForallOp tiles, int64_t dim, const Cluster &cluster,
+                  Axes axis) {
+  SmallVector<int64_t> steps(tiles.getStaticStep());
+  KernelBuilder b(&tiles.getBody()->front());
+  Value first = tiles.getInductionVar(dim);
+  Value offset = cluster.getPosition(b, axis) * steps[dim];
+  Value own = arith::AddIOp::create(b, first, offset);
+  first.replaceAllUsesExcept(own, own.getDefiningOp());
+  steps[dim] *= cluster.getSize(axis);
+  tiles.setStaticStep(steps);
+}
+
+static void markShared(ValueRange tiles, Axes axis) {
+  for (Value tile : tiles)
+    if (auto load = tile.getDefiningOp<LoadOp>())
+      load.setMulticast(load.getMulticast() | axis);
+}
+
+namespace {
+struct MulticastLoadsPass
+    : nvfp4::impl::MulticastLoadsPassBase<MulticastLoadsPass> {
+  void runOnOperation() override {
+    const Schedule &schedule = getSchedule(getOperation());
+    Cluster cluster(schedule);
+    for (Axes axis : cluster.split(Axes::M | Axes::N)) {
+      getOperation().walk([&](scf::ForallOp tiles) {
+        auto [mDim, nDim] =
+            schedule.orient(tiles.getRank() - 2, tiles.getRank() - 1);
+        widen(tiles, axis == Axes::M ? mDim : nDim, cluster, axis);
+      });
+      getOperation().walk([&](MmaOp mma) {
+        if (axis == Axes::M)
+          markShared({mma.getRhs(), mma.getRhsScales()}, axis);
+        else
+          markShared({mma.getLhs(), mma.getLhsScales()}, axis);
+      });
+    }
+  }
+};
+} // namespace

@@ -1,0 +1,243 @@
+//===- Tile.cpp - From matmuls to tile programs ---------------------------===//
+
+#include "nvfp4/Dialect/NVFP4/Format.h"
+#include "nvfp4/Transforms/KernelBuilder.h"
+#include "nvfp4/Transforms/KernelModule.h"
+#include "nvfp4/Transforms/Passes.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace mlir::nvfp4 {
+#define GEN_PASS_DEF_TILEPASS
+#include "nvfp4/Transforms/Passes.h.inc"
+} // namespace mlir::nvfp4
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using namespace mlir::nvfp4::nvtile;
+
+/// Returns the types of a problem's operands, with each size of the values and
+/// the output static if any operand fixes it.
+static SmallVector<MemRefType> getRefinedTypes(const Problem &problem) {
+  ProblemSizes sizes = problem.getSizes();
+  auto refine = [&](Value operand, int64_t rows, int64_t columns) {
+    auto type = cast<MemRefType>(operand.getType());
+    int64_t shape[] = {sizes.batch, rows, columns};
+    auto [strides, offset] = type.getStridesAndOffset();
+    return MemRefType::get(
+        ArrayRef(shape).take_back(type.getRank()), type.getElementType(),
+        StridedLayoutAttr::get(type.getContext(), /*offset=*/0, strides));
+  };
+  int64_t bytes =
+      ShapedType::isDynamic(sizes.k) ? sizes.k : sizes.k / kValuesPerByte;
+  SmallVector<MemRefType> types;
+  for (auto [number, input] : llvm::enumerate(problem.getInputs())) {
+    types.push_back(refine(input.values, number ? sizes.n : sizes.m, bytes));
+    types.push_back(cast<MemRefType>(input.scales.getType()));
+  }
+  types.push_back(refine(problem.out, sizes.m, sizes.n));
+  return types;
+}
+
+/// Returns a type that keeps the sizes and strides on which `a` and `b` agree.
+static MemRefType join(MemRefType a, MemRefType b) {
+  auto common = [](ArrayRef<int64_t> left, ArrayRef<int64_t> right) {
+    return llvm::map_to_vector(llvm::zip_equal(left, right), [](auto pair) {
+      auto [x, y] = pair;
+      return x == y ? x : ShapedType::kDynamic;
+    });
+  };
+  auto layout = StridedLayoutAttr::get(
+      a.getContext(), /*offset=*/0,
+      common(a.getStridesAndOffset().first, b.getStridesAndOffset().first));
+  return MemRefType::get(common(a.getShape(), b.getShape()), a.getElementType(),
+                         layout)
+      .canonicalizeStridedLayout();
+}
+
+/// Returns operand types that describe all of the problems.
+static SmallVector<Type> getOperandTypes(ArrayRef<Problem> problems) {
+  SmallVector<MemRefType> joined = getRefinedTypes(problems.front());
+  for (const Problem &problem : problems)
+    for (auto [all, one] : llvm::zip_equal(joined, getRefinedTypes(problem)))
+      all = join(all, one);
+  return llvm::to_vector_of<Type>(joined);
+}
+
+namespace {
+/// Builds the loops of one kernel.
+class TileProgramBuilder {
+public:
+  TileProgramBuilder(KernelOp kernel, MatmulOpInterface op, bool hasTail)
+      : b(kernel), kernel(kernel), op(op), schedule(getSchedule(kernel)),
+        hasTail(hasTail) {}
+
+  void build() {
+    b.setInsertionPointToStart(kernel.getBody());
+    b.forEachProblem(kernel, [&](Int problem) { buildProblem(problem); });
+  }
+
+private:
+  /// One step's values and scales of one input.
+  struct ScaledTile {
+    Value values, scales;
+    /// Where the tile's rows start among the scales, if not always at 0.
+    Value scaleRow;
+  };
+
+  void buildProblem(Value problem) {
+    for (auto [number, type] :
+         llvm::enumerate(kernel.getOperandTypes().getAsValueRange<TypeAttr>()))
+      operands.push_back(OperandOp::create(b, type, number, problem));
+    Value out = operands.back();
+    int64_t rank = cast<MemRefType>(out.getType()).getRank();
+    Value depth = b.dim(operands.front(), -1) * kValuesPerByte;
+
+    extents = schedule.orient(schedule.getTileM(), schedule.getTileN());
+    SmallVector<OpFoldResult> zeros(rank, b.getIndexAttr(0));
+    SmallVector<OpFoldResult> steps =
+        getAsIndexOpFoldResult(b.getContext(), {1, extents[0], extents[1]});
+    auto tiles = scf::ForallOp::create(
+        b, zeros, memref::getMixedSizes(b, b.getLoc(), out),
+        ArrayRef(steps).take_back(rank), ValueRange(), std::nullopt);
+
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToStart(tiles.getBody());
+    origin = tiles.getInductionVars();
+    buildStore(buildDepthLoop(depth));
+  }
+
+  /// Returns one accumulator for each right operand.
+  ValueRange buildDepthLoop(Value depth) {
+    Value zero = b.zero(RankedTensorType::get(
+        {schedule.getTileM(), schedule.getTileN()}, b.getF32Type()));
+    Value begin = b.index(0), step = b.index(schedule.getTileK());
+    auto loop = scf::ForOp::create(
+        b, begin, depth, step, SmallVector<Value>(op.getNumProducts(), zero));
+
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToStart(loop.getBody());
+    Value k = loop.getInductionVar();
+    Value remaining = hasTail ? Value(b.wrap(depth) - k) : nullptr;
+    SmallVector<ScaledTile> tiles;
+    for (int64_t input : llvm::seq(1 + op.getNumProducts()))
+      tiles.push_back(buildLoads(input, k));
+
+    SmallVector<Value> sums;
+    for (auto [acc, rhs] :
+         llvm::zip_equal(loop.getRegionIterArgs(), llvm::drop_begin(tiles))) {
+      auto [mSide, nSide] = schedule.orient(tiles.front(), rhs);
+      sums.push_back(MmaOp::create(b, acc, mSide.values, mSide.scales,
+                                   nSide.values, nSide.scales, nSide.scaleRow,
+                                   remaining));
+    }
+    scf::YieldOp::create(b, sums);
+    return loop.getResults();
+  }
+
+  /// Input 0 has the output's rows, and the others have its columns.
+  ScaledTile buildLoads(int64_t input, Value k) {
+    bool isRhs = input > 0;
+    Int row = b.wrap(ArrayRef(origin).take_back(2)[isRhs]);
+    int64_t rows = extents[isRhs], depth = schedule.getTileK();
+    auto load = [&](Value source, Value firstRow, ArrayRef<int64_t> shape,
+                    Type element) -> Value {
+      SmallVector<Value> indices(ArrayRef(origin).drop_back(2));
+      indices.append({firstRow, k});
+      return LoadOp::create(b, RankedTensorType::get(shape, element), source,
+                            indices, Axes::None,
+                            isRhs ? *schedule.rhsCache : *schedule.lhsCache);
+    };
+
+    ScaledTile tile;
+    tile.values = load(operands[2 * input], row, {rows, depth},
+                       b.getType<Float4E2M1FNType>());
+    if (rows % kAtomRows) {
+      tile.scaleRow = row % kAtomRows;
+      row = row - tile.scaleRow;
+    }
+    int64_t scaleRows = llvm::alignTo(rows, kAtomRows);
+    tile.scales =
+        load(operands[2 * input + 1], row, {scaleRows, depth / kValuesPerScale},
+             b.getType<Float8E4M3FNType>());
+    return tile;
+  }
+
+  void buildStore(ValueRange accs) {
+    auto store = StoreOp::create(b, accs, operands.back(), origin,
+                                 /*written=*/nullptr, *schedule.swap);
+    Block *epilogue = b.createBlock(&store.getEpilogue());
+    for (size_t i = 0; i < accs.size(); ++i)
+      epilogue->addArgument(b.getF32Type(), b.getLoc());
+
+    Value result = epilogue->getArgument(0);
+    if (isa<GatedMatmulOp>(op))
+      result = arith::MulFOp::create(b, SiluOp::create(b, result),
+                                     epilogue->getArgument(1));
+    Type element = store.getDest().getType().getElementType();
+    if (element != result.getType())
+      result = arith::TruncFOp::create(b, element, result);
+    YieldOp::create(b, result);
+  }
+
+  KernelBuilder b;
+  KernelOp kernel;
+  MatmulOpInterface op;
+  const Schedule &schedule;
+  /// Whether the last K tile of some problem may be partial.
+  bool hasTail;
+
+  SmallVector<Value> operands;
+  /// The output tile's first element, and its rows and columns.
+  SmallVector<Value> origin;
+  std::array<int64_t, 2> extents{};
+};
+
+struct TilePass : nvfp4::impl::TilePassBase<TilePass> {
+  void runOnOperation() override {
+    KernelModule kernels(getOperation());
+    for (MatmulOpInterface op : collect<MatmulOpInterface>(getOperation()))
+      if (failed(tile(op, kernels)))
+        return signalPassFailure();
+  }
+
+  static LogicalResult tile(MatmulOpInterface op, KernelModule &kernels) {
+    SmallVector<Problem, 1> problems = op.getProblems();
+    if (problems.empty()) {
+      op.erase();
+      return success();
+    }
+    SmallVector<Value> buffers;
+    for (const Problem &problem : problems)
+      buffers.append(problem.getOperands());
+    for (Value buffer : buffers)
+      if (auto type = dyn_cast<MemRefType>(buffer.getType());
+          !type || !type.isStrided())
+        return op.emitOpError()
+               << "expected strided memrefs, but got " << buffer.getType();
+    if (!op.getScheduleAttr())
+      return op.emitOpError("needs a schedule; run --nvfp4-select-schedule");
+
+    Schedule schedule =
+        completeSchedule(op.getScheduleAttr().getValue(), op.getNumProducts());
+    bool hasTail = llvm::any_of(problems, [&](const Problem &problem) {
+      int64_t k = problem.getSizes().k;
+      return ShapedType::isDynamic(k) || k % schedule.getTileK();
+    });
+    OwningOpRef<KernelOp> kernel =
+        createKernel(op, schedule, getOperandTypes(problems), problems.size());
+    TileProgramBuilder(*kernel, op, hasTail).build();
+    FailureOr<SymbolRefAttr> symbol = kernels.insert(std::move(kernel));
+    if (failed(symbol))
+      return failure();
+
+    KernelBuilder b(op);
+    LaunchOp::create(b, *symbol, buffers, op.getStream(), op.getWorkspace());
+    op.erase();
+    return success();
+  }
+};
+} // namespace

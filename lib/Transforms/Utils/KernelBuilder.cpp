@@ -1,0 +1,195 @@
+//===- KernelBuilder.cpp - Building kernel code ---------------------------===//
+
+#include "nvfp4/Transforms/KernelBuilder.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using namespace mlir::nvfp4::nvtile;
+using arith::CmpIPredicate;
+
+//===----------------------------------------------------------------------===//
+// Int
+//===----------------------------------------------------------------------===//
+
+Value Int::materialize(Operand operand) const {
+  if (operand.value)
+    return operand.value;
+  return builder->constant(value.getType(), operand.constant);
+}
+
+template <typename OpTy, typename... Args>
+Int Int::build(Operand rhs, Args... leading) const {
+  return {*builder,
+          builder->createOrFold<OpTy>(leading..., value, materialize(rhs))};
+}
+
+Int Int::operator+(Operand rhs) const { return build<arith::AddIOp>(rhs); }
+Int Int::operator-(Operand rhs) const { return build<arith::SubIOp>(rhs); }
+Int Int::operator*(Operand rhs) const { return build<arith::MulIOp>(rhs); }
+Int Int::operator/(Operand rhs) const { return build<arith::DivUIOp>(rhs); }
+Int Int::operator%(Operand rhs) const { return build<arith::RemUIOp>(rhs); }
+Int Int::operator&(Operand rhs) const { return build<arith::AndIOp>(rhs); }
+Int Int::operator|(Operand rhs) const { return build<arith::OrIOp>(rhs); }
+Int Int::operator^(Operand rhs) const { return build<arith::XOrIOp>(rhs); }
+Int Int::operator<<(Operand rhs) const { return build<arith::ShLIOp>(rhs); }
+Int Int::min(Operand rhs) const { return build<arith::MinSIOp>(rhs); }
+
+Int Int::operator==(Operand rhs) const {
+  return build<arith::CmpIOp>(rhs, CmpIPredicate::eq);
+}
+
+Int Int::operator!=(Operand rhs) const {
+  return build<arith::CmpIOp>(rhs, CmpIPredicate::ne);
+}
+
+Int Int::operator<(Operand rhs) const {
+  return build<arith::CmpIOp>(rhs, CmpIPredicate::slt);
+}
+
+Int Int::operator>(Operand rhs) const {
+  return build<arith::CmpIOp>(rhs, CmpIPredicate::sgt);
+}
+
+Int Int::toInteger(unsigned width) const {
+  return {*builder, builder->createOrFold<arith::IndexCastUIOp>(
+                        builder->getIntegerType(width), value)};
+}
+
+//===----------------------------------------------------------------------===//
+// KernelBuilder
+//===----------------------------------------------------------------------===//
+
+Int KernelBuilder::constant(Type type, int64_t value) {
+  return wrap(arith::ConstantOp::create(*this, getIntegerAttr(type, value)));
+}
+
+Int KernelBuilder::select(Value condition, Value ifTrue, Value ifFalse) {
+  return wrap(createOrFold<arith::SelectOp>(condition, ifTrue, ifFalse));
+}
+
+Value KernelBuilder::zero(ShapedType type) {
+  return arith::ConstantOp::create(*this, getZeroAttr(type));
+}
+
+Value KernelBuilder::splat(VectorType type, Value element) {
+  return vector::BroadcastOp::create(*this, type, element);
+}
+
+Int KernelBuilder::dim(Value memref, int64_t dim) {
+  auto type = cast<MemRefType>(memref.getType());
+  if (dim < 0)
+    dim += type.getRank();
+  if (!type.isDynamicDim(dim))
+    return index(type.getDimSize(dim));
+  return wrap(memref::DimOp::create(*this, memref, dim));
+}
+
+Int KernelBuilder::stride(Value operand, int64_t dim) {
+  int64_t known =
+      cast<MemRefType>(operand.getType()).getStridesAndOffset().first[dim];
+  if (ShapedType::isStatic(known))
+    return constant(getI64Type(), known);
+  return wrap(StrideOp::create(*this, operand, dim));
+}
+
+Value KernelBuilder::elementPointer(Value operand, ValueRange indices) {
+  constexpr unsigned globalMemory = 1;
+  auto pointer = getType<LLVM::LLVMPointerType>(globalMemory);
+  Int offset = constant(getI64Type(), 0);
+  for (auto [dim, index] : llvm::enumerate(indices))
+    offset = offset + wrap(index).toInteger(64) * stride(operand, dim);
+  return LLVM::GEPOp::create(
+      *this, pointer, cast<MemRefType>(operand.getType()).getElementType(),
+      PointerOp::create(*this, pointer, operand), ValueRange{offset});
+}
+
+Int KernelBuilder::threadId() {
+  return wrap(gpu::ThreadIdOp::create(*this, gpu::Dimension::x));
+}
+
+Int KernelBuilder::blockId() {
+  return wrap(gpu::BlockIdOp::create(*this, gpu::Dimension::x));
+}
+
+Int KernelBuilder::gridSize() {
+  return wrap(gpu::GridDimOp::create(*this, gpu::Dimension::x));
+}
+
+void KernelBuilder::ifThen(Value condition, Body then, Body otherwise) {
+  if (std::optional<int64_t> known = getConstantIntValue(condition)) {
+    if (Body taken = *known ? then : otherwise)
+      taken();
+    return;
+  }
+  auto branch = scf::IfOp::create(*this, condition, bool(otherwise));
+  InsertionGuard guard(*this);
+  setInsertionPoint(branch.thenYield());
+  then();
+  if (otherwise) {
+    setInsertionPoint(branch.elseYield());
+    otherwise();
+  }
+}
+
+void KernelBuilder::forEach(Value begin, Value end, int64_t step,
+                            function_ref<void(Int)> body) {
+  auto loop =
+      scf::ForOp::create(*this, begin, end, constant(begin.getType(), step));
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(loop.getBody());
+  body(wrap(loop.getInductionVar()));
+}
+
+void KernelBuilder::forEachProblem(KernelOp kernel,
+                                   function_ref<void(Int)> body) {
+  Int first = index(0);
+  if (kernel.getProblems() == 1)
+    return body(first);
+  forEach(first, ProblemCountOp::create(*this), 1, body);
+}
+
+RoleOp KernelBuilder::role(StringRef name, int64_t beginWarp, int64_t endWarp,
+                           Body body) {
+  auto role = RoleOp::create(*this, name, beginWarp, endWarp);
+  InsertionGuard guard(*this);
+  createBlock(&role.getRegion());
+  body();
+  return role;
+}
+
+void KernelBuilder::moveToDeclarations() {
+  Block *body =
+      getInsertionBlock()->getParent()->getParentOfType<KernelOp>().getBody();
+  // Never pass the insertion point, or what is built there could not use them.
+  Block::iterator end =
+      getInsertionBlock() == body ? getInsertionPoint() : body->end();
+  setInsertionPoint(body,
+                    std::find_if_not(body->begin(), end,
+                                     llvm::IsaPred<AllocOp, RingCreateOp>));
+}
+
+Int KernelBuilder::allocate(Memory memory, int64_t size, int64_t alignment) {
+  InsertionGuard guard(*this);
+  moveToDeclarations();
+  return wrap(AllocOp::create(*this, memory, size, alignment));
+}
+
+Value KernelBuilder::createRing(RingType type, Axes peers, int64_t overlap) {
+  InsertionGuard guard(*this);
+  moveToDeclarations();
+  return RingCreateOp::create(*this, type, peers, overlap);
+}
+
+LogicalResult nvfp4::verifyBuffersArePlaced(Operation *user, ValueRange values) {
+  for (Value value : values)
+    if (isa<MemRefType>(value.getType()) && !value.getDefiningOp<ViewOp>())
+      return user->emitOpError("expected buffers from 'nvtile.view'");
+  return success();
+}

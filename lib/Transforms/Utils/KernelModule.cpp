@@ -1,0 +1,74 @@
+//===- KernelModule.cpp - The GPU module that holds kernels ---------------===//
+
+#include "nvfp4/Transforms/KernelModule.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using nvtile::KernelOp;
+
+OwningOpRef<KernelOp> nvfp4::createKernel(Operation *op,
+                                          const Schedule &schedule,
+                                          ArrayRef<Type> operandTypes,
+                                          int64_t problems) {
+  OpBuilder b(op->getContext());
+  auto kernel = KernelOp::create(
+      b, op->getLoc(), ("nvfp4_" + op->getName().stripDialect()).str(),
+      b.getTypeArrayAttr(operandTypes), b.getAttr<ScheduleAttr>(schedule),
+      problems, /*tile=*/nullptr, /*shared_bytes=*/0, /*config=*/nullptr);
+  kernel.getRegion().emplaceBlock();
+  return kernel;
+}
+
+static gpu::GPUModuleOp createModule(ModuleOp host, const Target &target) {
+  OpBuilder b(host.getContext());
+  Attribute chip = NVVM::NVVMTargetAttr::get(
+      host.getContext(), /*optLevel=*/3, "nvptx64-nvidia-cuda", target.name,
+      target.ptxFeature, /*targetFlags=*/nullptr, /*linkFiles=*/nullptr,
+      target.isKnownToVerifier);
+  auto module = gpu::GPUModuleOp::create(b, host.getLoc(), "nvfp4_kernels",
+                                         ArrayRef(chip));
+  SymbolTable(host).insert(module);
+  return module;
+}
+
+KernelModule::KernelModule(ModuleOp host) : host(host) {
+  for (auto module : host.getOps<gpu::GPUModuleOp>()) {
+    auto existing = module.getOps<KernelOp>();
+    if (existing.empty())
+      continue;
+    symbols.emplace(module);
+    target = nvtile::getSchedule(*existing.begin()).target;
+  }
+}
+
+static bool haveEqualBodies(KernelOp a, KernelOp b) {
+  return a.getProblems() == b.getProblems() &&
+         OperationEquivalence::isRegionEquivalentTo(
+             &a.getRegion(), &b.getRegion(),
+             OperationEquivalence::IgnoreLocations);
+}
+
+FailureOr<SymbolRefAttr> KernelModule::insert(OwningOpRef<KernelOp> kernel) {
+  const Target *wanted = nvtile::getSchedule(*kernel).target;
+  if (!symbols) {
+    target = wanted;
+    symbols.emplace(createModule(host, *target));
+  }
+  if (wanted != target)
+    return emitError(kernel->getLoc())
+           << "expected a schedule for " << target->name
+           << " like the module's others, but got one for " << wanted->name;
+
+  auto &similar = kernels[{kernel->getOperandTypes(), kernel->getSchedule()}];
+  auto *equal = llvm::find_if(
+      similar, [&](KernelOp other) { return haveEqualBodies(other, *kernel); });
+  if (equal == similar.end()) {
+    equal = &similar.emplace_back(kernel.release());
+    symbols->insert(*equal);
+  }
+  return SymbolRefAttr::get(SymbolTable::getSymbolName(symbols->getOp()),
+                            FlatSymbolRefAttr::get(*equal));
+}
