@@ -5,4 +5,5 @@ nvfp4_add_library(NVFP4Pipelines
   LINK_LIBS
   NVFP4Linalg
   NVFP4HostConversion
-  NVTileDialect)
+  NVFP4Transforms
+  NVTileToNVVM)

@@ -1,10 +1,12 @@
 //===- Registration.cpp - Dialects and passes by name ---------------------===//
 
 #include "nvfp4/Conversion/Host/Passes.h"
+#include "nvfp4/Conversion/NVTileToNVVM/Passes.h"
 #include "nvfp4/Dialect/NVFP4/ExternalModels.h"
 #include "nvfp4/Dialect/NVTile/NVTile.h"
 #include "nvfp4/Linalg/Passes.h"
 #include "nvfp4/Pipelines/Pipelines.h"
+#include "nvfp4/Transforms/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -30,6 +32,8 @@ void nvfp4::registerDialects(DialectRegistry &registry) {
 void nvfp4::registerPasses() {
   registerNVFP4LinalgPasses();
   registerHostPasses();
+  registerKernelPasses();
+  registerNVTileToNVVMPasses();
   PassPipelineRegistration<LowerToNVVMOptions>(
       "lower-to-nvvm", "Lower nvfp4 ops to NVVM kernels and their host code",
       buildLowerToNVVMPipeline);

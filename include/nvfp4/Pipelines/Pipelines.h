@@ -3,6 +3,8 @@
 #ifndef NVFP4_PIPELINES_PIPELINES_H
 #define NVFP4_PIPELINES_PIPELINES_H
 
+#include "nvfp4/HostABI.h"
+
 #include "mlir/Pass/PassOptions.h"
 
 namespace mlir {
@@ -17,6 +19,12 @@ struct LowerToNVVMOptions : PassPipelineOptions<LowerToNVVMOptions> {
       *this, "target",
       llvm::cl::desc("The GPU to compile for. The default is the one that the "
                      "module's schedules name, or else sm_100a")};
+  Option<HostABI> hostABI{
+      *this, "host-abi", llvm::cl::desc("Who calls the module's functions"),
+      llvm::cl::init(HostABI::C),
+      llvm::cl::values(clEnumValN(HostABI::C, "c", "C, through the host ABI"),
+                       clEnumValN(HostABI::Embedded, "embedded",
+                                  "Another compiler's code; signatures stay"))};
 };
 
 /// Adds `--lower-to-nvvm`, which turns the matmuls of a module into kernels and
