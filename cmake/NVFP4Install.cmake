@@ -24,6 +24,7 @@ function(nvfp4_export target name)
 endfunction()
 
 target_compile_features(NVFP4Pipelines INTERFACE cxx_std_17)
+nvfp4_export(NVFP4CAPI capi)
 nvfp4_export(NVFP4Pipelines pipelines)
 nvfp4_export(nvfp4_plugin plugin)
 nvfp4_export(nvfp4_runtime runtime)

@@ -20,10 +20,13 @@ static bool isToolkit(StringRef root) {
 }
 
 static SmallVector<std::string> getLikelyToolkits() {
-  SmallVector<std::string> roots;
-  for (StringRef variable : {"CUDA_ROOT", "CUDA_HOME", "CUDA_PATH"})
-    roots.push_back(llvm::sys::Process::GetEnv(variable).value_or(""));
-  roots.append({NVFP4_CUDA_ROOT, "/usr/local/cuda"});
+  auto variable = [](StringRef name) {
+    return llvm::sys::Process::GetEnv(name).value_or("");
+  };
+  // Ours comes early, since CUDA_HOME often names one that is too old.
+  SmallVector<std::string> roots{variable("CUDA_ROOT"), NVFP4_CUDA_ROOT,
+                                 variable("CUDA_HOME"), variable("CUDA_PATH"),
+                                 "/usr/local/cuda"};
   if (llvm::ErrorOr<std::string> ptxas = llvm::sys::findProgramByName("ptxas"))
     roots.emplace_back(
         llvm::sys::path::parent_path(llvm::sys::path::parent_path(*ptxas)));

@@ -22,8 +22,8 @@ struct CompileOptions {
   /// If empty, the one that the module's schedules name, or else sm_100a.
   std::string target;
   /// A directory with bin/ptxas and nvvm/libdevice. If empty, the first such
-  /// among $CUDA_ROOT, $CUDA_HOME, $CUDA_PATH, the one that nvfp4 was built
-  /// with, /usr/local/cuda, and that of the ptxas on the PATH.
+  /// among $CUDA_ROOT, the one that nvfp4 was built with, $CUDA_HOME,
+  /// $CUDA_PATH, /usr/local/cuda, and that of the ptxas on the PATH.
   std::string toolkit;
 };
 
