@@ -1,6 +1,9 @@
 # RUN: %python %s %sim
 """Control flow, the memory spaces, and synchronization within a CTA."""
 
+import os
+import tempfile
+
 import numpy as np
 from kernel_cases import Cases, expect_words, finish, kernel, wait
 
@@ -97,6 +100,56 @@ one_cta(
       st.param.b32 [out], v;
       ret;
     }""",
+)
+
+
+def string(name, text):
+    return f".global .b8 {name}[] = {{{', '.join(map(str, [*text.encode(), 0]))}}};"
+
+
+def expect_output(driver, ptx):
+    with tempfile.TemporaryFile("w+") as output:
+        os.dup2(output.fileno(), 1)
+        expect_words([], block=2)(driver, ptx)
+        output.seek(0)
+        assert output.read() == "  0 1.5 x 100%\n  1 1.5 x 100%\n"
+
+
+PRINT = "call (result), vprintf, (one, two);"
+Cases(
+    "printf",
+    kernel(
+        f"""
+        .local .align 8 .b8 packed[24];
+        .param .b64 one, two;
+        .param .b32 result;
+        cvta.global.u64 y, word;
+        st.local.b32 [packed], tid;
+        st.local.f64 [packed+8], 1.5;
+        st.local.b64 [packed+16], y;
+        cvta.global.u64 x, format;
+        st.param.b64 [one], x;
+        cvta.local.u64 x, packed;
+        st.param.b64 [two], x;
+        {PRINT}
+        """,
+        string("format", "%3d %.1f %s 100%%\n")
+        + string("word", "x")
+        + """
+        .extern .func (.param .b32 r) vprintf(.param .b64 f, .param .b64 v);
+        .extern .func __assertfail(.param .b64 m, .param .b64 f, .param .b32 l,
+                                   .param .b64 g, .param .b64 s);""",
+    ),
+    expect_output,
+).refuses(
+    "assert",
+    "misuse: x:7: the assertion `x` fails",
+    (
+        PRINT,
+        "{ .param .b64 m, f, g, s; .param .b32 l; st.param.b32 [l], 7;"
+        + "".join(f"st.param.b64 [{name}], y;" for name in "mfgs")
+        + "call __assertfail, (m, f, l, g, s); }",
+    ),
 )
 
 SYNC = "bar.sync 0;"

@@ -10,6 +10,7 @@ target_sources(nvfp4_sim PRIVATE
   Reduction.cpp
   SharedMatrix.cpp
   Synchronization.cpp
+  SystemCalls.cpp
   TensorCopy.cpp
   TensorMapEdit.cpp
   TensorMemoryOps.cpp

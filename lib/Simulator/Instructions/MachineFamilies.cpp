@@ -76,6 +76,7 @@ void addMachineFamilies(FamilyTable &table) {
           {"atom", decodeAtomic},
           {"bar", decodeBarrier},
           {"barrier", decodeBarrier},
+          {"call", decodeSystemCall},
           {"clusterlaunchcontrol", decodeLaunchControl},
           {"cp", decodeCopy},
           {"createpolicy", decodeCreatePolicy},

@@ -90,6 +90,10 @@ Handler decodeTensorMapAcquire(StatementDecoder &decoder);
 Handler decodeLaunchControl(StatementDecoder &decoder);
 Handler decodeGridDependency(StatementDecoder &decoder);
 
+// SystemCalls.cpp
+/// A call that is not inlined.
+Handler decodeSystemCall(StatementDecoder &decoder);
+
 // WarpgroupMma.cpp
 Handler decodeWarpgroupMma(StatementDecoder &decoder);
 

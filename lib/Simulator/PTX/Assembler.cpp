@@ -40,6 +40,8 @@ Program Assembler::assemble(const ParsedModule &module, const Function &kernel,
       {.flow = Instruction::Flow::Exit,
        .line = kernel.body.empty() ? 1 : kernel.body.back().line});
   findJoinPoints(program.code);
+  // A 128-bit access to a narrower register must stay within the file.
+  assembler.addRegisters(1);
 
   // Kernels count on this alignment, though they seldom ask for it.
   program.dynamicSharedBegin = (program.staticSharedEnd + 1023) & -1024U;
@@ -108,10 +110,7 @@ void Assembler::decode(const Statement &statement, const Frame &frame,
   std::string_view opcode = statement.words[0];
   try {
     decoder.decodeGuard();
-    if (opcode == "call") {
-      if (!findCallee(statement, frame))
-        decoder.unsupported(
-            "the call is indirect, recursive or to a function with no body");
+    if (opcode == "call" && findCallee(statement, frame)) {
       // The callee's code follows, so the call jumps over it if it is not made.
       instruction.run = [](Registers &) {};
       if (instruction.guard) {

@@ -239,6 +239,17 @@ AddressOperand StatementDecoder::address(unsigned operand, Space space) {
   return {symbol.reg, uint64_t(text.value), mask, space};
 }
 
+std::vector<AddressOperand> StatementDecoder::parameters(unsigned operand) {
+  std::vector<AddressOperand> addresses;
+  for (const Operand &element : use(operand).elements) {
+    Symbol symbol = readName(element.name);
+    if (symbol.space != Space::Local)
+      unsupported("its arguments must be .param variables");
+    addresses.push_back({.base = symbol.reg, .space = symbol.space});
+  }
+  return addresses;
+}
+
 std::vector<Reg> StatementDecoder::coordinates(unsigned operand) {
   std::vector<Reg> regs;
   for (const Operand &element : use(operand).elements)

@@ -62,6 +62,9 @@ public:
   bool isPredicate(unsigned operand);
   Reg integer(unsigned operand) { return source(operand, Type::get("b64")); }
   AddressOperand address(unsigned operand, Space space);
+  std::string_view name(unsigned operand) { return use(operand).name; }
+  /// The variables in a call's list of arguments.
+  std::vector<AddressOperand> parameters(unsigned operand);
   /// The brace list inside `[map, {x, y}]`.
   std::vector<Reg> coordinates(unsigned operand);
   void gather(Instruction::Gather lanes) { instruction.gather = lanes; }
