@@ -11,8 +11,28 @@ include(AddLLVM)
 include(AddMLIR)
 include_directories(SYSTEM ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
 
+option(NVFP4_STATIC_MLIR
+  "Link MLIR and LLVM statically, so that the results run without them" OFF)
+
 add_library(NVFP4MLIR INTERFACE)
-target_link_libraries(NVFP4MLIR INTERFACE MLIR LLVM)
+if(NVFP4_STATIC_MLIR)
+  # A distribution's CMake targets for these archives lead back to its shared
+  # libraries, so name the files.
+  file(GLOB archives ${LLVM_LIBRARY_DIR}/libMLIR*.a
+                     ${LLVM_LIBRARY_DIR}/libLLVM*.a)
+  find_library(NVFP4_ZLIB NAMES z libz.so.1 HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
+  find_library(NVFP4_ZSTD NAMES zstd libzstd.so.1 HINTS ${LLVM_LIBRARY_DIR}
+    REQUIRED)
+  target_link_libraries(NVFP4MLIR INTERFACE
+    -Wl,--start-group ${archives} -Wl,--end-group
+    ${NVFP4_ZLIB} ${NVFP4_ZSTD} ${CMAKE_DL_LIBS} -pthread)
+  # Hidden, they cannot clash with another LLVM in the same process.
+  target_link_options(NVFP4MLIR INTERFACE
+    LINKER:--exclude-libs=ALL,--gc-sections,--strip-all)
+else()
+  target_link_libraries(NVFP4MLIR INTERFACE MLIR LLVM)
+  set(NVFP4_EXECUTION_ENGINE MLIRExecutionEngineShared)
+endif()
 
 # Every generated header. Libraries wait for this target.
 add_custom_target(nvfp4-headers)

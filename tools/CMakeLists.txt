@@ -1,5 +1,7 @@
 add_subdirectory(nvfp4-compile)
 add_subdirectory(nvfp4-lsp-server)
 add_subdirectory(nvfp4-opt)
-add_subdirectory(nvfp4-plugin)
+if(NOT NVFP4_STATIC_MLIR)
+  add_subdirectory(nvfp4-plugin)
+endif()
 add_subdirectory(nvfp4-run)
