@@ -10,6 +10,7 @@ nvfp4_add_library(NVFP4Runner
   Runner.cpp
   Semantics.cpp
   Timing.cpp
+  Tuner.cpp
 
   LINK_LIBS
   $<BUILD_INTERFACE:NVFP4CUDAHeaders>

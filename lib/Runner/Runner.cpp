@@ -102,8 +102,7 @@ static Error runFunction(const Device &device, const CompiledFunction &function,
 
   if (!options.bench)
     return Error::success();
-  Expected<ColdTimer> timer = ColdTimer::create(device, function, *inputs);
-  Expected<Timing> timing = timer ? timer->time() : timer.takeError();
+  Expected<Timing> timing = timeCold(device, function, *inputs);
   if (!timing)
     return timing.takeError();
   log << llvm::formatv(

@@ -51,6 +51,13 @@ Expected<Timing> ColdTimer::time() {
   });
 }
 
+Expected<Timing> nvfp4::timeCold(const Device &device,
+                                 const CompiledFunction &function,
+                                 const HostArguments &arguments) {
+  Expected<ColdTimer> timer = ColdTimer::create(device, function, arguments);
+  return timer ? timer->time() : timer.takeError();
+}
+
 #define RETURN_ON_ERROR(expression)                                            \
   if (Error error = (expression))                                              \
   return error

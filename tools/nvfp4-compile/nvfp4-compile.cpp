@@ -3,6 +3,7 @@
 #include "nvfp4/Compiler/Compiler.h"
 #include "nvfp4/Compiler/Files.h"
 #include "nvfp4/Compiler/Object.h"
+#include "nvfp4/Transforms/Selection.h"
 
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/CommandLine.h"
@@ -34,6 +35,12 @@ static cl::opt<Output> emit(
 static cl::opt<std::string> target("target", cl::desc("The GPU to compile for"),
                                    cl::value_desc("sm_100a"),
                                    cl::cat(category));
+
+static cl::opt<bool>
+    explain("explain",
+            cl::desc("Print each op's schedule and the reasons for it; compile "
+                     "only if given -o"),
+            cl::cat(category));
 
 static LogicalResult write(StringRef path, FailureOr<std::string> contents) {
   return failed(contents) ? failure()
@@ -76,6 +83,10 @@ int main(int argc, char **argv) {
   OwningOpRef<ModuleOp> module = context.readProgram(inputPath);
   if (!module)
     return 1;
+  if (explain && failed(explainSchedules(*module, target, llvm::outs())))
+    return 1;
+  if (explain && !outputPath.getNumOccurrences())
+    return 0;
   CompileOptions options{target};
   if (emit != Output::Shared)
     return failed(writeKernels(*module, options));

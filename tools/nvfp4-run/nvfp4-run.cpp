@@ -2,7 +2,7 @@
 
 #include "nvfp4/Compiler/Files.h"
 #include "nvfp4/Dialect/NVFP4/Target.h"
-#include "nvfp4/Runner/Runner.h"
+#include "nvfp4/Runner/Tuner.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
@@ -54,10 +54,26 @@ static cl::opt<std::string> check(
     cl::value_desc("source"), cl::cat(category));
 static cl::opt<bool> bench("bench", cl::desc("Time on a GPU, with a cold L2"),
                            cl::cat(category));
+static cl::opt<std::string> tunedPath(
+    "tune", cl::ValueOptional,
+    cl::desc("Time schedules on a GPU, and write the program with the fastest"),
+    cl::value_desc("file"), cl::cat(category));
+static cl::opt<unsigned> candidates(
+    "candidates",
+    cl::desc("How many schedules --tune tries for an op (default 16)"),
+    cl::init(16), cl::cat(category));
 static cl::opt<std::string>
     kernelPtx("kernel-ptx", cl::Hidden,
               cl::desc("Run this PTX in place of the kernels' own (internal)"),
               cl::cat(category));
+
+static bool isTuning() { return tunedPath.getNumOccurrences(); }
+static bool isTiming() { return bench || isTuning(); }
+
+/// Tuning may write the program to stdout.
+static raw_ostream &getLog() {
+  return isTuning() ? llvm::errs() : llvm::outs();
+}
 
 static LogicalResult refuse(const Twine &message) {
   return ToolContext::report(llvm::createStringError(message));
@@ -85,9 +101,11 @@ static LogicalResult parseOptions(RunOptions &options) {
   if (scalePadding > UINT8_MAX)
     return refuse("expected --scale-padding to be a byte, but got " +
                   Twine(scalePadding));
-  if (bench && deviceKind == DeviceKind::Simulator)
-    return refuse("--bench needs a GPU: the simulator's speed says nothing of "
-                  "a kernel's");
+  if (isTiming() && deviceKind == DeviceKind::Simulator)
+    return refuse(
+        "timing needs a GPU: the simulator's speed says nothing of a kernel's");
+  if (candidates == 0)
+    return refuse("expected --candidates to be at least 1");
   options.function = function;
   options.inputs.seed = seed;
   options.inputs.scalePadding = scalePadding;
@@ -103,14 +121,13 @@ static FailureOr<std::unique_ptr<Device>> openDevice(ModuleOp module,
         return emitError(UnknownLoc::get(module.getContext()));
       }))
     return failure();
-  auto device = Device::open(bench ? DeviceKind::Gpu : deviceKind, wanted,
+  auto device = Device::open(isTiming() ? DeviceKind::Gpu : deviceKind, wanted,
                              getLibraryPath(argv0, "libnvfp4_sim.so"));
   if (failed(ToolContext::report(device.takeError())))
     return failure();
-  llvm::outs() << "device: "
-               << ((*device)->isSimulator() ? "simulator"
-                                            : (*device)->getName())
-               << " (" << (*device)->getTarget() << ")\n";
+  getLog() << "device: "
+           << ((*device)->isSimulator() ? "simulator" : (*device)->getName())
+           << " (" << (*device)->getTarget() << ")\n";
   return std::move(*device);
 }
 
@@ -122,6 +139,15 @@ static LogicalResult compileFor(const Device &device, ModuleOp module) {
   return success(succeeded(ToolContext::report(ptx.takeError())) &&
                  succeeded(lower(module, options)) &&
                  succeeded(embedKernels(module, (*ptx)->getBuffer(), "")));
+}
+
+static llvm::Error tuneAndWrite(const Device &device, ModuleOp module,
+                                const RunOptions &options) {
+  if (llvm::Error error = tune(device, module, options, candidates, getLog()))
+    return error;
+  std::string text;
+  llvm::raw_string_ostream(text) << module << "\n";
+  return writeFile(tunedPath.empty() ? "-" : StringRef(tunedPath), text);
 }
 
 static LogicalResult runTool(const char *argv0) {
@@ -143,11 +169,16 @@ static LogicalResult runTool(const char *argv0) {
   }
 
   FailureOr<std::unique_ptr<Device>> device = openDevice(*module, argv0);
-  if (failed(device) || failed(compileFor(**device, *module)))
+  if (failed(device))
+    return failure();
+  if (isTuning() &&
+      failed(ToolContext::report(tuneAndWrite(**device, *module, options))))
+    return failure();
+  if (failed(compileFor(**device, *module)))
     return failure();
   auto executable = Executable::jit(*module);
   return ToolContext::report(
-      executable ? run(**device, **executable, options, llvm::outs())
+      executable ? run(**device, **executable, options, getLog())
                  : executable.takeError());
 }
 

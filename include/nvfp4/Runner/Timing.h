@@ -40,6 +40,11 @@ private:
   size_t fillerBytes = 0;
 };
 
+/// Times a function with a `ColdTimer` of its own.
+llvm::Expected<Timing> timeCold(const Device &device,
+                                const CompiledFunction &function,
+                                const HostArguments &arguments);
+
 } // namespace mlir::nvfp4
 
 #endif // NVFP4_RUNNER_TIMING_H
