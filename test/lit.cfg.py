@@ -40,14 +40,15 @@ drivers = {"sim": os.path.join(lib_dir, "libnvfp4_sim.so"), "gpu": "libcuda.so.1
 device = lit_config.params.get("device", "sim")
 if device not in drivers:
     lit_config.fatal(f"expected device=sim or device=gpu, but got {device}")
+link_flags = {
+    "sim": [drivers["sim"], f"-Wl,-rpath,{lib_dir}"],
+    "gpu": [f"-l:{drivers['gpu']}"],
+}
 workloads = os.path.join(config.source_root, "benchmarks", "workloads.py")
 config.substitutions += [
     ("%run", f"nvfp4-run --device={device}"),
     ("%driver", shlex.quote(drivers[device])),
-    (
-        "%link_driver",
-        shlex.quote(drivers[device] if device == "sim" else "-l:libcuda.so.1"),
-    ),
+    ("%link_driver", shlex.join(link_flags[device])),
     ("%workload", shlex.join([sys.executable, workloads])),
 ]
 for variable in ("CUDA_VISIBLE_DEVICES", "HOME", "XDG_CACHE_HOME"):
