@@ -39,6 +39,7 @@ lint: test-tools
 # What can be counted and timed without a GPU.
 bench: test-tools
 	$(PYTHON) benchmarks/codegen.py
+	$(PYTHON) benchmarks/simulator.py
 
 # Checks and times the benchmark shapes on a Blackwell GPU, beside cuBLASLt.
 bench-gpu: build
