@@ -169,7 +169,9 @@ void FactorFinder::addDequantized(DequantizeOp op,
 
 LogicalResult FactorFinder::visitTensor(Value tensor,
                                         ArrayRef<AffineExpr> indices) {
-  auto type = cast<ShapedType>(tensor.getType());
+  auto type = cast<RankedTensorType>(tensor.getType());
+  if (type.getEncoding())
+    return declineToRaise(root) << "a factor's " << type << " has an encoding";
   Operation *producer = tensor.getDefiningOp();
   if (auto dequantize = dyn_cast_or_null<DequantizeOp>(producer)) {
     addDequantized(dequantize, indices);

@@ -108,6 +108,9 @@ private:
   LogicalResult matchMatrix(StringRef name, unsigned side,
                             ScaledMatrix &matrix);
   LogicalResult checkDepth(const ScaledContraction &contraction);
+  int64_t getRange(AffineExpr loop) {
+    return op.getStaticLoopRanges()[cast<AffineDimExpr>(loop).getPosition()];
+  }
 
   LinalgOp op;
   /// Once loops are classified, the left operand's come first.
@@ -168,8 +171,7 @@ LogicalResult ContractionMatcher::classifyReductionLoops() {
     return llvm::find(values[0].indices, x) < llvm::find(values[0].indices, y);
   });
 
-  int64_t size =
-      op.getStaticLoopRanges()[cast<AffineDimExpr>(offset).getPosition()];
+  int64_t size = getRange(offset);
   if (size == kValuesPerScale)
     return success();
   return declineToRaise(op)
@@ -193,7 +195,12 @@ LogicalResult ContractionMatcher::matchMatrix(StringRef name, unsigned side,
            << kValuesPerScale << " values of each row";
   std::optional<Arrangement> ofValues =
       arrange(values[side], {batch, rows[side], depth});
-  if (!ofValues)
+  bool hasWiderBlocks = llvm::any_of(
+      llvm::zip(values[side].indices, values[side].shape), [&](auto dim) {
+        return flatDepth && std::get<0>(dim) == offset &&
+               std::get<1>(dim) != kValuesPerScale;
+      });
+  if (!ofValues || hasWiderBlocks)
     return declineToRaise(op)
            << "the values of " << name << " are not indexed like a matrix";
   matrix = {{values[side], *ofValues}, {scales[side], *ofScales}};
@@ -211,20 +218,25 @@ LogicalResult ContractionMatcher::matchMatrix(StringRef name, unsigned side,
 
 LogicalResult
 ContractionMatcher::checkDepth(const ScaledContraction &contraction) {
-  int64_t depth = ShapedType::kDynamic;
-  for (const ScaledMatrix *matrix : {&contraction.lhs, &contraction.rhs})
-    if (ShapedType::isDynamic(depth))
-      depth = getDepth(matrix->values);
-  if (ShapedType::isDynamic(depth))
-    return success();
-  if (depth % kDepthMultiple)
-    return declineToRaise(op) << "expected a K that is a multiple of "
-                              << kDepthMultiple << ", but got " << depth;
+  // An operand that is indexed by `floordiv` may be larger than the loops need.
+  SmallVector<int64_t> depths;
+  if (flatDepth)
+    depths.push_back(getRange(flatDepth));
   for (const ScaledMatrix *matrix : {&contraction.lhs, &contraction.rhs}) {
     int64_t blocks = getDepth(matrix->scales);
-    if (ShapedType::isStatic(blocks) && blocks != depth / kValuesPerScale)
-      return declineToRaise(op) << "expected " << depth / kValuesPerScale
-                                << " scales in a row, but got " << blocks;
+    depths.push_back(getDepth(matrix->values));
+    depths.push_back(ShapedType::isDynamic(blocks) ? blocks
+                                                   : blocks * kValuesPerScale);
+  }
+  llvm::erase(depths, ShapedType::kDynamic);
+  for (int64_t depth : depths) {
+    if (depth % kDepthMultiple)
+      return declineToRaise(op) << "expected a K that is a multiple of "
+                                << kDepthMultiple << ", but got " << depth;
+    if (depth != depths.front())
+      return declineToRaise(op)
+             << "expected every operand to cover K = " << depths.front()
+             << ", but one covers " << depth;
   }
   return success();
 }
@@ -261,6 +273,8 @@ static LogicalResult checkIsSum(LinalgOp op) {
                     [](Operation &x) { return isMemoryEffectFree(&x); }))
     return declineToRaise(op)
            << "its body does not just add a term to one output";
+  if (cast<RankedTensorType>(op->getResultTypes()[0]).getEncoding())
+    return declineToRaise(op) << "its output has an encoding";
   if (Type type = getTerm(op).getType(); !type.isF32())
     return declineToRaise(op) << "it sums in " << type << ", and not in 'f32'";
   return success();

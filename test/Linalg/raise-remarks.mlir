@@ -15,6 +15,11 @@
                    affine_map<(m, n, k) -> (m, k floordiv 16)>, affine_map<(m, n, k) -> (n, k floordiv 32)>,
                    affine_map<(m, n, k) -> (m, n)>],
   iterator_types = ["parallel", "parallel", "reduction"]}
+#floordiv = {
+  indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>,
+                   affine_map<(m, n, k) -> (m, k floordiv 16)>, affine_map<(m, n, k) -> (n, k floordiv 16)>,
+                   affine_map<(m, n, k) -> (m, n)>],
+  iterator_types = ["parallel", "parallel", "reduction"]}
 
 // CHECK-LABEL: @known_signs
 // CHECK: nvfp4.matmul
@@ -109,6 +114,23 @@ func.func @blocks_of_32(%v: tensor<8x4x32x!f4>, %s: !s, %init: !c) -> !c {
 func.func @floordiv_32(%v: tensor<8x64x!f4>, %s: !s, %init: !c) -> !c {
   // expected-remark @below {{expected rhs to have a scale for every 16 values of each row}}
   %c = linalg.generic #flat ins(%v, %v, %s, %s : tensor<8x64x!f4>, tensor<8x64x!f4>, !s, !s) outs(%init : !c) {
+  ^bb0(%x: !f4, %w: !f4, %xs: !f8, %ws: !f8, %acc: f32):
+    %xf = arith.scaling_extf %x, %xs : !f4, !f8 to f32
+    %wf = arith.scaling_extf %w, %ws : !f4, !f8 to f32
+    %p = arith.mulf %xf, %wf : f32
+    %sum = arith.addf %acc, %p : f32
+    linalg.yield %sum : f32
+  } -> !c
+  return %c : !c
+}
+
+// CHECK-LABEL: @spare_scales
+// CHECK-NOT: nvfp4
+// CHECK: linalg.generic
+// CHECK-NOT: nvfp4
+func.func @spare_scales(%v: tensor<8x64x!f4>, %s: tensor<8x6x!f8>, %init: !c) -> !c {
+  // expected-remark @below {{expected every operand to cover K = 64, but one covers 96}}
+  %c = linalg.generic #floordiv ins(%v, %v, %s, %s : tensor<8x64x!f4>, tensor<8x64x!f4>, tensor<8x6x!f8>, tensor<8x6x!f8>) outs(%init : !c) {
   ^bb0(%x: !f4, %w: !f4, %xs: !f8, %ws: !f8, %acc: f32):
     %xf = arith.scaling_extf %x, %xs : !f4, !f8 to f32
     %wf = arith.scaling_extf %w, %ws : !f4, !f8 to f32

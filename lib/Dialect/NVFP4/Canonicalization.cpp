@@ -95,12 +95,16 @@ static LogicalResult cancelInverse(OpTy op, PatternRewriter &rewriter) {
   if (!inverse)
     return failure();
   Value original = inverse.getSource();
+  auto originalType = cast<RankedTensorType>(original.getType());
+  if (collapse)
+    originalType = tensor::CollapseShapeOp::inferCollapsedType(
+        originalType, collapse.getReassociationIndices());
+  Type type = op.getOut().getType();
+  if (!tensor::CastOp::areCastCompatible(originalType, type))
+    return failure();
   if (collapse)
     original = tensor::CollapseShapeOp::create(
         rewriter, op.getLoc(), original, collapse.getReassociationIndices());
-  Type type = op.getOut().getType();
-  if (!tensor::CastOp::areCastCompatible(original.getType(), type))
-    return failure();
   rewriter.replaceOp(
       op, rewriter.createOrFold<tensor::CastOp>(op.getLoc(), type, original));
   return success();
