@@ -51,9 +51,14 @@ static void buildKernelPipeline(OpPassManager &pm) {
 void nvfp4::buildLowerToNVVMPipeline(OpPassManager &pm,
                                      const LowerToNVVMOptions &options) {
   buildHostPreparationPipeline(pm, options.hostABI);
+  pm.addPass(createOutlineConversionsPass({options.target}));
   pm.addPass(createSelectSchedulePass({options.target}));
   pm.addPass(createTilePass());
   buildKernelPipeline(pm.nest<gpu::GPUModuleOp>().nest<nvtile::KernelOp>());
   buildHostLoweringPipeline(pm, options.hostABI);
   pm.addNestedPass<gpu::GPUModuleOp>(createConvertToNVVMPass());
+}
+
+void nvfp4::buildEmbedKernelsPipeline(OpPassManager &pm) {
+  pm.addPass(createEmbedKernels());
 }

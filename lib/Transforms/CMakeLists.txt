@@ -20,6 +20,7 @@ nvfp4_add_library(NVFP4Transforms
   Selection/SelectSchedule.cpp
   Tiles/DistributeTiles.cpp
   Tiles/MulticastLoads.cpp
+  Tiles/OutlineConversions.cpp
   Tiles/PairCtas.cpp
   Tiles/SplitK.cpp
   Tiles/Tile.cpp

@@ -32,6 +32,10 @@ struct LowerToNVVMOptions : PassPipelineOptions<LowerToNVVMOptions> {
 void buildLowerToNVVMPipeline(OpPassManager &pm,
                               const LowerToNVVMOptions &options);
 
+/// Adds `--nvfp4-embed-kernels`, which follows `--gpu-module-to-binary` and
+/// turns our kernels into data that the runtime loads.
+void buildEmbedKernelsPipeline(OpPassManager &pm);
+
 /// Registers our dialects, and the upstream ones that our passes read or write.
 void registerDialects(DialectRegistry &registry);
 

@@ -9,6 +9,23 @@
 
 include "mlir/Pass/PassBase.td"
 
+def TargetOption
+    : Option<"target", "target", "std::string", [{""}],
+             "The GPU to compile for. The default is the one that the module's "
+             "schedules name, or else sm_100a">;
+
+def OutlineConversionsPass
+    : Pass<"nvtile-outline-conversions", "::mlir::ModuleOp"> {
+  let summary = "(internal) Turn each conversion into a plain kernel";
+  let description = [{
+    The op becomes a launch of a kernel whose threads take the elements of the
+    output in turn. It has no tiles or rings, so most later passes leave it alone.
+  }];
+  let options = [TargetOption];
+  let dependentDialects = ["::mlir::nvfp4::nvtile::NVTileDialect",
+                           "::mlir::NVVM::NVVMDialect"];
+}
+
 def SelectSchedulePass : Pass<"nvfp4-select-schedule", "::mlir::ModuleOp"> {
   let summary = "Give every matmul a complete schedule";
   let description = [{
@@ -16,10 +33,7 @@ def SelectSchedulePass : Pass<"nvfp4-select-schedule", "::mlir::ModuleOp"> {
     A matmul on memrefs with a dynamic M and no `tile` becomes a few copies with
     different schedules, of which one runs.
   }];
-  let options = [
-    Option<"target", "target", "std::string", [{""}],
-           "The GPU to compile for. The default is the one that the module's "
-           "schedules name, or else sm_100a">];
+  let options = [TargetOption];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::memref::MemRefDialect",
                            "::mlir::scf::SCFDialect"];

@@ -51,7 +51,7 @@ static WalkResult checkRunsOnDevice(Operation *op) {
                            "read; pass it as an argument");
   return op->emitOpError(
       "has no kernel: only nvfp4 ops run on the device. Raise "
-      "or fuse it, or lower it yourself and use the option 'embedded'");
+      "or fuse it, or lower it yourself and use host-abi=embedded");
 }
 
 static WalkResult refuseCopy(memref::CopyOp op) {

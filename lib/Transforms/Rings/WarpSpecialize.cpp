@@ -67,6 +67,8 @@ struct WarpSpecializePass
     : nvfp4::impl::WarpSpecializePassBase<WarpSpecializePass> {
   void runOnOperation() override {
     KernelOp kernel = getOperation();
+    if (contains<RoleOp>(kernel))
+      return;
     SmallVector<Operation *> program;
     for (Operation &op : *kernel.getBody())
       if (!isa<RingCreateOp>(op))
