@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 # The headers are promises, so only these few are installed.
-foreach(header nvfp4/Linalg/Passes.h nvfp4/Pipelines/Pipelines.h)
+foreach(header nvfp4/HostABI.h nvfp4/Linalg/Passes.h nvfp4/Pipelines/Pipelines.h)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES include/${header}
     DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/${folder})
@@ -23,6 +23,19 @@ function(nvfp4_export target name)
     INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 endfunction()
 
+# Installs our libraries that `target` needs, under names that may change.
+function(nvfp4_export_dependencies target)
+  get_target_property(libraries ${target} INTERFACE_LINK_LIBRARIES)
+  foreach(library IN LISTS libraries)
+    get_target_property(is_foreign ${library} IMPORTED)
+    get_target_property(is_exported ${library} EXPORT_NAME)
+    if(NOT is_foreign AND NOT is_exported)
+      nvfp4_export(${library} internal::${library})
+      nvfp4_export_dependencies(${library})
+    endif()
+  endforeach()
+endfunction()
+
 target_compile_features(NVFP4Pipelines INTERFACE cxx_std_17)
 nvfp4_export(NVFP4CAPI capi)
 nvfp4_export(NVFP4Pipelines pipelines)
@@ -34,15 +47,7 @@ nvfp4_export(nvfp4_sim sim)
 foreach(tool compile lsp-server opt run)
   nvfp4_export(nvfp4-${tool} ${tool})
 endforeach()
-
-# What those link against comes along, under names that may change.
-get_property(libraries GLOBAL PROPERTY NVFP4_LIBRARIES)
-foreach(library NVFP4MLIR ${libraries})
-  get_target_property(is_exported ${library} EXPORT_NAME)
-  if(NOT is_exported)
-    nvfp4_export(${library} internal::${library})
-  endif()
-endforeach()
+nvfp4_export_dependencies(NVFP4Pipelines)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/nvfp4)
 install(EXPORT nvfp4 NAMESPACE nvfp4:: FILE nvfp4-targets.cmake

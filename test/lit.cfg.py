@@ -31,6 +31,7 @@ config.substitutions += [
     ("%llvm_root", shlex.quote(os.path.dirname(config.llvm_tools_dir))),
     ("%cuda_root", shlex.quote(config.cuda_root)),
     ("%root", shlex.quote(config.source_root)),
+    ("%cmake", shlex.quote(config.cmake)),
     ("%cxx", shlex.quote(config.cxx)),
     ("%cc", shlex.quote(config.cc)),
 ]
