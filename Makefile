@@ -33,8 +33,9 @@ test-large: test-tools
 test-gpu: test-tools
 	$(LIT) --param device=gpu --param size=large build/test/Execution
 
+# FILES may name some files or directories.
 lint: test-tools
-	$(PYTHON) scripts/lint.py
+	$(PYTHON) scripts/lint.py $(FILES)
 
 # What can be counted and timed without a GPU.
 bench: test-tools

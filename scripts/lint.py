@@ -1,4 +1,4 @@
-"""Runs the linters on a built checkout: those named, or else all of them.
+"""Runs the linters on a built checkout: on the paths given, or else on all of it.
 
 clang-tidy is slow, so a file that passed is not checked again until it, a
 header that it includes, its flags or the configuration changes. That record is
@@ -40,8 +40,8 @@ def llvm_tool(name: str) -> str:
     return shutil.which(f"{name}-22") or name
 
 
-def sources(*patterns: str) -> list[str]:
-    listed = output_of("git", "ls-files", "-zco", "--exclude-standard", *patterns)
+def list_files(paths: list[str]) -> list[str]:
+    listed = output_of("git", "ls-files", "-zco", "--exclude-standard", "--", *paths)
     return [name for name in listed.split("\0") if (ROOT / name).is_file()]
 
 
@@ -59,10 +59,10 @@ def content_digest(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
-def clang_tidy() -> bool:
+def clang_tidy(files: list[str]) -> bool:
     tidy = llvm_tool("clang-tidy")
     configuration = [output_of(tidy, "--version").strip().splitlines()[0]]
-    configuration += [content_digest(ROOT / name) for name in sources("*.clang-tidy")]
+    configuration += [content_digest(ROOT / n) for n in list_files(["*.clang-tidy"])]
     files_read = files_read_by_object()
     TIDY_CACHE.mkdir(parents=True, exist_ok=True)
 
@@ -81,40 +81,37 @@ def clang_tidy() -> bool:
             record.touch()
         return True
 
-    ours = {str(ROOT / name) for name in sources("*.c", "*.cpp")}
+    ours = {str(ROOT / name) for name in files}
     entries = json.loads((BUILD / "compile_commands.json").read_text())
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(check, [e for e in entries if e["file"] in ours]))
     return all(results)
 
 
-def clang_format() -> bool:
-    files = sources("*.c", "*.cpp", "*.cu", "*.h")
-    return succeeds(llvm_tool("clang-format"), "--dry-run", "--Werror", *files)
-
-
-def python_tool(*arguments: str) -> bool:
-    return succeeds(sys.executable, "-m", *arguments)
-
-
-LINTERS: dict[str, Callable[[], bool]] = {
-    "clang-format": clang_format,
-    "clang-tidy": clang_tidy,
-    "ruff-check": lambda: python_tool("ruff", "check"),
-    "ruff-format": lambda: python_tool("ruff", "format", "--check"),
-    "mypy": lambda: python_tool("mypy", "--strict", *sources("*.py", ":!test/")),
-}
+def running(*command: str) -> Callable[[list[str]], bool]:
+    return lambda files: succeeds(*command, *files)
 
 
 def main() -> int:
-    names = sys.argv[1:] or list(LINTERS)
-    if not set(names) <= set(LINTERS):
-        sys.exit(f"error: the linters are {', '.join(LINTERS)}")
+    files = list_files(sys.argv[1:])
+    if not files:
+        sys.exit("error: no file to check")
+    native = [name for name in files if name.endswith((".c", ".cpp", ".cu", ".h"))]
+    python = [name for name in files if name.endswith((".py", ".pyi"))]
+    typed = [name for name in python if not name.startswith("test/")]
+    module = (sys.executable, "-m")
+    linters = [
+        ("clang-format", running(llvm_tool("clang-format"), "-n", "--Werror"), native),
+        ("clang-tidy", clang_tidy, native),
+        ("ruff check", running(*module, "ruff", "check"), python),
+        ("ruff format", running(*module, "ruff", "format", "--check"), python),
+        ("mypy", running(*module, "mypy", "--strict"), typed),
+    ]
     results = []
-    for name in names:
-        code = "PASS" if LINTERS[name]() else "FAIL"
-        print(f"{code}: {name}", flush=True)
-        results.append({"name": name, "code": code})
+    for name, passes, chosen in linters:
+        if chosen:
+            results.append({"name": name, "code": "PASS" if passes(chosen) else "FAIL"})
+            print("{code}: {name}".format(**results[-1]), flush=True)
     (BUILD / "lint-results.json").write_text(json.dumps({"tests": results}))
     return int(any(result["code"] == "FAIL" for result in results))
 
