@@ -278,4 +278,32 @@ edit.accepts(
         ".sync.aligned [y], [tile+128], 128;",
     ),
 )
+
+
+def move_rows(driver, ptx):
+    rows = np.arange(256, dtype=np.uint32).reshape(32, 8)
+    data = driver.buffer(rows)
+    tensor_map = driver.tensor_map(Element.U32, data.address, [8, 32], [32], [8, 1])
+    driver.launch(driver.kernel(ptx), [data, tensor_map])
+    rows[[20, 21, 30, 22]] = [rows[7], rows[2], [0] * 8, rows[5]]
+    np.testing.assert_array_equal(data.read(), rows)
+
+
+Cases(
+    "gather and scatter",
+    kernel(
+        f"""
+        cvta.param.u64 y, map;
+        mbarrier.init.shared.b64 [bars], 1;
+        mbarrier.arrive.expect_tx.shared.b64 _, [bars], 128;
+        cp.async.bulk.tensor.2d.shared::cta.global.tile::gather4
+          .mbarrier::complete_tx::bytes [tile], [y, {{0, 7, 2, 99, 5}}], [bars];
+        {wait("bars", 0)}
+        cp.async.bulk.tensor.2d.global.shared::cta.tile::scatter4.bulk_group
+          [y, {{0, 20, 21, 30, 22}}], [tile];
+        """,
+        parameters=", .param .align 64 .b8 map[128]",
+    ),
+    move_rows,
+)
 finish()

@@ -197,6 +197,11 @@ exchange.accepts(
         "@warp1 bar.arrive 2, 64; @warp0 bar.sync 2, 64;",
     ),
 )
+exchange.accepts(
+    "arrive and exit",
+    (SYNC, "@warp0 bar.arrive 1, 64; @warp0 exit; bar.sync 1, 64;"),
+    check=expect_words(T % 32, block=64),
+)
 exchange.refuses(
     "different barriers",
     "deadlock: .*barrier 0, which has 32 of 64.*barrier 1",
@@ -273,6 +278,12 @@ handoff.refuses("relaxed arrival", "race", ("arrive.", "arrive.relaxed.cta."))
 handoff.accepts(
     "relaxed arrival after a fence",
     ("@warp1 mbarrier.arrive.", "fence.cta; @warp1 mbarrier.arrive.relaxed.cta."),
+)
+handoff.refuses(
+    "a wait that loads",
+    "deadlock: .*lacks 32",
+    ARRIVE,
+    ("spin:", "spin: ld.global.b32 a, [mine];"),
 )
 handoff.refuses("never initialized", "barrier: .*not initialized", INIT)
 handoff.refuses("init not published", "barrier: .*published", "bar.sync")

@@ -32,16 +32,21 @@ void NamedBarrier::arrive(Warp &warp, uint32_t threads, bool waits,
   update(warp);
 }
 
-uint32_t NamedBarrier::expectedThreads() const {
-  return *round.threads ? *round.threads : cta.liveWarps * warpSize;
+uint32_t NamedBarrier::countMissing() const {
+  if (*round.threads)
+    return *round.threads - round.arrived;
+  return warpSize * std::ranges::count_if(cta.warps, [&](const Warp &warp) {
+           return warp.live && !(round.warps >> warp.index & 1);
+         });
 }
 
 void NamedBarrier::update(const Warp &warp) {
   if (lanes[warp.index] && !(warp.live & ~lanes[warp.index])) {
     lanes[warp.index] = 0;
     round.arrived += warpSize;
+    round.warps |= 1U << warp.index;
   }
-  if (!round.threads || round.arrived < expectedThreads())
+  if (!round.threads || countMissing())
     return;
   for (auto &[waiter, continuation] : round.waiters) {
     waiter->clock.join(round.clock);
@@ -55,7 +60,7 @@ void NamedBarrier::update(const Warp &warp) {
 
 std::string NamedBarrier::describe() const {
   return concat("barrier ", index, ", which has ", round.arrived, " of ",
-                expectedThreads(), " threads");
+                round.arrived + countMissing(), " threads");
 }
 
 void ClusterBarrier::arrive(Warp &warp, Ordering ordering) {

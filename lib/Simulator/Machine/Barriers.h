@@ -27,7 +27,7 @@ public:
   std::string describe() const override;
 
 private:
-  uint32_t expectedThreads() const;
+  uint32_t countMissing() const;
 
   Cta &cta;
   unsigned index;
@@ -35,7 +35,8 @@ private:
   /// The current round.
   struct Round {
     std::optional<uint32_t> threads;
-    uint32_t arrived = 0;
+    /// The threads that have arrived, and a mask of their warps.
+    uint32_t arrived = 0, warps = 0;
     uint32_t trueVotes = 0, votes = 0;
     std::vector<std::pair<Warp *, Continuation>> waiters;
     Clock clock;

@@ -139,7 +139,8 @@ void Accessor::touch(const Location &location, uint64_t size,
   RaceCheck &check = location.cta ? shared() : *globalCheck;
   check.setLane(lane);
   check.touch(*location.shadow, location.offset, size, {location.data, data});
-  if (!access.strong)
+  // A loop that waits may load the same things again and again.
+  if (!access.strong && (access.write || !warp.isPolling()))
     warp.cluster.noteProgress();
 }
 

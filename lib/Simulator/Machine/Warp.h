@@ -66,6 +66,10 @@ public:
   void retry(const Waitable &object);
   /// Says that a test of `object` has failed, so that others should run.
   void pollFailed(const Waitable &object);
+  /// Whether what the path last tested or waited for has yet to change.
+  bool isPolling() const {
+    return path.object && path.object->version == path.version;
+  }
   /// Says that a flag in memory was read, so that others should run.
   void pollMemory(const std::byte *flag, uint64_t value);
 
