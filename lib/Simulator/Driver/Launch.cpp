@@ -1,6 +1,7 @@
 //===- Launch.cpp - Checking and running a launch -------------------------===//
 
 #include "Driver/Functions.h"
+#include "Timing/Recording.h"
 
 #include <cfenv>
 #include <cstring>
@@ -197,11 +198,16 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *launch, CUfunction function,
     if (std::exchange(state.latestStream, launch->hStream) != launch->hStream)
       state.device.synchronize();
     DefaultFloatEnvironment environment;
+    Recording recording;
+    if (state.profiler)
+      config.observer = &recording;
     if (auto fault =
             state.device.launch(*module->code, function->index, config)) {
       context->failure = statusFor(*fault);
       refuse(context->failure, fault->kind, fault->message);
     }
+    if (state.profiler)
+      state.profiler->report(function->info().name, recording);
   });
 }
 

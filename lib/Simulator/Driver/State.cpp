@@ -53,11 +53,25 @@ static bool hazardsWarn() {
   return mode == "warn";
 }
 
+static std::unique_ptr<Profiler> makeProfiler(const Chip &chip) {
+  std::string_view counters = setting("NVFP4_SIM_COUNTERS", "0");
+  std::string tracePath(setting("NVFP4_SIM_TRACE", ""));
+  if (counters != "0" && counters != "1")
+    refuse(CUDA_ERROR_NO_DEVICE, FaultKind::Misuse, "NVFP4_SIM_COUNTERS is '",
+           counters, "', but must be 0 or 1");
+  if (counters == "0" && tracePath.empty())
+    return nullptr;
+  if (chip.architecture < 100)
+    refuse(CUDA_ERROR_NO_DEVICE, FaultKind::Unsupported,
+           "counters and traces model Blackwell, but the chip is ", chip.key);
+  return std::make_unique<Profiler>(counters == "1", tracePath);
+}
+
 State::State(const Chip &chip)
     : chip(chip), device({.architecture = chip.architecture,
                           .multiprocessors = chip.multiprocessors,
                           .hazardsWarn = hazardsWarn()}),
-      primary(contexts.add({nextId++})) {}
+      profiler(makeProfiler(chip)), primary(contexts.add({nextId++})) {}
 
 std::vector<CUcontext> &State::stack() {
   // A thread-local vector would be gone by the time that exit handlers run.

@@ -10,6 +10,7 @@
 
 #include "Device.h"
 #include "Driver/Api.h"
+#include "Timing/Profiler.h"
 
 #include <chrono>
 #include <functional>
@@ -151,6 +152,8 @@ struct State {
 
   Chip chip;
   Device device;
+  /// Null unless counters or a trace are wanted.
+  std::unique_ptr<Profiler> profiler;
   Handles<CUctx_st> contexts;
   Handles<CUstream_st> streams;
   Handles<CUevent_st> events;

@@ -17,8 +17,8 @@ SharedDestination::SharedDestination(StatementDecoder &decoder, Space space,
 }
 
 std::vector<SharedDestination::Target>
-SharedDestination::start(Warp &warp, unsigned lane, uint32_t bytes,
-                         uint32_t countedBytes, uint32_t alignment) const {
+SharedDestination::start(Warp &warp, unsigned lane, Event copy, uint32_t bytes,
+                         uint32_t alignment) const {
   Location named =
       resolveShared(warp, data.space, data.value(warp, lane), bytes, alignment);
   MBarrier &namedBarrier =
@@ -29,14 +29,14 @@ SharedDestination::start(Warp &warp, unsigned lane, uint32_t bytes,
     fail(FaultKind::Misuse, "the copy writes to CTA ", named.cta->id,
          ", so it cannot signal an mbarrier in CTA ", owner.id);
 
-  warp.emit({.kind = Event::BulkLoad, .bytes = countedBytes});
+  copy.ctas = mask ? uint16_t(warp.read(*mask)[lane]) : 1U << named.cta->rank;
+  warp.emit(copy);
   std::vector<Target> targets;
-  for (Cta *cta : warp.cluster.selectCtas(
-           mask ? uint16_t(warp.read(*mask)[lane]) : 1U << named.cta->rank)) {
+  for (Cta *cta : warp.cluster.selectCtas(copy.ctas)) {
     Cta &signalled =
         signalsPair && (cta->rank ^ owner.rank) & 1 ? cta->peer() : *cta;
     Epoch epoch =
-        signalled.mbarrierAt(namedBarrier.offset).startCopy(warp, countedBytes);
+        signalled.mbarrierAt(namedBarrier.offset).startCopy(warp, copy.filled);
     cta->noteVisit(warp, epoch);
     targets.push_back({resolveShared(*cta, named.offset, bytes),
                        warp.asyncAccess(Agent::Tma, /*write=*/true, epoch)});
@@ -45,7 +45,7 @@ SharedDestination::start(Warp &warp, unsigned lane, uint32_t bytes,
 }
 
 BulkStore::BulkStore(Warp &warp, uint32_t bytes, bool reduces) {
-  warp.emit({.kind = Event::BulkStore, .bytes = bytes});
+  warp.emit({.kind = Event::CopyOut, .bytes = bytes});
   CopyGroups &groups = warp.bulkCopies();
   uint32_t time = groups.issue(warp.active);
   read = warp.asyncAccess(Agent::Tma, /*write=*/false,
@@ -78,7 +78,11 @@ static Handler decodePlainBulkCopy(StatementDecoder &decoder,
     std::vector<SharedDestination::Target> targets;
     Access read;
     if (shared) {
-      targets = shared->start(warp, lane, bytes, bytes, alignment);
+      Event copy = {.kind = from.cta ? Event::RemoteStore : Event::CopyIn,
+                    .address = reinterpret_cast<uint64_t>(from.data),
+                    .bytes = bytes,
+                    .filled = bytes};
+      targets = shared->start(warp, lane, copy, bytes, alignment);
       read = warp.asyncAccess(Agent::Tma, /*write=*/false,
                               targets.front().access.epoch);
     } else {
@@ -110,8 +114,13 @@ static Handler decodeGroupOperation(StatementDecoder &decoder, bool isBulk) {
   uint64_t pending = commits ? 0 : decoder.immediate(0);
   return onWarp([=](Warp &warp) {
     CopyGroups &groups = isBulk ? warp.bulkCopies() : warp.threadCopies();
-    if (commits)
+    if (commits) {
       groups.commit(warp.active);
+      warp.emit({.kind = Event::CommitGroup, .isBulk = isBulk});
+    }
+    if (waits)
+      warp.emit(
+          {.kind = Event::WaitGroup, .n = uint32_t(pending), .isBulk = isBulk});
     uint32_t time = waits ? groups.completedTime(warp.active, pending) : 0;
     if (waitsForWrites)
       warp.clock.raise({groups.component, time});
@@ -148,8 +157,12 @@ static Handler decodeThreadCopy(StatementDecoder &decoder,
 
   return onWarp([=](Warp &warp) {
     warp.publish(warp.active);
-    warp.emit({.kind = Event::GlobalLoad,
-               .bytes = uint32_t(bytes * std::popcount(warp.active))});
+    uint32_t total = bytes * std::popcount(warp.active);
+    warp.emit({.kind = Event::CopyIn,
+               .address = from.value(warp, firstLane(warp.active)),
+               .ctas = 1U << warp.cta.rank,
+               .bytes = total,
+               .filled = total});
     Epoch epoch = {warp.threadCopies().component,
                    warp.threadCopies().issue(warp.active)};
     Accessor reader(warp,

@@ -22,10 +22,10 @@ public:
     Access access;
   };
 
-  /// Starts a copy that fills `bytes` in each CTA that it is aimed at, and
-  /// counts for `countedBytes` on the mbarriers.
-  std::vector<Target> start(Warp &warp, unsigned lane, uint32_t bytes,
-                            uint32_t countedBytes, uint32_t alignment) const;
+  /// Starts a copy that spans `bytes` in each CTA that it is aimed at, and
+  /// counts for `copy.filled` on the mbarriers.
+  std::vector<Target> start(Warp &warp, unsigned lane, Event copy,
+                            uint32_t bytes, uint32_t alignment) const;
 
 private:
   AddressOperand data, barrier;

@@ -89,6 +89,7 @@ Handler decodeGridDependency(StatementDecoder &decoder) {
     return onWarp([](Warp &warp) { warp.cta.launchDependents(warp.clock); });
   decoder.require("wait");
   return onWarp([](Warp &warp) {
+    warp.emit({Event::WaitForGrid});
     warp.clock.raise(
         {warp.timeline.settledClusters(), warp.timeline.firstOfLaunch});
   });

@@ -123,6 +123,28 @@ static void poll(Warp &warp, const Location &flag, unsigned bytes) {
 
 using Locations = std::array<Location, warpSize>;
 
+/// Global memory moves in whole sectors, which neighbouring lanes may share.
+static void emitTransfer(Warp &warp, const Locations &locations, unsigned bytes,
+                         bool write) {
+  constexpr uint32_t sectorBytes = 32;
+  const Location &first = locations[firstLane(warp.active)];
+  if (write && first.cta && first.cta != &warp.cta)
+    warp.emit({.kind = Event::RemoteStore,
+               .bytes = bytes * std::popcount(warp.active)});
+  if (!first.isGlobal())
+    return;
+  Event event = {.kind = write ? Event::Store : Event::Load,
+                 .address = reinterpret_cast<uint64_t>(first.data)};
+  uint64_t previous = 0;
+  for (unsigned lane : lanesOf(warp.active)) {
+    auto sector =
+        reinterpret_cast<uint64_t>(locations[lane].data) / sectorBytes;
+    event.bytes += sector == previous ? 0 : sectorBytes;
+    previous = sector;
+  }
+  warp.emit(event);
+}
+
 static void resolveLanes(Warp &warp, const Transfer &transfer, bool write,
                          Locations &locations) {
   unsigned bytes = transfer.value.bytes();
@@ -130,9 +152,8 @@ static void resolveLanes(Warp &warp, const Transfer &transfer, bool write,
     locations[lane] =
         resolve(warp, lane, transfer.address.space,
                 transfer.address.value(warp, lane), bytes, bytes, write);
-  if (locations[firstLane(warp.active)].isGlobal())
-    warp.emit({.kind = write ? Event::GlobalStore : Event::GlobalLoad,
-               .bytes = bytes * std::popcount(warp.active)});
+  if (warp.isObserved())
+    emitTransfer(warp, locations, bytes, write);
 }
 
 /// Calls `visit` with a location, a first lane, a number of lanes, and whom to
@@ -206,6 +227,7 @@ static Handler makeAsyncStore(StatementDecoder &decoder, const Transfer &store,
                                        barrierAddress.value(warp, lane));
     if (&barrier.cta != target.cta)
       fail(FaultKind::Misuse, "the mbarrier is not in the CTA that is written");
+    warp.emit({.kind = Event::RemoteStore, .bytes = bytes});
     Access access = warp.asyncAccess(Agent::AsyncStore, /*write=*/true,
                                      barrier.startCopy(warp, bytes));
     access.strong = reduction.has_value();

@@ -263,9 +263,11 @@ void MmaRun::run() {
   bool accumulates = bool(warp.read(instruction.accumulate)[operation.lane]) !=
                      instruction.accumulateNegated;
   uint32_t numCtas = operation.ctas.size(), rowsOfB = descriptor.n / numCtas;
+  bool readsA =
+      !instruction.aInTensorMemory && instruction.collector < Collector::Use;
   warp.emit({.kind = Event::Mma,
-             .bytes = mmaRowBytes,
-             .ctas = numCtas,
+             .ctas = operation.ranks(),
+             .bytes = (readsA * descriptor.m / numCtas + rowsOfB) * mmaRowBytes,
              .m = descriptor.m,
              .n = descriptor.n});
   Rows a, b;

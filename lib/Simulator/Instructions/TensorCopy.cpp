@@ -47,6 +47,7 @@ public:
            std::ssize(rows);
   }
 
+  Event describeLoad(const Warp &warp) const;
   /// The box as it lies in shared memory, before the swizzle.
   std::vector<std::byte> load(Warp &warp, const Access &access) const;
   void store(Warp &warp, const Access &access, const std::byte *data,
@@ -175,6 +176,18 @@ static void roundToTF32(std::span<std::byte> data) {
   }
 }
 
+Event Box::describeLoad(const Warp &warp) const {
+  Event copy = {.kind = Event::CopyIn, .filled = globalBytes()};
+  for (size_t i = 0; warp.isObserved() && i < rows.size(); ++i) {
+    if (!rows[i])
+      continue;
+    if (!copy.bytes)
+      copy.address = *rows[i] + begin;
+    copy.bytes += end - begin;
+  }
+  return copy;
+}
+
 std::vector<std::byte> Box::load(Warp &warp, const Access &access) const {
   std::vector<std::byte> data(globalBytes());
   // Each half word of the fill is 0x7FF7, which is NaN in every float type.
@@ -233,8 +246,8 @@ static Handler decodeTensorLoad(StatementDecoder &decoder, Space to) {
                      destination = SharedDestination(decoder, to, 2)](
                         Warp &warp, unsigned lane) {
     Box box(warp, lane, tensor, /*isStore=*/false);
-    auto targets = destination.start(warp, lane, box.sharedExtent(),
-                                     box.globalBytes(), sharedAlignment);
+    auto targets = destination.start(warp, lane, box.describeLoad(warp),
+                                     box.sharedExtent(), sharedAlignment);
     Epoch epoch = targets.front().access.epoch;
     box.useUntil(warp, epoch);
     std::vector<std::byte> data =

@@ -50,6 +50,7 @@ static Handler decodeAllocate(StatementDecoder &decoder, bool isPair) {
     std::optional<uint32_t> room = warp.cta.tensor.findRoom(count);
     if (!room)
       return warp.retry(warp.cta.tensor);
+    warp.emit({Event::Allocate});
     Finish finish = [&warp, count, result](uint32_t column) {
       warp.cta.tensor.allocate(column, count, warp.site());
       Accessor(warp, warp.threadAccess(/*write=*/true))

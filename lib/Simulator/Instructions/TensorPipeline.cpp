@@ -82,8 +82,8 @@ Handler decodeTensorMemoryCopy(StatementDecoder &decoder) {
                                    TensorMemory::lanes, rowBytes / 4);
     checkAlignment(region, 4, "a copy's target");
     warp.emit({.kind = Event::TensorCopy,
-               .bytes = region.lanes * rowBytes,
-               .ctas = ctaGroup});
+               .ctas = copy.ranks(),
+               .bytes = region.lanes * rowBytes});
     for (Cta *cta : copy.ctas) {
       std::array<uint8_t, TensorMemory::lanes * 32> rows;
       source.read(warp, *cta, copy.read, shape.source, rows.data());

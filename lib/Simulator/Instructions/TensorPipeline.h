@@ -13,6 +13,11 @@ struct TensorOperation {
   /// Issues it. Fails unless a single lane is active.
   TensorOperation(Warp &warp, Agent agent, unsigned ctaGroup);
 
+  /// `ctas`, as a mask.
+  uint32_t ranks() const {
+    return 1U << ctas.front()->rank | 1U << ctas.back()->rank;
+  }
+
   unsigned lane;
   TensorQueue &queue;
   /// The CTAs that it works in, in order of rank.

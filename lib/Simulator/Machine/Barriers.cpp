@@ -72,7 +72,10 @@ void ClusterBarrier::arrive(Warp &warp, Ordering ordering) {
   anyArrived = true;
   warp.publish(warp.active);
   warp.release(gathered, ordering, Scope::Cluster);
-  warp.emit({Event::Arrive, this, version});
+  warp.emit({.kind = Event::Arrive,
+             .object = this,
+             .phase = version,
+             .ctas = (1U << cluster.ctas.size()) - 1});
   update();
 }
 

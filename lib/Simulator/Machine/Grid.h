@@ -27,6 +27,8 @@ public:
 
   void run();
 
+  /// How many clusters the GPU holds at once.
+  uint32_t countResidentClusters() const;
   /// Where the CTA of `rank` in cluster `index` lies in the grid.
   Dim3 ctaPosition(uint32_t index, uint32_t rank) const;
   /// Cancels a cluster that has not started, so that `thief` can do its work.
@@ -54,8 +56,6 @@ public:
   uint32_t settledForDependents;
 
 private:
-  uint32_t countResidentClusters() const;
-
   std::set<uint32_t> cancelled;
   uint32_t nextToStart = 0;
   std::vector<std::vector<Lanes>> spareRegisterFiles;

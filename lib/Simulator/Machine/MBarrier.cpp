@@ -16,6 +16,10 @@ std::string MBarrier::name() const {
   return concat("the mbarrier at ", Hex{offset}, " in CTA ", cta.id);
 }
 
+Event MBarrier::makeEvent(Event::Kind kind, uint64_t round) const {
+  return {kind, this, round, offset, 1U << cta.rank};
+}
+
 std::string MBarrier::describe() const {
   std::string text = concat(name(), ", whose phase ", phase(), " lacks ",
                             pending, " of ", expected, " arrivals");
@@ -147,7 +151,7 @@ void MBarrier::arrive(Warp &warp, Ordering ordering, Arrival arrival) {
     if (warp.releasesData(ordering, Scope::Cluster))
       warp.release(gatheredRemote, ordering, Scope::Cluster);
   }
-  warp.emit({Event::Arrive, this, version});
+  warp.emit(makeEvent(Event::Arrive, version));
   addBytes(arrival.expectedBytes);
   if (arrival.drops)
     expected -= std::min(arrival.count, expected);
@@ -156,7 +160,7 @@ void MBarrier::arrive(Warp &warp, Ordering ordering, Arrival arrival) {
 
 void MBarrier::arriveLater(Warp &warp, const Clock &knowledge, bool counted) {
   pending += counted;
-  warp.emit({Event::Signal, this, version});
+  warp.emit(makeEvent(Event::Signal, version));
   cta.cluster.defer(warp.site(), [this, knowledge, site = warp.site(),
                                   aimedAt = lifetime,
                                   isRemote = &warp.cta != &cta] {
@@ -189,7 +193,7 @@ Epoch MBarrier::startCopy(Warp &warp, uint32_t count) {
   Epoch epoch = {component, uint32_t(version + 1)};
   cta.noteVisit(warp, epoch);
   gather(warp.clock, &warp.cta != &cta);
-  warp.emit({Event::Signal, this, version});
+  warp.emit(makeEvent(Event::Signal, version));
   ++copiesInFlight;
   lastCopy = warp.site();
   cta.cluster.defer(lastCopy, [this, count] {
@@ -211,7 +215,7 @@ bool MBarrier::test(Warp &warp, unsigned parity, Ordering ordering) {
         "complete");
   warp.acquire(released, ordering, Scope::Cta);
   if (phase() > 0)
-    warp.emit({Event::Wait, this, version - 1});
+    warp.emit(makeEvent(Event::Wait, version - 1));
   if (!releasedRemote.empty())
     warp.acquire(releasedRemote, ordering, Scope::Cluster);
 

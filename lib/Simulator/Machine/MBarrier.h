@@ -56,6 +56,7 @@ public:
 private:
   uint32_t phase() const { return version - firstVersion; }
   std::string name() const;
+  Event makeEvent(Event::Kind kind, uint64_t round) const;
   Stamp lastWrite() const;
   void checkValid() const;
   void checkPhaseKnown(const Clock &clock, const Site &site,

@@ -17,7 +17,7 @@ class Waitable;
 class Warp;
 
 struct Event {
-  enum Kind {
+  enum Kind : uint8_t {
     /// The warp arrives at round `phase` of the barrier `object`.
     Arrive,
     /// The warp's latest copy, or for a commit its tensor core work, counts
@@ -25,16 +25,29 @@ struct Event {
     Signal,
     /// The warp has waited for that round.
     Wait,
+    /// The warp has tested the barrier in vain.
+    Poll,
+    /// `griddepcontrol.wait`
+    WaitForGrid,
     /// The threads move `bytes` from or to global memory.
-    GlobalLoad,
-    GlobalStore,
-    /// The TMA unit moves `bytes` into shared memory, or to global memory. A
-    /// multicast counts once.
-    BulkLoad,
-    BulkStore,
-    /// `tcgen05.cp` fills `bytes` in each of `ctas` CTAs.
+    Load,
+    Store,
+    /// A copy reads `bytes` of global memory, and fills `filled` bytes of
+    /// shared memory in each of `ctas`.
+    CopyIn,
+    /// A copy writes `bytes` of global memory.
+    CopyOut,
+    /// Threads or a copy write `bytes` to another CTA's shared memory.
+    RemoteStore,
+    /// `commit_group`, and `wait_group` until only `n` groups are pending.
+    CommitGroup,
+    WaitGroup,
+    /// `tcgen05.alloc`
+    Allocate,
+    /// `tcgen05.cp` fills `bytes` in each of `ctas`.
     TensorCopy,
-    /// `tcgen05.mma` of `m` by `n` in all, over `bytes` of each row.
+    /// `tcgen05.mma` of `m` by `n` in all. Each of `ctas` reads `bytes` of
+    /// operands from shared memory.
     Mma,
     Commit,
     /// `tcgen05.ld` or `tcgen05.st` of `bytes`.
@@ -46,9 +59,14 @@ struct Event {
   Kind kind;
   const Waitable *object = nullptr;
   uint64_t phase = 0;
-  uint32_t bytes = 0;
-  uint32_t ctas = 1;
+  /// Of the first byte in global memory, or of an mbarrier in shared memory.
+  uint64_t address = 0;
+  /// A mask of ranks in the cluster. For a barrier, those that hold it.
+  uint32_t ctas = 0;
+  uint32_t bytes = 0, filled = 0;
   uint32_t m = 0, n = 0;
+  /// Whether a group is of bulk copies.
+  bool isBulk = false;
 };
 
 class Observer {

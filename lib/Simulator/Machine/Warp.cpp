@@ -226,6 +226,7 @@ void Warp::retry(const Waitable &object) {
 }
 
 void Warp::pollFailed(const Waitable &object) {
+  emit({Event::Poll, &object});
   // The first failure may be a peek, after which the path has other work.
   bool repeated = path.object == &object && path.version == object.version &&
                   path.waitPc == path.pc - 1;

@@ -51,6 +51,7 @@ public:
 
   Site site() const;
   const Instruction &instruction() const { return *current; }
+  bool isObserved() const { return observer; }
   void emit(const Event &event) const {
     if (observer)
       observer->observe(*this, event);
