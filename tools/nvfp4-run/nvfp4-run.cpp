@@ -6,6 +6,7 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/InitLLVM.h"
 
 using namespace mlir;
@@ -62,6 +63,14 @@ static cl::opt<unsigned> candidates(
     "candidates",
     cl::desc("How many schedules --tune tries for an op (default 16)"),
     cl::init(16), cl::cat(category));
+static cl::opt<bool> counters(
+    "counters",
+    cl::desc("Print each launch's counters and modelled time (simulator)"),
+    cl::cat(category));
+static cl::opt<std::string>
+    tracePath("trace",
+              cl::desc("Write a modelled timeline for Perfetto (simulator)"),
+              cl::value_desc("file"), cl::cat(category));
 static cl::opt<std::string>
     kernelPtx("kernel-ptx", cl::Hidden,
               cl::desc("Run this PTX in place of the kernels' own (internal)"),
@@ -69,10 +78,18 @@ static cl::opt<std::string>
 
 static bool isTuning() { return tunedPath.getNumOccurrences(); }
 static bool isTiming() { return bench || isTuning(); }
+static bool isTracing() { return tracePath.getNumOccurrences(); }
+static bool isModelling() { return counters || isTracing(); }
 
-/// Tuning may write the program to stdout.
+static DeviceKind getDeviceKind() {
+  if (isTiming())
+    return DeviceKind::Gpu;
+  return isModelling() ? DeviceKind::Simulator : deviceKind;
+}
+
+/// A tuned program or a trace may go to stdout.
 static raw_ostream &getLog() {
-  return isTuning() ? llvm::errs() : llvm::outs();
+  return isTuning() || tracePath == "-" ? llvm::errs() : llvm::outs();
 }
 
 static LogicalResult refuse(const Twine &message) {
@@ -104,6 +121,11 @@ static LogicalResult parseOptions(RunOptions &options) {
   if (isTiming() && deviceKind == DeviceKind::Simulator)
     return refuse(
         "timing needs a GPU: the simulator's speed says nothing of a kernel's");
+  if (isModelling() && (isTiming() || deviceKind == DeviceKind::Gpu))
+    return refuse("--counters and --trace come from the simulator's model, so "
+                  "they cannot be had on a GPU");
+  if (isTracing() && tracePath.empty())
+    return refuse("expected --trace=FILE");
   if (candidates == 0)
     return refuse("expected --candidates to be at least 1");
   options.function = function;
@@ -121,7 +143,7 @@ static FailureOr<std::unique_ptr<Device>> openDevice(ModuleOp module,
         return emitError(UnknownLoc::get(module.getContext()));
       }))
     return failure();
-  auto device = Device::open(isTiming() ? DeviceKind::Gpu : deviceKind, wanted,
+  auto device = Device::open(getDeviceKind(), wanted,
                              getLibraryPath(argv0, "libnvfp4_sim.so"));
   if (failed(ToolContext::report(device.takeError())))
     return failure();
@@ -182,9 +204,27 @@ static LogicalResult runTool(const char *argv0) {
                  : executable.takeError());
 }
 
+/// The simulator writes to a temporary file, so that a run which fails leaves
+/// an old trace alone.
+static LogicalResult runAndTrace(const char *argv0) {
+  SmallString<128> path;
+  if (std::error_code error =
+          llvm::sys::fs::createTemporaryFile("nvfp4-trace", "json", path))
+    return refuse("cannot create a temporary file: " + error.message());
+  llvm::FileRemover remover(path);
+  setenv("NVFP4_SIM_TRACE", path.c_str(), /*overwrite=*/true);
+  if (failed(runTool(argv0)))
+    return failure();
+  auto trace = readFile(path);
+  return ToolContext::report(trace ? writeFile(tracePath, (*trace)->getBuffer())
+                                   : trace.takeError());
+}
+
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   cl::HideUnrelatedOptions(category);
   cl::ParseCommandLineOptions(argc, argv, "Runs an nvfp4 program\n");
-  return failed(runTool(argv[0]));
+  if (counters)
+    setenv("NVFP4_SIM_COUNTERS", "1", /*overwrite=*/true);
+  return failed(isTracing() ? runAndTrace(argv[0]) : runTool(argv[0]));
 }
