@@ -80,6 +80,10 @@ public:
   /// The address in global memory of an operand's element.
   Value elementPointer(Value operand, ValueRange indices);
 
+  /// The descriptor of the matrix at byte `offset` of a buffer in shared
+  /// memory.
+  Value descriptor(Value buffer, int64_t offset);
+
   Int threadId();
   Int blockId();
   Int gridSize();

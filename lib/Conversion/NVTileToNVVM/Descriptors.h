@@ -7,15 +7,18 @@
 
 namespace mlir::nvfp4 {
 
-/// The values of a matrix descriptor's swizzle field.
-enum class Swizzle : uint64_t { None = 0, Bytes128 = 2 };
+/// The bits of a shared-memory address that do not name the CTA.
+constexpr uint32_t kCtaOffsetMask = (1 << 18) - 1;
 
-/// Returns a shared-memory matrix descriptor whose start address, the low 14
-/// bits, is zero. Rows are `rowBytes` long and stored densely.
-constexpr uint64_t encodeMatrixDescriptor(uint64_t rowBytes, Swizzle swizzle) {
-  uint64_t eightRows = 8 * rowBytes >> 4;
-  uint64_t version = 1;
-  return eightRows << 32 | version << 46 | static_cast<uint64_t>(swizzle) << 61;
+/// The values of a matrix descriptor's swizzle field.
+enum class Swizzle : uint32_t { None = 0, Bytes128 = 2 };
+
+/// Returns the high word of the descriptor of a matrix whose rows are
+/// `rowBytes` long and stored densely. The low word is the start address.
+constexpr uint32_t encodeMatrixLayout(uint32_t rowBytes, Swizzle swizzle) {
+  uint32_t eightRows = 8 * rowBytes / kDescriptorUnit;
+  uint32_t version = 1;
+  return eightRows | version << 14 | static_cast<uint32_t>(swizzle) << 29;
 }
 
 /// Returns the instruction descriptor of an MMA on K-major e2m1 operands with

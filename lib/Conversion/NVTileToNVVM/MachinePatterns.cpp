@@ -257,11 +257,19 @@ static void emit(Emitter &e, TmaPrefetchOp, TmaPrefetchOp::Adaptor in) {
 // tcgen05
 //===----------------------------------------------------------------------===//
 
-static Value emitDescriptor(Emitter &e, Value start, uint64_t rowBytes,
-                            Swizzle swizzle) {
-  return e.create<LLVM::OrOp>(
-      e.create<LLVM::ZExtOp>(e.rewriter.getI64Type(), start),
-      e.constant(64, encodeMatrixDescriptor(rowBytes, swizzle)));
+/// Built from two words, the descriptor stays opaque to LLVM. ptxas then spends
+/// one 64-bit addition on each use, instead of rebuilding both words.
+static Value emit(Emitter &e, DescriptorOp op, DescriptorOp::Adaptor in) {
+  Value start = e.create<LLVM::UDivOp>(
+      e.create<LLVM::AndOp>(in.getAddress(), e.constant(32, kCtaOffsetMask)),
+      e.constant(32, kDescriptorUnit));
+  uint32_t layout =
+      op.getSwizzled()
+          ? encodeMatrixLayout(kSlabBytes, Swizzle::Bytes128)
+          : encodeMatrixLayout(kAtomBytes / kAtomShape[0], Swizzle::None);
+  Value words = e.create<vector::FromElementsOp>(
+      VectorType::get(2, e.i32()), ValueRange{start, e.constant(32, layout)});
+  return e.create<LLVM::BitcastOp>(op.getType(), words);
 }
 
 static void emit(Emitter &e, TmemAllocOp op, TmemAllocOp::Adaptor in) {
@@ -293,9 +301,7 @@ static void emit(Emitter &e, CopyScalesOp op, CopyScalesOp::Adaptor in) {
   e.create<NVVM::Tcgen05CpOp>(
       NVVM::Tcgen05CpShape::SHAPE_32x128b, getGroup(op.getPair()),
       NVVM::Tcgen05CpMulticast::WARPX4, NVVM::Tcgen05CpSrcFormatAttr(),
-      e.pointer(in.getDest(), Space::Tensor),
-      emitDescriptor(e, in.getSource(), kAtomBytes / kAtomShape[0],
-                     Swizzle::None));
+      e.pointer(in.getDest(), Space::Tensor), in.getSource());
 }
 
 static NVVM::Tcgen05MMACollectorOp convert(Collector collector) {
@@ -312,8 +318,6 @@ static NVVM::Tcgen05MMACollectorOp convert(Collector collector) {
 
 static void emit(Emitter &e, MmaStepOp op, MmaStepOp::Adaptor in) {
   Value acc = e.pointer(in.getAcc(), Space::Tensor);
-  Value lhs = emitDescriptor(e, in.getLhs(), kSlabBytes, Swizzle::Bytes128);
-  Value rhs = emitDescriptor(e, in.getRhs(), kSlabBytes, Swizzle::Bytes128);
   Value instruction =
       e.constant(32, encodeInstructionDescriptor(
                          kTmemLanes * (op.getPair() ? 2 : 1), op.getColumns()));
@@ -321,8 +325,9 @@ static void emit(Emitter &e, MmaStepOp op, MmaStepOp::Adaptor in) {
   Value rhsScales = e.pointer(in.getRhsScales(), Space::Tensor);
   e.create<NVVM::Tcgen05MMABlockScaleOp>(
       NVVM::MMABlockScaleKind::MXF4NVF4, getGroup(op.getPair()),
-      NVVM::Tcgen05MMABlockScale::BLOCK16, convert(op.getCollector()), acc, lhs,
-      rhs, instruction, in.getAccumulate(), lhsScales, rhsScales);
+      NVVM::Tcgen05MMABlockScale::BLOCK16, convert(op.getCollector()), acc,
+      in.getLhs(), in.getRhs(), instruction, in.getAccumulate(), lhsScales,
+      rhsScales);
 }
 
 static void emit(Emitter &e, CommitOp op, CommitOp::Adaptor in) {
@@ -364,5 +369,6 @@ void nvfp4::populateMachineToNVVMPatterns(const TypeConverter &converter,
               MapOp, SharedLoadOp, SharedStoreOp, BarrierInitOp, BarrierWaitOp,
               BarrierArriveOp, BarrierExpectOp, FenceOp, SyncOp, TmaLoadOp,
               TmaPrefetchOp, TmemAllocOp, TmemFreeOp, TmemLoadOp, TmemWaitOp,
-              CopyScalesOp, MmaStepOp, CommitOp>(converter, patterns);
+              DescriptorOp, CopyScalesOp, MmaStepOp, CommitOp>(converter,
+                                                               patterns);
 }

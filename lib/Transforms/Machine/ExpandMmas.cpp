@@ -4,8 +4,6 @@
 #include "nvfp4/Transforms/Cluster.h"
 #include "nvfp4/Transforms/Passes.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace mlir::nvfp4 {
@@ -16,10 +14,6 @@ namespace mlir::nvfp4 {
 using namespace mlir;
 using namespace mlir::nvfp4;
 using namespace mlir::nvfp4::nvtile;
-
-/// tcgen05 counts shared memory in these units, in a window of this size. The
-/// address bits above the window name the CTA.
-static constexpr int64_t kMatrixUnit = 16, kMatrixWindow = 1 << 18;
 
 /// The atoms that one K step of a buffer of scales takes.
 static int64_t getAtomsPerStep(Value scales) {
@@ -107,24 +101,11 @@ private:
           /*remote=*/true);
   }
 
-  /// Returns how tcgen05 names byte `offset` of `buffer`. Constants are added
-  /// last, so that all the buffers of a slot share the rest of the sum.
-  Value getMatrix(Value buffer, int64_t offset) {
-    Value base = getAddress(buffer);
-    APInt constant;
-    if (auto sum = base.getDefiningOp<arith::AddIOp>();
-        sum && matchPattern(sum.getRhs(), m_ConstantInt(&constant))) {
-      base = sum.getLhs();
-      offset += constant.getSExtValue();
-    }
-    return b.wrap(base) % kMatrixWindow / kMatrixUnit + offset / kMatrixUnit;
-  }
-
   Value getValues(TypedValue<MemRefType> buffer, int64_t step) {
     int64_t k = step * kAtomDepth;
     int64_t slabBytes = buffer.getType().getDimSize(0) * kSlabBytes;
-    return getMatrix(buffer, k / kSlabDepth * slabBytes +
-                                 k % kSlabDepth / kValuesPerByte);
+    return b.descriptor(buffer, k / kSlabDepth * slabBytes +
+                                    k % kSlabDepth / kValuesPerByte);
   }
 
   Int getScales(Value buffer, int64_t step) {
@@ -136,7 +117,7 @@ private:
     for (auto [scales, columns] : scaleColumns) {
       int64_t atoms = getAtomsPerStep(scales);
       for (int64_t atom : llvm::seq(atoms)) {
-        Value source = getMatrix(scales, (step * atoms + atom) * kAtomBytes);
+        Value source = b.descriptor(scales, (step * atoms + atom) * kAtomBytes);
         CopyScalesOp::create(b, source,
                              getScales(scales, step) + atom * kAtomColumns,
                              first.getPair());

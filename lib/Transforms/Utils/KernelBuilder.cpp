@@ -5,9 +5,9 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::nvfp4;
@@ -110,6 +110,20 @@ Value KernelBuilder::elementPointer(Value operand, ValueRange indices) {
       PointerOp::create(*this, pointer, operand), ValueRange{offset});
 }
 
+Value KernelBuilder::descriptor(Value buffer, int64_t offset) {
+  // Constants are added last, so that the buffers of a slot share the rest.
+  Value base = getAddress(buffer);
+  if (auto sum = base.getDefiningOp<arith::AddIOp>()) {
+    if (std::optional<int64_t> constant = getConstantIntValue(sum.getRhs())) {
+      base = sum.getLhs();
+      offset += *constant;
+    }
+  }
+  bool swizzled = !holdsScales(cast<ShapedType>(buffer.getType()));
+  return wrap(DescriptorOp::create(*this, base, swizzled)) +
+         offset / kDescriptorUnit;
+}
+
 Int KernelBuilder::threadId() {
   return wrap(gpu::ThreadIdOp::create(*this, gpu::Dimension::x));
 }
@@ -187,7 +201,8 @@ Value KernelBuilder::createRing(RingType type, Axes peers, int64_t overlap) {
   return RingCreateOp::create(*this, type, peers, overlap);
 }
 
-LogicalResult nvfp4::verifyBuffersArePlaced(Operation *user, ValueRange values) {
+LogicalResult nvfp4::verifyBuffersArePlaced(Operation *user,
+                                            ValueRange values) {
   for (Value value : values)
     if (isa<MemRefType>(value.getType()) && !value.getDefiningOp<ViewOp>())
       return user->emitOpError("expected buffers from 'nvtile.view'");

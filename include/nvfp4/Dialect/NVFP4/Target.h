@@ -19,6 +19,8 @@ constexpr int64_t kSlabDepth = 256, kSlabBytes = 128;
 /// Swizzled operands must start where the pattern does.
 constexpr int64_t kSwizzleAlignment = 1024;
 constexpr int64_t kTensorMapAlignment = 64;
+/// A matrix descriptor counts shared memory in units of this many bytes.
+constexpr int64_t kDescriptorUnit = 16;
 constexpr int64_t kBarrierBytes = 8;
 
 /// What the cost model knows of a GPU's speed. Times are in SM clock cycles.

@@ -46,6 +46,17 @@ def NVTile_SharedBaseOp : NVTile_Op<"shared_base", [Pure]> {
   let assemblyFormat = "attr-dict";
 }
 
+def NVTile_DescriptorOp : NVTile_Op<"descriptor", [Pure]> {
+  let summary = "How a tensor core names the matrix at an address";
+  let description = [{
+    Rows are 128 bytes long if `swizzled`, and otherwise 16. Adding one to the
+    result moves the matrix on by 16 bytes.
+  }];
+  let arguments = (ins I32:$address, UnitAttr:$swizzled);
+  let results = (outs I64:$result);
+  let assemblyFormat = "(`swizzled` $swizzled^)? $address attr-dict";
+}
+
 def NVTile_MapOp : NVTile_Op<"map", [Pure]> {
   let summary = "The same shared-memory offset in another CTA";
   let arguments = (ins I32:$address, Index:$rank);
@@ -161,8 +172,7 @@ def NVTile_TmaPrefetchOp : NVTile_Op<"tma.prefetch", [NVTile_SingleThread]> {
 }
 
 //===----------------------------------------------------------------------===//
-// tcgen05. With `pair`, an op acts in both CTAs of a pair. Matrices in shared
-// memory are given by their offset in the CTA, in units of 16 bytes.
+// tcgen05. With `pair`, an op acts in both CTAs of a pair.
 //===----------------------------------------------------------------------===//
 
 class NVTile_Tcgen05Op<string mnemonic, dag args, string format,
@@ -194,12 +204,12 @@ def NVTile_TmemWaitOp : NVTile_Op<"tmem.wait"> {
 }
 
 def NVTile_CopyScalesOp : NVTile_Tcgen05Op<"tcgen05.copy_scales",
-    (ins I32:$source, I32:$dest), "$source `to` $dest", [NVTile_SingleThread]> {
+    (ins I64:$source, I32:$dest), "$source `to` $dest", [NVTile_SingleThread]> {
   let summary = "Starts copying one scale atom from shared to tensor memory";
 }
 
 def NVTile_MmaStepOp : NVTile_Tcgen05Op<"tcgen05.mma",
-    (ins I32:$acc, I32:$lhs, I32:$lhs_scales, I32:$rhs, I32:$rhs_scales,
+    (ins I32:$acc, I64:$lhs, I32:$lhs_scales, I64:$rhs, I32:$rhs_scales,
          I1:$accumulate, I64Attr:$columns,
          DefaultValuedAttr<NVTile_Collector, "Collector::Discard">:$collector),
     [{
