@@ -40,6 +40,15 @@ struct Emitter {
   Value sharedPointer(Value address, bool remote) {
     return pointer(address, remote ? Space::SharedCluster : Space::Shared);
   }
+  /// One instruction that the NVVM dialect lacks, which has no side effects.
+  Value inlinePtx(Type result, StringRef text, StringRef constraints,
+                  ValueRange operands) {
+    return create<LLVM::InlineAsmOp>(
+               result, operands, text, constraints, /*has_side_effects=*/false,
+               /*is_align_stack=*/false, LLVM::TailCallKind::None,
+               LLVM::AsmDialectAttr(), ArrayAttr())
+        .getRes();
+  }
 
   ConversionPatternRewriter &rewriter;
   Location loc;
@@ -257,8 +266,8 @@ static void emit(Emitter &e, TmaPrefetchOp, TmaPrefetchOp::Adaptor in) {
 // tcgen05
 //===----------------------------------------------------------------------===//
 
-/// Built from two words, the descriptor stays opaque to LLVM. ptxas then spends
-/// one 64-bit addition on each use, instead of rebuilding both words.
+/// LLVM would rebuild both words for each offset from a descriptor. Joined by
+/// inline PTX, they cost ptxas one 64-bit addition.
 static Value emit(Emitter &e, DescriptorOp op, DescriptorOp::Adaptor in) {
   Value start = e.create<LLVM::UDivOp>(
       e.create<LLVM::AndOp>(in.getAddress(), e.constant(32, kCtaOffsetMask)),
@@ -267,9 +276,8 @@ static Value emit(Emitter &e, DescriptorOp op, DescriptorOp::Adaptor in) {
       op.getSwizzled()
           ? encodeMatrixLayout(kSlabBytes, Swizzle::Bytes128)
           : encodeMatrixLayout(kAtomBytes / kAtomShape[0], Swizzle::None);
-  Value words = e.create<vector::FromElementsOp>(
-      VectorType::get(2, e.i32()), ValueRange{start, e.constant(32, layout)});
-  return e.create<LLVM::BitcastOp>(op.getType(), words);
+  return e.inlinePtx(op.getType(), "mov.b64 $0, {$1, $2};", "=l,r,r",
+                     {start, e.constant(32, layout)});
 }
 
 static void emit(Emitter &e, TmemAllocOp op, TmemAllocOp::Adaptor in) {
