@@ -46,19 +46,18 @@ static std::optional<Engine> getEngine(Operation *op) {
 
 /// Erases the ops of other engines, and then whatever only they needed.
 static LogicalResult keepOnly(RoleOp role, Engine engine) {
-  WalkResult result =
-      role.getBody()->walk<WalkOrder::PostOrder, ReverseIterator>(
-          [&](Operation *op) -> WalkResult {
-            if (getEngine(op).value_or(engine) == engine &&
-                !isOpTriviallyDead(op))
-              return success();
-            if (!op->use_empty())
-              return op->emitOpError()
-                     << "is used by the " << role.getRoleName()
-                     << " role, but belongs to another";
-            op->erase();
-            return success();
-          });
+  // Walks the role, as a walk of its block would not reverse the outermost ops.
+  WalkResult result = role->walk<WalkOrder::PostOrder, ReverseIterator>(
+      [&](Operation *op) -> WalkResult {
+        if (op == role || (getEngine(op).value_or(engine) == engine &&
+                           !isOpTriviallyDead(op)))
+          return success();
+        if (!op->use_empty())
+          return op->emitOpError() << "is used by the " << role.getRoleName()
+                                   << " role, but belongs to another";
+        op->erase();
+        return success();
+      });
   return failure(result.wasInterrupted());
 }
 
