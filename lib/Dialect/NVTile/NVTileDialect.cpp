@@ -103,10 +103,11 @@ LogicalResult RingType::verify(function_ref<InFlightDiagnostic()> emitError,
     auto space = buffer ? dyn_cast_or_null<IntegerAttr>(buffer.getMemorySpace())
                         : nullptr;
     if (!space || !symbolizeMemory(space.getInt()) ||
-        !buffer.hasStaticShape() ||
+        !buffer.hasStaticShape() || buffer.getRank() == 0 ||
+        !buffer.getElementType().isIntOrFloat() ||
         space != cast<MemRefType>(buffers.front()).getMemorySpace())
-      return emitError() << "expected static memrefs, all in memory space 3 or "
-                            "all in 6, but got "
+      return emitError() << "expected static memrefs of numbers, all in memory "
+                            "space 3 or all in 6, but got "
                          << type;
   }
   return success();

@@ -9,6 +9,8 @@ using namespace mlir::nvfp4::nvtile;
 
 static LogicalResult verifyIndexCount(Operation *op, ValueRange indices,
                                       int64_t expected) {
+  if (expected < 2)
+    return op->emitOpError("expected an operand with rows and columns");
   if (static_cast<int64_t>(indices.size()) == expected)
     return success();
   return op->emitOpError() << "expected " << expected << " indices, but got "

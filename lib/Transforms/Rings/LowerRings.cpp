@@ -119,11 +119,17 @@ private:
 template <typename OpenOp>
 static FailureOr<RingEnd> getEnd(RingCreateOp ring, Engine engine) {
   for (Operation *user : ring->getUsers())
-    if (auto open = dyn_cast<OpenOp>(user); open && !open.getCursor().empty())
-      if (auto role = user->getParentOfType<RoleOp>())
-        return RingEnd(ring, engine, role);
-  return ring.emitOpError() << "expected a role to have an '"
-                            << OpenOp::getOperationName() << "' with a cursor";
+    if (auto role = user->getParentOfType<RoleOp>(); role && isa<OpenOp>(user))
+      return RingEnd(ring, engine, role);
+  return ring.emitOpError()
+         << "expected a role to have an '" << OpenOp::getOperationName() << "'";
+}
+
+static bool hasCursor(Operation *user) {
+  return TypeSwitch<Operation *, bool>(user)
+      .Case<RingAcquireOp, RingWaitOp, RingDrainOp>(
+          [](auto op) { return !op.getCursor().empty(); })
+      .Default(false);
 }
 
 static void runInLeaderOnly(RoleOp role) {
@@ -150,6 +156,9 @@ struct LowerRingsPass : nvfp4::impl::LowerRingsPassBase<LowerRingsPass> {
 
   static LogicalResult lower(RingCreateOp ring,
                              llvm::SetVector<RoleOp> &leaderRoles) {
+    for (Operation *user : ring->getUsers())
+      if (!hasCursor(user))
+        return user->emitOpError("needs a cursor; run --nvtile-assign-cursors");
     auto producer = getEnd<RingAcquireOp>(ring, ring.getType().getProducer());
     auto consumer = getEnd<RingWaitOp>(ring, ring.getType().getConsumer());
     if (failed(producer) || failed(consumer))

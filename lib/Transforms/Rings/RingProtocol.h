@@ -1,11 +1,10 @@
 //===- RingProtocol.h - How engines signal each other -----------*- C++ -*-===//
 //
-// | Engine  | Signals by               | Arrivals   | In a pair |
-// |---------|--------------------------|------------|---------------------------|
-// | tma     | the bytes that it copies | one        | the leader's barrier | |
-// |                          |            | expects both CTAs' bytes  | |
-// tcgen05 | tcgen05.commit           | one a peer | the leader signals both   |
-// | threads | arriving                 | one a warp | both signal the leader |
+// | Engine  | Signals by       | Arrivals   | In a pair                     |
+// |---------|------------------|------------|-------------------------------|
+// | tma     | the bytes copied | one        | the leader expects all bytes  |
+// | tcgen05 | tcgen05.commit   | one a peer | the leader signals both CTAs  |
+// | threads | arriving         | one a warp | both CTAs signal the leader   |
 //
 //===----------------------------------------------------------------------===//
 

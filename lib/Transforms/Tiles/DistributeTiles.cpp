@@ -78,6 +78,13 @@ static Value distribute(scf::ForallOp tiles, Value first, Value clusters) {
   return overshoot;
 }
 
+static bool isTileGrid(scf::ForallOp tiles) {
+  return tiles.getNumResults() == 0 &&
+         (tiles.getRank() == 2 || tiles.getRank() == 3) &&
+         tiles.getDynamicStep().empty() &&
+         areAllConstantIntValue(tiles.getMixedLowerBound(), 0);
+}
+
 namespace {
 struct DistributeTilesPass
     : nvfp4::impl::DistributeTilesPassBase<DistributeTilesPass> {
@@ -92,6 +99,11 @@ struct DistributeTilesPass
       return signalPassFailure();
     }
     scf::ForallOp tiles = loops.front();
+    if (!isTileGrid(tiles)) {
+      tiles.emitOpError("expected no results, and two or three dimensions that "
+                        "start at 0 and have constant steps");
+      return signalPassFailure();
+    }
     kernel.setTile(tiles.getStaticStep());
 
     KernelBuilder b(&kernel.getBody()->front());
