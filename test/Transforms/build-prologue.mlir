@@ -1,0 +1,59 @@
+// RUN: %opt --nvtile-build-prologue %s | FileCheck %s --implicit-check-not=nvtile.sync
+
+// Only the roles that touch global memory wait for the kernel before.
+// CHECK-LABEL: @overlapped_set_up
+// CHECK:       nvtile.role "prefetch" warps 1 to 2
+// CHECK:         %[[COUNT:.*]] = nvtile.problem_count
+// CHECK:         scf.for %[[PROBLEM:.*]] = %{{.*}} to %[[COUNT]]
+// CHECK-NEXT:      %[[A:.*]] = nvtile.operand 0 of %[[PROBLEM]]
+// CHECK-NEXT:      %[[MAP:.*]] = nvtile.tensor_map %[[A]]
+// CHECK-NEXT:      nvtile.tma.prefetch %[[MAP]]
+// CHECK:       nvtile.role "create_barriers" warps 0 to 1
+// CHECK-NEXT:    nvtile.barrier.init
+// CHECK-NEXT:    nvtile.fence barrier_init
+// CHECK-NEXT:  }
+// CHECK-NEXT:  nvtile.sync cluster_relaxed
+// CHECK-NEXT:  nvtile.role "load"
+// CHECK:         nvtile.sync previous_grid
+// CHECK-NEXT:    scf.for
+// CHECK:       nvtile.role "epilogue"
+// CHECK-NEXT:    nvtile.barrier.wait
+// CHECK:         nvtile.sync previous_grid
+// CHECK-NEXT:    nvtile.sync start_next_grid
+// CHECK-NEXT:    nvtile.pointer
+nvtile.kernel @overlapped_set_up [] #nvfp4.schedule<target = "sm_100a", cta_group = 2,
+    prefetch = true, dependent_launch = true> attributes {problems = 3} {
+  %at, %i = "test.inputs"() : () -> (i32, index)
+  nvtile.barrier.init %at count 1
+  nvtile.role "load" warps 4 to 5 {
+    %a = nvtile.operand 0 of %i : memref<?x?xi8>
+    %map = nvtile.tensor_map %a <dims = [1, 0], box = [128, 64], element_bytes = 1, swizzle = 128>
+        : memref<?x?xi8> -> !llvm.ptr
+    scf.for %k = %i to %i step %i {
+      nvtile.tma.load %map[%k, %i] into %at signal %at : !llvm.ptr
+    }
+  }
+  nvtile.role "mma" warps 5 to 6 {
+    nvtile.tcgen05.commit %at
+  }
+  nvtile.role "epilogue" warps 0 to 4 {
+    nvtile.barrier.wait %at parity %at
+    %c = nvtile.operand 1 of %i : memref<?x?xf32>
+    %pointer = nvtile.pointer %c : memref<?x?xf32> -> !llvm.ptr<1>
+  }
+}
+
+// CHECK-LABEL: @plain
+// CHECK-NOT:   nvtile.tma.prefetch
+// CHECK:       nvtile.role "create_barriers"
+// CHECK:       nvtile.sync cta
+nvtile.kernel @plain [] #nvfp4.schedule<target = "sm_100a", prefetch = false, dependent_launch = false> {
+  %at, %i = "test.inputs"() : () -> (i32, index)
+  nvtile.barrier.init %at count 1
+  nvtile.role "load" warps 4 to 5 {
+    %a = nvtile.operand 0 of %i : memref<?x?xi8>
+    %map = nvtile.tensor_map %a <dims = [1, 0], box = [128, 64], element_bytes = 1, swizzle = 128>
+        : memref<?x?xi8> -> !llvm.ptr
+    nvtile.tma.load %map[%i, %i] into %at signal %at : !llvm.ptr
+  }
+}
