@@ -60,11 +60,10 @@ Handler decodeMatrixTransfer(StatementDecoder &decoder) {
   if (regs.size() != count || count > 4)
     decoder.unsupported("it has the wrong number of registers");
 
-  std::vector<uint16_t> positions;
-  for (unsigned i = 0; i < count * warpSize * registerBytes; ++i)
-    positions.push_back(positionOf(shape, i / registerBytes / warpSize,
-                                   i / registerBytes % warpSize,
-                                   i % registerBytes));
+  std::vector<uint16_t> positions(count * warpSize * registerBytes);
+  for (unsigned i = 0; i < positions.size(); ++i)
+    positions[i] = positionOf(shape, i / registerBytes / warpSize,
+                              i / registerBytes % warpSize, i % registerBytes);
 
   return onWarp([=](Warp &warp) {
     std::array<uint8_t, warpSize * rowBytes> rows;

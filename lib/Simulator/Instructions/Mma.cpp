@@ -130,11 +130,10 @@ std::vector<Segment> MmaRun::findSegments() const {
   if (descriptor.m == 64) {
     // 16 rows in each quarter, in its lower or its upper half.
     checkAlignment({d.lane & ~16U, d.column}, 4, "D");
-    std::vector<Segment> segments;
+    std::vector<Segment> segments(4);
     for (uint32_t quarter = 0; quarter < 4; ++quarter)
-      segments.push_back({quarter * 16,
-                          0,
-                          {quarter * quarterLanes + d.lane, d.column, 16, n}});
+      segments[quarter] = {
+          quarter * 16, 0, {quarter * quarterLanes + d.lane, d.column, 16, n}};
     return segments;
   }
   checkAlignment(d, 4, "D");

@@ -65,7 +65,7 @@ static size_t printConversion(const Reader &reader, std::string_view format,
   else if (kind == 's')
     print("", reader.string(reader.next<uint64_t>(cursor)).c_str());
   else if (kind == 'p')
-    print("", reader.next<void *>(cursor));
+    print("", reinterpret_cast<void *>(reader.next<uintptr_t>(cursor)));
   else if (isOneOf("aAeEfFgG"))
     print("", reader.next<double>(cursor));
   else if (isOneOf("diouxX") && isLong)

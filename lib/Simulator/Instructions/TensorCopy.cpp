@@ -109,6 +109,7 @@ Box::Box(Warp &warp, unsigned lane, const TensorOperand &operand, bool isStore)
       pitch(std::max(map.boxRowBytes(), map.swizzleSpan())) {
   checkSupported(operand.rank, isStore);
   std::vector<int64_t> origin;
+  origin.reserve(operand.coordinates.size());
   for (Reg coordinate : operand.coordinates)
     origin.push_back(int32_t(warp.read(coordinate)[lane]));
   if (isStore && std::ranges::min(origin) < 0)

@@ -92,7 +92,8 @@ Variable Parser::parseAttributes(Space space) {
       skipThrough(")");
     } else if (peek().text == ".v2" || peek().text == ".v4") {
       elements = next().text[2] - '0';
-    } else if ((type = Type::parse(peek().text.substr(1)))) {
+    } else if (auto named = Type::parse(peek().text.substr(1))) {
+      type = named;
       next();
     } else {
       break;
