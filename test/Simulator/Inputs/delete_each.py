@@ -23,7 +23,7 @@ LANDMARK = re.compile(
 #: of the text, and why the kernel is still right without it.
 HARMLESS = {
     r"tcgen05.wait::ld": "the loaded registers are read before the columns are freed",
-    r"griddepcontrol.wait": "no launch comes before this one",
+    r"griddepcontrol.wait": "no launch comes before, or the loads have waited for it",
     r"mbarrier.try_wait.*\nld.shared.*\n(mbarrier.try_wait.*\n)+tcgen05.(commit|cp)": (
         "the MMA warp waits for tensor memory that it allocated itself"
     ),
