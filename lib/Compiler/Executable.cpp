@@ -78,7 +78,7 @@ Expected<std::unique_ptr<Executable>> Executable::load(StringRef object) {
   });
 }
 
-Expected<std::unique_ptr<Executable>> Executable::create(Lookup lookup) {
+Expected<std::unique_ptr<Executable>> Executable::create(const Lookup &lookup) {
   Expected<void *> text = lookup(kSignaturesAttrName);
   if (!text)
     return text.takeError();

@@ -23,7 +23,8 @@ static constexpr StringLiteral kKeywords =
     "concept const const_cast consteval constexpr constinit continue decltype "
     "default delete do double dynamic_cast else enum explicit export extern "
     "false float for friend goto if inline int int32_t int64_t long main "
-    "mutable namespace new noexcept not not_eq NULL nullptr operator or or_eq "
+    "mutable namespace new noexcept not not_eq NULL nullptr nvfp4_launch "
+    "nvfp4_status operator or or_eq "
     "private protected public register reinterpret_cast requires restrict "
     "return short signed size_t sizeof static static_assert static_cast struct "
     "switch template this thread_local throw true try typedef typeid typename "
@@ -61,7 +62,7 @@ FailureOr<std::vector<Signature>> nvfp4::getCSignatures(ModuleOp module) {
              << "expected a name of letters, digits and '_' that "
              << "starts with a letter, for C to call, but got '" << name << "'";
     if (kKeywords.contains(" " + name + " ") || isInCLibrary(name) ||
-        StringRef(name).starts_with_insensitive("nvfp4_"))
+        StringRef(name).starts_with("NVFP4_"))
       return emitError(loc) << "'" << name << "' already has a meaning in a C "
                             << "or C++ program; rename the function";
     for (const Argument &argument : signature.arguments)

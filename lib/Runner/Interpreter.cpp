@@ -254,7 +254,8 @@ Reference::run(const Signature &signature,
   if (!function ||
       !llvm::equal(function.getArgumentTypes(), signature.arguments,
                    [](Type type, const Argument &argument) {
-                     return print(type) == print(argument.type);
+                     return print(getRecordedType(type)) ==
+                            print(argument.type);
                    }))
     return llvm::createStringError(
         "the source has no function of this name and type");

@@ -50,3 +50,12 @@ func.func @loop(%a: !values, %sa: !scales, %b: !values, %sb: !scales,
   }
   return
 }
+
+!global = memref<64x64xf16, #gpu.address_space<global>>
+
+// CHECK: memory_space: 4096 outputs match
+func.func @memory_space(%a: !values, %s: !scales, %c: !global) {
+  nvfp4.matmul lhs(%a, %s : !values, !scales) rhs(%a, %s : !values, !scales)
+               outs(%c : !global)
+  return
+}

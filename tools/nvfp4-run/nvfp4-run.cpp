@@ -150,6 +150,7 @@ static FailureOr<std::unique_ptr<Device>> openDevice(ModuleOp module,
   getLog() << "device: "
            << ((*device)->isSimulator() ? "simulator" : (*device)->getName())
            << " (" << (*device)->getTarget() << ")\n";
+  getLog().flush();
   return std::move(*device);
 }
 

@@ -48,7 +48,8 @@ private:
   using Lookup = std::function<llvm::Expected<void *>(StringRef)>;
 
   explicit Executable(Lookup lookup);
-  static llvm::Expected<std::unique_ptr<Executable>> create(Lookup lookup);
+  static llvm::Expected<std::unique_ptr<Executable>>
+  create(const Lookup &lookup);
 
   Lookup lookup;
   MLIRContext context;

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "HostBuilder.h"
 #include "nvfp4/Conversion/Host/Passes.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
@@ -12,7 +13,6 @@
 #include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
 #include "mlir/Conversion/IndexToLLVM/IndexToLLVM.h"
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
-#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
@@ -33,7 +33,7 @@ struct ConvertHostToLLVM
     : nvfp4::impl::ConvertHostToLLVMBase<ConvertHostToLLVM> {
   void runOnOperation() override {
     MLIRContext *context = &getContext();
-    LLVMTypeConverter converter(context);
+    nvfp4::HostTypeConverter converter(context);
     RewritePatternSet patterns(context);
     populateAffineToStdConversionPatterns(patterns);
     populateSCFToControlFlowConversionPatterns(patterns);

@@ -202,11 +202,11 @@ private:
           builder.wordAddress(array, index)));
 
     SmallVector<Value> values;
-    for (auto [argument, own] : llvm::zip(signature.arguments, words)) {
-      auto type = dyn_cast<MemRefType>(argument.type);
+    for (auto [declared, own] : llvm::zip(function.getArgumentTypes(), words)) {
+      auto type = dyn_cast<MemRefType>(declared);
       FailureOr<Value> value =
           type ? builder.makeMemRef(type, own[0], ArrayRef(own).drop_front())
-               : builder.castInteger(own[0], argument.type);
+               : builder.castInteger(own[0], declared);
       if (failed(value))
         return failure();
       values.push_back(*value);
@@ -245,7 +245,7 @@ struct ExportFunctions : nvfp4::impl::ExportFunctionsBase<ExportFunctions> {
       if (!function || function.isExternal() || function.getNumResults() != 0 ||
           !llvm::equal(function.getArgumentTypes(), signature.arguments,
                        [](Type type, const Argument &argument) {
-                         return type == argument.type;
+                         return getRecordedType(type) == argument.type;
                        }))
         return emitError(module.getLoc())
                << "expected a function '" << signature.name
@@ -272,6 +272,12 @@ struct ExportFunctions : nvfp4::impl::ExportFunctionsBase<ExportFunctions> {
           failed(exporter.buildWorkspaceSize()))
         return failure();
     }
+    // A private function must not stand in for its namesake in the C library.
+    for (auto function : module.getOps<func::FuncOp>())
+      if (function.isPrivate() && !function.isExternal())
+        function->setAttr("llvm.linkage",
+                          LLVM::LinkageAttr::get(module.getContext(),
+                                                 LLVM::Linkage::Internal));
     setSignatures(module, *signatures);
     return success();
   }

@@ -2,6 +2,7 @@
 
 #include "HostBuilder.h"
 
+#include "mlir/Conversion/GPUCommon/GPUCommonPass.h"
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -12,6 +13,12 @@ using namespace mlir::nvfp4;
 
 /// Of every table. It also suits the ELF images among the data.
 static constexpr uint64_t kDataAlignment = 16;
+
+HostTypeConverter::HostTypeConverter(MLIRContext *context)
+    : LLVMTypeConverter(context) {
+  populateGpuMemorySpaceAttributeConversions(
+      *this, [](gpu::AddressSpace) { return 0; });
+}
 
 HostBuilder::HostBuilder(ModuleOp module)
     : ImplicitLocOpBuilder(module.getLoc(), module.getContext()),

@@ -13,6 +13,11 @@ inline int64_t getElementBytes(MemRefType type) {
   return (type.getElementTypeBitWidth() + 7) / 8;
 }
 
+/// To the host, a pointer to any of the GPU's address spaces is a plain one.
+struct HostTypeConverter : LLVMTypeConverter {
+  explicit HostTypeConverter(MLIRContext *context);
+};
+
 /// Builds LLVM dialect ops among host code that still uses memrefs. Whatever
 /// is passed to the runtime is a 64-bit word: an `i64` or a pointer.
 class HostBuilder : public ImplicitLocOpBuilder {
@@ -62,7 +67,7 @@ private:
 
   ModuleOp module;
   SymbolTable symbols;
-  LLVMTypeConverter converter;
+  HostTypeConverter converter;
   DenseMap<Attribute, StringAttr> constants;
   unsigned numRenamed = 0;
 };

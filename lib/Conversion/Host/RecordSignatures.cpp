@@ -32,7 +32,7 @@ public:
     signature.name = function.getName();
     Origins origins;
     for (BlockArgument argument : function.getArguments()) {
-      signature.arguments.push_back({"", argument.getType()});
+      signature.arguments.push_back({"", getRecordedType(argument.getType())});
       origins[argument] = {argument.getArgNumber(), true};
     }
     collect(function, origins);
@@ -203,6 +203,23 @@ private:
 };
 } // namespace
 
+/// A function's name becomes a symbol beside those of LLVM and of the runtime.
+static LogicalResult verifyName(func::FuncOp function) {
+  StringRef name = function.getName();
+  auto hasPrefix = [&](StringRef prefix) { return name.starts_with(prefix); };
+  if (name.empty() ||
+      llvm::any_of(name, [](unsigned char c) { return c < ' '; }))
+    return emitError(function.getLoc())
+           << "expected a function name of printable characters, but got "
+           << function.getNameAttr();
+  if (llvm::any_of(ArrayRef<StringRef>{"llvm.", "nvfp4.", "nvfp4_rt_"},
+                   hasPrefix) ||
+      name == "nvfp4_call" || name == "nvfp4_measure_workspace")
+    return emitError(function.getLoc())
+           << "the name '" << name << "' is reserved; rename the function";
+  return success();
+}
+
 static LogicalResult verifyCallableFromC(func::FuncOp function) {
   if (function.getNumResults() != 0)
     return emitError(function.getLoc())
@@ -230,6 +247,8 @@ struct RecordSignatures : nvfp4::impl::RecordSignaturesBase<RecordSignatures> {
     SymbolTable symbols(module);
     std::vector<Signature> signatures;
     for (auto function : module.getOps<func::FuncOp>()) {
+      if (failed(verifyName(function)))
+        return signalPassFailure();
       if (!function.isPublic())
         continue;
       if (failed(verifyCallableFromC(function)))

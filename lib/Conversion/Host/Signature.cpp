@@ -20,6 +20,12 @@ bool nvfp4::isArgumentType(Type type) {
          type.isSignlessInteger(32);
 }
 
+Type nvfp4::getRecordedType(Type type) {
+  auto memref = dyn_cast<MemRefType>(type);
+  return memref ? MemRefType(MemRefType::Builder(memref).setMemorySpace({}))
+                : type;
+}
+
 SmallVector<Parameter> Signature::getParameters() const {
   SmallVector<Parameter> parameters;
   for (auto [index, argument] : llvm::enumerate(arguments)) {

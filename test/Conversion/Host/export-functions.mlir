@@ -32,7 +32,7 @@ func.func @f(%x: !view, %n: i32) {
 // A function that is also called keeps its body, under another name.
 // CHECK:       name = "inner", workspace}
 // CHECK-SAME:  name = "outer", workspace}
-// CHECK:       func.func private @[[BODY:inner_[0-9]+]](%arg0: index)
+// CHECK:       func.func private @[[BODY:inner_[0-9]+]](%arg0: index) attributes {llvm.linkage = #llvm.linkage<internal>}
 // CHECK-LABEL: func.func @inner.packed(
 // CHECK:         call @[[BODY]](
 // CHECK-LABEL: func.func @outer.packed(

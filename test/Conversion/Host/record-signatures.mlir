@@ -66,3 +66,15 @@ func.func @vector(%x: vector<4xf32>) {
 
 // expected-error @+1 {{this module has already been lowered}}
 module attributes {nvfp4.signatures = {version = 1}} {}
+
+// -----
+
+// expected-error @+1 {{the name 'nvfp4_call' is reserved}}
+func.func private @nvfp4_call()
+
+// -----
+
+// expected-error @+1 {{expected a function name of printable characters, but got "a\00b"}}
+func.func @"a\00b"() {
+  return
+}

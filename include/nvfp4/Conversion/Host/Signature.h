@@ -70,6 +70,10 @@ struct Signature {
 /// Whether an `Argument` can have this type.
 bool isArgumentType(Type type);
 
+/// Leaves out a memref's memory space, which makes no difference to a caller,
+/// and may belong to a dialect that a reader of signatures lacks.
+Type getRecordedType(Type type);
+
 void setSignatures(ModuleOp module, ArrayRef<Signature> signatures);
 
 /// Reports a missing, malformed or newer attribute.
