@@ -1,19 +1,12 @@
 // Compiles the matmul on stdin, of N = 8 and K = 64, and runs it on ones.
 
 #include "nvfp4-c/Compiler.h"
+#include "../../Support/device_memory.h"
 
-#include <assert.h>
-#include <cuda.h>
 #include <stdio.h>
 
 static void print(const char *text, void *prefix) {
   printf("%s: %s", (const char *)prefix, text);
-}
-
-static int64_t filled(unsigned char byte) {
-  CUdeviceptr address = 0;
-  assert(!cuMemAlloc(&address, 512) && !cuMemsetD8(address, byte, 512));
-  return (int64_t)address;
 }
 
 int main(void) {
@@ -26,9 +19,7 @@ int main(void) {
   assert(program && !nvfp4_program_find(program, "other"));
   const struct nvfp4_function *matmul = nvfp4_program_find(program, "matmul");
 
-  CUcontext context;
-  assert(!cuInit(0) && !cuDevicePrimaryCtxRetain(&context, 0) &&
-         !cuCtxSetCurrent(context));
+  enterContext();
   int64_t values = filled(0x22), scales = filled(0x38), out = filled(0);
   int64_t arguments[] = {values, 3, scales, 1, values, scales, out, 3};
   printf("workspace: %zu\n",
