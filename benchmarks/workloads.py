@@ -31,7 +31,12 @@ def format_size(size: Size) -> str:
 
 
 def function(
-    name: str, kind: str, shapes: Sequence[Shape], element: str, schedule: str
+    name: str,
+    kind: str,
+    shapes: Sequence[Shape],
+    element: str,
+    schedule: str,
+    lhs: str = "nvfp4",
 ) -> str:
     """One op on `shapes`. Its operands are the arguments, problem by problem."""
     arguments: list[str] = []
@@ -46,6 +51,9 @@ def function(
 
     for *batch, m, n, k in shapes:
         for clause in ("lhs", *RIGHT_OPERANDS[kind]):
+            if clause == "lhs" and lhs != "nvfp4":
+                add(clause, memref([*batch, m, k], lhs))
+                continue
             rows = m if clause == "lhs" else n
             atoms = [divide_up(rows, 128), divide_up(k, 64), 32, 4, 4]
             add(clause, memref([*batch, rows, divide_up(k, 2)], "i8"))
@@ -64,13 +72,17 @@ def function(
 
 
 def program(
-    kind: str, shapes: Sequence[Shape], element: str = "f16", schedule: str = ""
+    kind: str,
+    shapes: Sequence[Shape],
+    element: str = "f16",
+    schedule: str = "",
+    lhs: str = "nvfp4",
 ) -> str:
     """`schedule` is the text between the brackets of `#nvfp4.schedule`."""
     if kind == "grouped" or len(shapes) == 1:
-        return function(kind, kind, shapes, element, schedule)
+        return function(kind, kind, shapes, element, schedule, lhs)
     return "".join(
-        function(f"{kind}{index}", kind, [shape], element, schedule)
+        function(f"{kind}{index}", kind, [shape], element, schedule, lhs)
         for index, shape in enumerate(shapes)
     )
 
@@ -88,8 +100,8 @@ class Benchmark(NamedTuple):
             shape = f"{len(self.shapes)}*Mx{shape.split('x', 1)[1]}"
         return f"{self.kind} {shape}"
 
-    def program(self, schedule: str = "") -> str:
-        return program(self.kind, self.shapes, schedule=schedule)
+    def program(self, schedule: str = "", lhs: str = "nvfp4") -> str:
+        return program(self.kind, self.shapes, schedule=schedule, lhs=lhs)
 
 
 def groups(rows: Sequence[int], n: int, k: int) -> list[Shape]:
@@ -140,19 +152,21 @@ def main() -> None:
     parser.add_argument("kind", choices=RIGHT_OPERANDS)
     parser.add_argument("shapes", nargs="*", type=parse_shapes)
     parser.add_argument("--type", default="f16", help="of the output")
+    parser.add_argument("--lhs", default="nvfp4", choices=["nvfp4", "f16", "bf16"])
     parser.add_argument("--schedule", default="", help="the fields of a schedule")
     parser.add_argument(
         "--benchmarks", action="store_true", help="write this kind's benchmarks"
     )
     options = parser.parse_args()
+    style = options.type, options.schedule, options.lhs
     if options.benchmarks:
         chosen = [b for b in BENCHMARKS if b.kind == options.kind]
         for index, (kind, shapes, _) in enumerate(chosen):
             name = f"{kind}{index}"
-            print(function(name, kind, shapes, options.type, options.schedule))
+            print(function(name, kind, shapes, *style))
     else:
         shapes = [shape for repeated in options.shapes for shape in repeated]
-        print(program(options.kind, shapes, options.type, options.schedule))
+        print(program(options.kind, shapes, *style))
 
 
 if __name__ == "__main__":

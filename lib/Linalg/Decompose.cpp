@@ -173,7 +173,8 @@ static Value createSwiGLU(ImplicitLocOpBuilder &b, Value gate, Value up) {
 }
 
 Value ProblemDecomposer::decompose() {
-  Value lhs = dequantize(problem.lhs);
+  // The contraction itself extends a 16-bit operand.
+  Value lhs = problem.lhs.scales ? dequantize(problem.lhs) : problem.lhs.values;
   SmallVector<Value> products;
   for (const QuantizedOperand &rhs : problem.rhs)
     products.push_back(multiply(lhs, dequantize(rhs)));

@@ -158,6 +158,22 @@ private:
     return bits >> (8 * unusedBytes);
   }
 
+  /// The bits of evenly spaced numbers from -1 to 1, close enough together to
+  /// use the whole significand of an f16.
+  ArrayRef<uint64_t> getFractions(FloatType type) {
+    constexpr int steps = 2048;
+    std::vector<uint64_t> &table = fractions[type];
+    if (table.empty())
+      for (int step = 1 - steps; step < steps; ++step) {
+        APFloat value(double(step) / steps);
+        bool isInexact;
+        value.convert(type.getFloatSemantics(), APFloat::rmTowardZero,
+                      &isInexact);
+        table.push_back(value.bitcastToAPInt().getZExtValue());
+      }
+    return table;
+  }
+
   void fillRandomly(HostArray &array) {
     auto fill = [&](auto makeBits) {
       array.layout.forEach([&](int64_t offset) {
@@ -170,14 +186,10 @@ private:
     if (isa_and_nonnull<Float8E4M3FNType>(type))
       // From 1/64 to 15/32. Larger scales overflow f16 when K is long.
       return fill([&]() -> uint8_t { return 0x08 + random() % 0x28; });
-    if (type && array.elementBytes > 1)
-      return fill([&] {
-        APFloat value(int8_t(randomByte()) / 128.0);
-        bool isInexact;
-        value.convert(type.getFloatSemantics(), APFloat::rmTowardZero,
-                      &isInexact);
-        return value.bitcastToAPInt().getZExtValue();
-      });
+    if (type && array.elementBytes > 1) {
+      ArrayRef<uint64_t> choices = getFractions(type);
+      return fill([&] { return choices[random() % choices.size()]; });
+    }
     if (array.elementBytes > 1)
       return fill([&]() -> uint64_t { return randomByte(); });
     uint8_t mask = (1 << array.elementType.getIntOrFloatBitWidth()) - 1;
@@ -208,6 +220,7 @@ private:
   const InputOptions &options;
   std::map<std::string, int64_t> sizes;
   std::map<unsigned, File> files;
+  DenseMap<Type, std::vector<uint64_t>> fractions;
   std::mt19937_64 random;
   uint64_t bits = 0;
   unsigned unusedBytes = 0;

@@ -37,6 +37,11 @@ double mlir::nvfp4::decodeE4M3(uint8_t code) {
 
 void PackedMatrix::decodeBlock(int64_t row, int64_t block, double *out,
                                int64_t step) const {
+  if (elements) {
+    for (int64_t i = 0; i < 16; ++i)
+      out[i * step] = elements[row * depth + block * 16 + i];
+    return;
+  }
   double scale = decodeE4M3(
       scales[row / 128 * scaleStrides[0] + block / 4 * scaleStrides[1] +
              row % 32 * scaleStrides[2] + row / 32 % 4 * scaleStrides[3] +

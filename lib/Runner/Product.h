@@ -23,6 +23,8 @@ struct PackedMatrix {
   /// Blocked: [ceil(rows/128), ceil(depth/64), 32, 4, 4].
   const uint8_t *scales;
   int64_t scaleStrides[5];
+  /// If not null, the elements themselves, row-major, in place of the above.
+  const float *elements = nullptr;
 
   /// Writes values `16 * block` onwards of a row to 16 places, `step` apart.
   void decodeBlock(int64_t row, int64_t block, double *out, int64_t step) const;

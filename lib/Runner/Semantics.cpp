@@ -35,19 +35,35 @@ static PackedMatrix getMatrix(const View &values, const View &scales) {
   return matrix;
 }
 
+/// Reads a matrix of floats into `elements`, which the result points to.
+static PackedMatrix readMatrix(const View &view, std::vector<float> &elements) {
+  view.layout.forEach([&](int64_t offset) {
+    elements.push_back(view.buffer->array.readFloat(offset));
+  });
+  PackedMatrix matrix{};
+  matrix.rows = view.layout.sizes[0];
+  matrix.depth = view.layout.sizes[1];
+  matrix.elements = elements.data();
+  return matrix;
+}
+
 // Each of these takes an op's operands, less any batch dimensions.
 
 static void evaluateMatmul(ArrayRef<View> operands) {
   const View &out = operands.back();
-  auto product = [&](unsigned rhs) {
+  bool isQuantized = !operands[0].buffer->array.holdsResults();
+  std::vector<float> elements;
+  PackedMatrix lhs = isQuantized ? getMatrix(operands[0], operands[1])
+                                 : readMatrix(operands[0], elements);
+  ArrayRef<View> rhs = operands.drop_front(isQuantized ? 2 : 1).drop_back();
+  auto product = [&](unsigned first) {
     std::vector<double> result(out.layout.getNumElements());
-    multiply(getMatrix(operands[0], operands[1]),
-             getMatrix(operands[rhs], operands[rhs + 1]), result.data());
+    multiply(lhs, getMatrix(rhs[first], rhs[first + 1]), result.data());
     return result;
   };
-  std::vector<double> result = product(2);
-  if (bool isGated = operands.size() == 7; isGated)
-    for (auto [gate, up] : llvm::zip(result, product(4)))
+  std::vector<double> result = product(0);
+  if (bool isGated = rhs.size() == 4; isGated)
+    for (auto [gate, up] : llvm::zip(result, product(2)))
       gate = gate / (1 + std::exp(-gate)) * up;
   out.buffer->setResults(out.layout, result);
 }

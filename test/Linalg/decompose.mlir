@@ -32,6 +32,13 @@ func.func @batched_gated(%a: !bv, %sa: !bs, %g: !bv, %sg: !bs, %u: !bv, %su: !bs
 
 !c = tensor<?x?xf32>
 
+// CHECK-LABEL: @wide_lhs
+// CHECK: linalg.contract {{.*}} ins(%arg0, %{{.*}} : tensor<?x?xf16>, tensor<?x?xf32>)
+func.func @wide_lhs(%a: tensor<?x?xf16>, %b: !v, %sb: !s, %out: !c) -> !c {
+  %c = nvfp4.matmul lhs(%a : tensor<?x?xf16>) rhs(%b, %sb : !v, !s) outs(%out : !c) -> !c
+  return %c : !c
+}
+
 // CHECK-LABEL: @grouped
 // CHECK-COUNT-2: linalg.contract
 func.func @grouped(%a: !v, %sa: !s, %b: !v, %sb: !s, %c: !c, %x: !v, %sx: !s, %y: !v, %sy: !s, %z: !c) -> (!c, !c) {

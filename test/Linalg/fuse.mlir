@@ -152,3 +152,19 @@ func.func @transposed_gate(%a: !v, %b: !v, %s: !s, %e: !c) -> !c {
   %c = arith.mulf %silu, %u : !c
   return %c : !c
 }
+
+!x = tensor<8x64xf16>
+
+// CHECK-LABEL: @wide_lhs
+// CHECK: nvfp4.gated_matmul lhs(%arg0 : tensor<8x64xf16>) gate(%arg1, %arg3 : {{.*}} up(%arg2, %arg3 :
+func.func @wide_lhs(%x: !x, %wg: !v, %wu: !v, %s: !s, %e: !c) -> !c {
+  %g = nvfp4.matmul lhs(%x : !x) rhs(%wg, %s : !v, !s) outs(%e : !c) -> !c
+  %u = nvfp4.matmul lhs(%x : !x) rhs(%wu, %s : !v, !s) outs(%e : !c) -> !c
+  %one = arith.constant dense<1.0> : !c
+  %0 = arith.negf %g : !c
+  %1 = math.exp %0 : !c
+  %2 = arith.addf %1, %one : !c
+  %silu = arith.divf %g, %2 : !c
+  %c = arith.mulf %silu, %u : !c
+  return %c : !c
+}

@@ -67,6 +67,10 @@ SmallVector<OperandRuleAttr> nvfp4::getOperandRules(const Problem &problem) {
 
   for (auto [index, input] : llvm::enumerate(problem.getInputs())) {
     AffineExpr rows = extent(index == 0 ? kM : kN);
+    if (!input.scales) {
+      add(input.name, {rows, extent(kK)}, kTmaAlignment, 1, false);
+      continue;
+    }
     add(input.name + " values", {rows, extent(kK).floorDiv(kValuesPerByte)},
         kTmaAlignment, 1, false);
     SmallVector<AffineExpr> blocked{rows.ceilDiv(kAtomRows),

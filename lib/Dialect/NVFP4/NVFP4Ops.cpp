@@ -89,17 +89,26 @@ void GatedMatmulOp::getEffects(Effects &effects) {
 // GroupedMatmulOp
 //===----------------------------------------------------------------------===//
 
+/// Returns how many of `op`'s left operands each group has.
+static size_t getLhsPerGroup(GroupedMatmulOp op) {
+  OperandRange lhs = op.getLhs();
+  return !lhs.empty() && isa<FloatType>(getElementTypeOrSelf(lhs[0])) ? 1 : 2;
+}
+
 SmallVector<Problem, 1> GroupedMatmulOp::getProblems() {
   OperandRange lhs = getLhs(), rhs = getRhs(), outs = getOut();
+  size_t each = getLhsPerGroup(*this);
   SmallVector<Problem, 1> problems;
   // The interface is verified before the op, so the lists may be too short.
-  if (lhs.size() != 2 * outs.size() || rhs.size() != 2 * outs.size())
+  if (lhs.size() != each * outs.size() || rhs.size() != 2 * outs.size())
     return problems;
-  for (auto [group, out] : llvm::enumerate(outs))
-    problems.push_back({{"lhs", lhs[2 * group], lhs[2 * group + 1]},
+  for (auto [group, out] : llvm::enumerate(outs)) {
+    Value lhsScales = each == 2 ? lhs[2 * group + 1] : Value();
+    problems.push_back({{"lhs", lhs[each * group], lhsScales},
                         {{"rhs", rhs[2 * group], rhs[2 * group + 1]}},
                         out,
                         group});
+  }
   return problems;
 }
 
@@ -108,19 +117,30 @@ void GroupedMatmulOp::getEffects(Effects &effects) {
 }
 
 LogicalResult GroupedMatmulOp::verify() {
-  OperandRange outs = getOut();
-  for (auto [name, list] : {std::pair("lhs", getLhs()), {"rhs", getRhs()}})
-    if (list.size() != 2 * outs.size())
-      return emitOpError() << "expected " << name << " to list "
-                           << 2 * outs.size()
-                           << " operands (values and scales for each of outs), "
-                              "but got "
-                           << list.size();
-  for (auto [group, out] : llvm::enumerate(outs))
-    if (getElementTypeOrSelf(out) != getElementTypeOrSelf(outs[0]))
-      return emitOpError() << "expected outs of group " << group << " to have "
-                           << getElementTypeOrSelf(outs[0])
-                           << " elements like group 0, but got "
-                           << getElementTypeOrSelf(out);
-  return success();
+  auto verifyCount = [&](StringRef name, ValueRange list,
+                         size_t each) -> LogicalResult {
+    size_t count = each * getOut().size();
+    if (list.size() == count)
+      return success();
+    return emitOpError() << "expected " << name << " to list " << count
+                         << " operands ("
+                         << (each == 1 ? "a 16-bit matrix"
+                                       : "values and scales")
+                         << " for each of outs), but got " << list.size();
+  };
+  auto verifyAlike = [&](StringRef name, ValueRange list) -> LogicalResult {
+    for (auto [group, operand] : llvm::enumerate(list))
+      if (getElementTypeOrSelf(operand) != getElementTypeOrSelf(list[0]))
+        return emitOpError() << "expected " << name << " of group " << group
+                             << " to have " << getElementTypeOrSelf(list[0])
+                             << " elements like group 0, but got "
+                             << getElementTypeOrSelf(operand);
+    return success();
+  };
+  size_t each = getLhsPerGroup(*this);
+  if (failed(verifyCount("lhs", getLhs(), each)) ||
+      failed(verifyCount("rhs", getRhs(), 2)) ||
+      failed(verifyAlike("outs", getOut())))
+    return failure();
+  return each == 1 ? verifyAlike("lhs", getLhs()) : success();
 }

@@ -20,6 +20,10 @@ static int64_t getSize(Value value, int64_t dim) {
   return shape[dim < 0 ? shape.size() + dim : dim];
 }
 
+int64_t QuantizedOperand::getValuesPerElement() const {
+  return scales ? kValuesPerByte : 1;
+}
+
 SmallVector<QuantizedOperand, 3> Problem::getInputs() const {
   SmallVector<QuantizedOperand, 3> inputs{lhs};
   inputs.append(rhs);
@@ -28,8 +32,11 @@ SmallVector<QuantizedOperand, 3> Problem::getInputs() const {
 
 SmallVector<Value, 7> Problem::getOperands() const {
   SmallVector<Value, 7> operands;
-  for (const QuantizedOperand &input : getInputs())
-    operands.append({input.values, input.scales});
+  for (const QuantizedOperand &input : getInputs()) {
+    operands.push_back(input.values);
+    if (input.scales)
+      operands.push_back(input.scales);
+  }
   operands.push_back(out);
   return operands;
 }
@@ -49,8 +56,8 @@ ProblemSizes Problem::getSizes() const {
     learn(sizes.n, getSize(input.values, -2));
   learn(sizes.n, getSize(out, -1));
   for (const QuantizedOperand &input : getInputs())
-    if (int64_t bytes = getSize(input.values, -1); ShapedType::isStatic(bytes))
-      learn(sizes.k, bytes * kValuesPerByte);
+    if (int64_t size = getSize(input.values, -1); ShapedType::isStatic(size))
+      learn(sizes.k, size * input.getValuesPerElement());
   return sizes;
 }
 
@@ -122,6 +129,11 @@ private:
 
   bool verifyInputTypes(const QuantizedOperand &input) {
     int64_t rank = getType(problem.out).getRank();
+    if (!input.scales)
+      return verifyType(problem.describe(input.name), input.values, rank,
+                        isa<Float16Type, BFloat16Type>(
+                            getType(input.values).getElementType()),
+                        "scales, or else f16 or bf16");
     ShapedType scales = getType(input.scales);
     std::string scalesName = problem.describe(input.name, "scales");
     if (!verifyType(problem.describe(input.name, "values"), input.values, rank,
@@ -142,7 +154,8 @@ private:
 
   bool verifyInputSizes(const QuantizedOperand &input,
                         const std::string &rowsName, int64_t rows) {
-    std::string valuesName = problem.describe(input.name, "values");
+    std::string valuesName =
+        problem.describe(input.name, input.getValuesPart());
     if (ShapedType::isStatic(sizes.k) &&
         (sizes.k % kDepthMultiple || sizes.k > kMaxSize)) {
       expected(valuesName) << "a K that is a multiple of " << kDepthMultiple
@@ -152,6 +165,9 @@ private:
                            << ", and rows are read in units of 16 bytes";
       return false;
     }
+    if (!input.scales)
+      return verifyShape(valuesName, input.values,
+                         {{rowsName, rows}, {"K", sizes.k}});
     auto divide = [](int64_t size, int64_t by) -> int64_t {
       return ShapedType::isDynamic(size) ? size : llvm::divideCeil(size, by);
     };

@@ -6,8 +6,8 @@
 #include "nvfp4/Transforms/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::nvfp4 {
@@ -210,6 +210,9 @@ struct TilePass : nvfp4::impl::TilePassBase<TilePass> {
       op.erase();
       return success();
     }
+    if (!problems.front().lhs.scales)
+      return op.emitOpError("has a 16-bit lhs, which this target cannot "
+                            "multiply by NVFP4; quantize it first");
     SmallVector<Value> buffers;
     for (const Problem &problem : problems)
       buffers.append(problem.getOperands());

@@ -31,6 +31,11 @@ for m, n, k in [(1, 1, 32), (130, 37, 96), (3, 5, 0), (0, 5, 32)]:
     program.call("matmul", *buffers(a, b), result.copy(), result)
     check(result, reference.matmul(a, b))
 
+a, b = rng.normal(size=(5, 96)).astype(np.float16), Operand.random(rng, 37, 96)
+result = garbage((5, 37), np.float32)
+program.call("wide_lhs", a, *buffers(b), result.copy(), result)
+check(result, a @ b.values().T)
+
 batches = [[Operand.random(rng, rows, 96) for rows in (7, 129, 129)] for _ in range(2)]
 result = garbage((2, 7, 129), np.float32)
 program.call(

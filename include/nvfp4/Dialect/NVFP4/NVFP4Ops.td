@@ -35,10 +35,11 @@ class NVFP4_MatmulLikeOp<string mnemonic, dag data, string dataFormat>
 }
 
 def NVFP4_MatmulOp : NVFP4_MatmulLikeOp<"matmul",
-    (ins NVFP4_Operand:$lhs, NVFP4_Operand:$lhs_scales,
+    (ins NVFP4_Operand:$lhs, Optional<NVFP4_Operand>:$lhs_scales,
          NVFP4_Operand:$rhs, NVFP4_Operand:$rhs_scales,
          NVFP4_Operand:$out), [{
-    `lhs` `(` $lhs `,` $lhs_scales `:` type($lhs) `,` type($lhs_scales) `)`
+    `lhs` `(` $lhs (`,` $lhs_scales^)? `:` type($lhs)
+              (`,` type($lhs_scales)^)? `)`
     `rhs` `(` $rhs `,` $rhs_scales `:` type($rhs) `,` type($rhs_scales) `)`
     `outs` `(` $out `:` type($out) `)`
   }]> {
@@ -48,7 +49,7 @@ def NVFP4_MatmulOp : NVFP4_MatmulLikeOp<"matmul",
     out[m, n] = sum over k of lhs[m, k] * rhs[n, k]
     ```
 
-    All five operands may have a leading batch dimension, of one size.
+    All operands may have a leading batch dimension, of one size.
 
     ```mlir
     nvfp4.matmul
@@ -56,15 +57,27 @@ def NVFP4_MatmulOp : NVFP4_MatmulLikeOp<"matmul",
         rhs(%b, %sb : memref<512x128xi8>, memref<4x4x32x4x4xf8E4M3FN>)
         outs(%c : memref<?x512xf16>)
     ```
+
+    On a target that decodes NVFP4 to 16 bits (`sm_90a`), `lhs` may instead be
+    one `M x K` matrix of `f16` or `bf16`, with no scales. It is not rounded,
+    and its type need not be the output's.
+
+    ```mlir
+    nvfp4.matmul
+        lhs(%h : memref<?x256xbf16>)
+        rhs(%b, %sb : memref<512x128xi8>, memref<4x4x32x4x4xf8E4M3FN>)
+        outs(%c : memref<?x512xf16>)
+    ```
   }];
 }
 
 def NVFP4_GatedMatmulOp : NVFP4_MatmulLikeOp<"gated_matmul",
-    (ins NVFP4_Operand:$lhs, NVFP4_Operand:$lhs_scales,
+    (ins NVFP4_Operand:$lhs, Optional<NVFP4_Operand>:$lhs_scales,
          NVFP4_Operand:$gate, NVFP4_Operand:$gate_scales,
          NVFP4_Operand:$up, NVFP4_Operand:$up_scales,
          NVFP4_Operand:$out), [{
-    `lhs` `(` $lhs `,` $lhs_scales `:` type($lhs) `,` type($lhs_scales) `)`
+    `lhs` `(` $lhs (`,` $lhs_scales^)? `:` type($lhs)
+              (`,` type($lhs_scales)^)? `)`
     `gate` `(` $gate `,` $gate_scales `:` type($gate) `,` type($gate_scales) `)`
     `up` `(` $up `,` $up_scales `:` type($up) `,` type($up_scales) `)`
     `outs` `(` $out `:` type($out) `)`
@@ -78,7 +91,8 @@ def NVFP4_GatedMatmulOp : NVFP4_MatmulLikeOp<"gated_matmul",
     ```
 
     `lhs` is loaded once, and nothing is rounded below `f32` before the result.
-    All operands may have a leading batch dimension, of one size.
+    All operands may have a leading batch dimension, of one size. `lhs` may be
+    a 16-bit matrix, as in `nvfp4.matmul`.
 
     ```mlir
     nvfp4.gated_matmul
@@ -108,7 +122,9 @@ def NVFP4_GroupedMatmulOp : NVFP4_MatmulLikeOp<"grouped_matmul",
 
     `lhs` and `rhs` list the values and then the scales of each group in turn.
     There may be any number of groups, each with its own M, N and K, and none
-    with a batch dimension. The outputs have one element type.
+    with a batch dimension. The outputs have one element type. `lhs` may instead
+    list one 16-bit matrix for each group, as in `nvfp4.matmul`, all of one
+    element type.
 
     ```mlir
     nvfp4.grouped_matmul

@@ -8,11 +8,16 @@
 
 namespace mlir::nvfp4 {
 
-/// An NVFP4 matrix.
+/// An NVFP4 matrix, or if `scales` is null, a left operand of f16 or bf16.
 struct QuantizedOperand {
   /// What the op's syntax calls it.
   StringRef name;
   Value values, scales;
+
+  /// The values along K that each element of `values` holds.
+  int64_t getValuesPerElement() const;
+  /// What messages call `values`, after `name`.
+  StringRef getValuesPart() const { return scales ? "values" : ""; }
 };
 
 /// The sizes of a problem. Each is `ShapedType::kDynamic` unless the type of
@@ -35,7 +40,7 @@ struct Problem {
 
   /// `lhs`, then each of `rhs`.
   SmallVector<QuantizedOperand, 3> getInputs() const;
-  /// The values and scales of each input, then `out`.
+  /// The values and any scales of each input, then `out`.
   SmallVector<Value, 7> getOperands() const;
   /// The problem must be valid. One without a batch dimension has a batch of 1.
   ProblemSizes getSizes() const;
