@@ -1,0 +1,97 @@
+"""Checks and times our kernels on a Hopper GPU, beside cuBLAS, Humming and Marlin.
+
+It needs PyTorch with CUDA. A peer that is not installed is reported as failed.
+
+    hopper.py --json results.json
+    hopper.py --load results.json --plot results.svg
+"""
+
+import argparse
+import importlib.metadata
+import json
+import re
+import sys
+from pathlib import Path
+
+from measuring.compiling import add_compiler_options, parallel_compiler
+from measuring.report import OURS, Results, markdown, plot
+from measuring.shapes import NAMED
+
+REPLAYS = 15
+
+
+def installed_versions() -> dict[str, str]:
+    return {
+        name: distribution.version
+        for name in ("torch", "humming-kernels", "vllm")
+        for distribution in importlib.metadata.distributions(name=name)
+    }
+
+
+def run(options: argparse.Namespace) -> Results:
+    names = [name for name in NAMED if re.search(options.only, name)]
+    if not names:
+        sys.exit(f"error: no problem's name matches {options.only!r}")
+    if options.lhs and not options.compiler.exists():
+        sys.exit(f"error: {options.compiler} does not exist; run make")
+    with parallel_compiler(options.compiler, options.target) as compile_:
+        libraries = {
+            name: {lhs: compile_(NAMED[name], lhs, "") for lhs in options.lhs}
+            for name in names
+        }
+        # Here, so that --load works without PyTorch.
+        import torch
+        from measuring.contest import measure
+        from measuring.problem import Problem
+        from measuring.timing import use_side_stream
+
+        if not torch.cuda.is_available():
+            sys.exit("error: PyTorch finds no GPU")
+        use_side_stream()
+        results = Results(
+            device=torch.cuda.get_device_name(),
+            versions=installed_versions(),
+            replays=REPLAYS,
+            problems={},
+        )
+        for name in names:
+            print(name, file=sys.stderr, flush=True)
+            row = measure(Problem(NAMED[name]), libraries[name], REPLAYS)
+            results["problems"][name] = row
+            if options.json:
+                options.json.write_text(json.dumps(results, indent=1) + "\n")
+    return results
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--only", default="", help="a pattern for problems' names")
+    parser.add_argument(
+        "--lhs",
+        nargs="*",
+        choices=OURS,
+        default=["nvfp4"],
+        help="the types of our activations; with none, only the peers run",
+    )
+    parser.add_argument("--json", type=Path, help="where to store the results")
+    parser.add_argument("--load", type=Path, help="show stored results; run nothing")
+    parser.add_argument("--plot", type=Path, help="where to draw them")
+    add_compiler_options(parser)
+    options = parser.parse_args()
+
+    results: Results
+    results = json.loads(options.load.read_text()) if options.load else run(options)
+    print(markdown(results))
+    if options.plot:
+        plot(results, options.plot)
+    return any(
+        "failure" in row.get(column, {})
+        for row in results["problems"].values()
+        for column in OURS.values()
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(main())

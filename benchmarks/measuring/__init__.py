@@ -1,0 +1,1 @@
+"""Checks and times matmuls on a Hopper GPU, through PyTorch."""

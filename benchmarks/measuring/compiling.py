@@ -1,0 +1,68 @@
+"""Compiles benchmarks into shared libraries, on every core."""
+
+import argparse
+import contextlib
+import itertools
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Protocol
+
+from workloads import Benchmark, program
+
+BUILT_COMPILER = Path(__file__).resolve().parents[2] / "build/bin/nvfp4-compile"
+
+
+class CompileError(Exception):
+    pass
+
+
+class Compile(Protocol):
+    def __call__(self, benchmark: Benchmark, lhs: str, fields: str) -> Future[Path]:
+        """`lhs` is nvfp4 or bf16, and `fields` are those of a schedule."""
+
+
+def add_compiler_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--compiler", type=Path, default=BUILT_COMPILER)
+    parser.add_argument("--target", default="sm_90a")
+
+
+@contextlib.contextmanager
+def parallel_compiler(compiler: Path, target: str) -> Iterator[Compile]:
+    """The libraries last until the context ends."""
+    numbers = itertools.count()
+
+    def run(library: Path, source: str) -> Path:
+        result = subprocess.run(
+            [
+                compiler.absolute(),
+                "-",
+                "--emit=shared",
+                f"--target={target}",
+                "-o",
+                library,
+            ],
+            input=source,
+            text=True,
+            capture_output=True,
+            check=False,
+        )
+        if result.returncode:
+            line = result.stderr.partition("\n")[0]
+            raise CompileError(line.partition("error: ")[2] or result.stderr[:500])
+        return library
+
+    def submit(benchmark: Benchmark, lhs: str, fields: str) -> Future[Path]:
+        schedule = fields and f'target = "{target}", {fields}'
+        source = program(benchmark.kind, benchmark.shapes, "bf16", schedule)
+        return pool.submit(run, Path(directory, f"{next(numbers)}.so"), source)
+
+    with tempfile.TemporaryDirectory() as directory:
+        pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+        try:
+            yield submit
+        finally:
+            pool.shutdown(cancel_futures=True)
