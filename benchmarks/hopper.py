@@ -72,7 +72,7 @@ def main() -> int:
         "--lhs",
         nargs="*",
         choices=OURS,
-        default=["nvfp4"],
+        default=list(OURS),
         help="the types of our activations; with none, only the peers run",
     )
     parser.add_argument("--json", type=Path, help="where to store the results")

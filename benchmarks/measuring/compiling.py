@@ -57,7 +57,7 @@ def parallel_compiler(compiler: Path, target: str) -> Iterator[Compile]:
 
     def submit(benchmark: Benchmark, lhs: str, fields: str) -> Future[Path]:
         schedule = fields and f'target = "{target}", {fields}'
-        source = program(benchmark.kind, benchmark.shapes, "bf16", schedule)
+        source = program(benchmark.kind, benchmark.shapes, "bf16", schedule, lhs)
         return pool.submit(run, Path(directory, f"{next(numbers)}.so"), source)
 
     with tempfile.TemporaryDirectory() as directory:
