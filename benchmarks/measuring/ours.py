@@ -33,11 +33,13 @@ class Arguments:
     def __init__(self, problem: Problem, lhs: str) -> None:
         self.function = problem.benchmark.kind
         if lhs == "nvfp4":
-            left = [tensor.split(problem.rows) for tensor in problem.lhs]
+            left = [torch.split(tensor, problem.rows) for tensor in problem.lhs]
             inputs = [Operand(*pair).blocked() for pair in zip(*left, strict=True)]
         else:
-            inputs = [[x] for x in problem.activations.split(problem.rows)]
-        right = [tensor.flatten(0, 1).split(problem.n) for tensor in problem.weights]
+            inputs = [[x] for x in torch.split(problem.activations, problem.rows)]
+        right = [
+            torch.split(tensor.flatten(0, 1), problem.n) for tensor in problem.weights
+        ]
         weights = [
             tensor
             for pair in zip(*right, strict=True)
@@ -48,7 +50,7 @@ class Arguments:
         self.copies = [
             [
                 tensor
-                for group, output in enumerate(self.output.split(problem.rows))
+                for group, output in enumerate(torch.split(self.output, problem.rows))
                 for tensor in (
                     *inputs[group],
                     *copy[group * per_group : (group + 1) * per_group],

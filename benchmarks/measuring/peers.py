@@ -43,8 +43,8 @@ def row_offsets(problem: Problem) -> Tensor:
 def cublas(problem: Problem) -> Ways:
     copies = cold_copies([problem.weights.dequantize()])
     output = problem.new_output(problem.weights.values.shape[1])
-    inputs = problem.activations.split(problem.rows)
-    outputs = output.split(problem.rows)
+    inputs = torch.split(problem.activations, problem.rows)
+    outputs = torch.split(output, problem.rows)
     ends = row_offsets(problem)[1:].clone()
 
     def loop(weights: Tensor) -> Tensor:
@@ -130,7 +130,7 @@ def marlin_routing(problem: Problem) -> dict[str, Tensor]:
     total = sum(problem.rows)
     rows: list[int] = []
     groups: list[int] = []
-    for group, indices in enumerate(torch.arange(total).split(problem.rows)):
+    for group, indices in enumerate(torch.split(torch.arange(total), problem.rows)):
         rows += indices.tolist() + [total] * (-len(indices) % MARLIN_ROWS)
         groups += [group] * -(-len(indices) // MARLIN_ROWS)
     integers = functools.partial(torch.tensor, dtype=torch.int32, device="cuda")
@@ -151,6 +151,8 @@ def marlin(problem: Problem) -> Ways:
     output = problem.new_output(n)
     processors = torch.cuda.get_device_properties().multi_processor_count
     global_scales = torch.full((groups,), 2.0**110, device="cuda")
+    inputs = torch.split(problem.activations, problem.rows)
+    outputs = torch.split(output, problem.rows)
     routing = marlin_routing(problem)
     unused = ("b_bias", "b_zeros", "g_idx", "perm")
     common = {f"{name}_or_none": None for name in unused} | {
@@ -165,7 +167,6 @@ def marlin(problem: Problem) -> Ways:
     }
 
     def loop(values: Tensor, scales: Tensor) -> Tensor:
-        inputs, outputs = (t.split(problem.rows) for t in (problem.activations, output))
         for x, y, w, s in zip(inputs, outputs, values, scales, strict=True):
             torch.ops._C.marlin_gemm(
                 x, y, w, b_scales=s, global_scale=global_scales[:1], size_m=len(x),

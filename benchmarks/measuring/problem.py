@@ -70,13 +70,15 @@ class Problem:
         self.weights = random_operand(len(self.rows), stacked, k=self.k)
 
         groups = zip(
-            self.activations.split(self.rows), self.weights.dequantize(), strict=True
+            torch.split(self.activations, self.rows),
+            self.weights.dequantize(),
+            strict=True,
         )
         self.reference = torch.cat([x.double() @ w.double().T for x, w in groups])
         if self.gated:
             gate, up = self.reference.chunk(2, dim=1)
             self.reference = silu(gate) * up
-        magnitudes = self.reference.abs().split(self.rows)
+        magnitudes = torch.split(self.reference.abs(), self.rows)
         self.tolerance = torch.cat(
             [8e-3 * group + 1e-5 * group.max() + 1e-7 for group in magnitudes]
         )
