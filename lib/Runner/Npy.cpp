@@ -41,7 +41,7 @@ static bool parseShape(StringRef text, SmallVectorImpl<int64_t> &shape) {
 llvm::Expected<NpyArray> NpyArray::parse(StringRef contents) {
   if (!contents.consume_front(kMagic) || contents.size() < 6)
     return createStringError("not a .npy file");
-  int version = contents[0];
+  int version = contents.bytes_begin()[0];
   if (version < 1 || version > 3)
     return createStringError("version %d of .npy is unknown", version);
   size_t length = version == 1

@@ -186,7 +186,9 @@ static LogicalResult runTool(const char *argv0) {
   if (check.getNumOccurrences()) {
     OwningOpRef<ModuleOp> source =
         check.empty() ? module->clone() : context.readProgram(check);
-    if (!source || failed(reference = Reference::create(std::move(source))))
+    if (source)
+      reference = Reference::create(std::move(source));
+    if (failed(reference))
       return failure();
     options.reference = &*reference;
   }

@@ -17,7 +17,7 @@ namespace mlir::nvfp4 {
 using namespace mlir;
 using namespace mlir::nvfp4;
 
-static SymbolicSize divide(SymbolicSize size, int64_t divisor) {
+static SymbolicSize divide(const SymbolicSize &size, int64_t divisor) {
   if (size.symbol.empty())
     return {"", llvm::divideCeilSigned(size.number, divisor)};
   return {size.symbol, size.number * divisor};
