@@ -2,6 +2,8 @@
 
 It needs PyTorch with CUDA. A peer that is not installed is reported as failed.
 
+    pip install torch==2.11.0 humming-kernels matplotlib
+    pip install --no-deps vllm==0.21.0
     hopper.py --json results.json
     hopper.py --load results.json --plot results.svg
 """

@@ -18,7 +18,6 @@ import sys
 from multiprocessing.pool import Pool
 from pathlib import Path
 
-from measuring import trial
 from measuring.compiling import CompileError, add_compiler_options, parallel_compiler
 from measuring.report import OURS, Measurement
 from measuring.shapes import find_benchmark, floor
@@ -28,10 +27,25 @@ START_LIMIT = 120
 TRIAL_LIMIT = 4
 
 
+def prepare(name: str, lhs: str) -> str:
+    from measuring import trial  # Only the worker waits for PyTorch to load.
+
+    return trial.prepare(name, lhs)
+
+
+def measure(name: str, lhs: str, library: Path) -> Measurement:
+    from measuring import trial
+
+    return trial.measure(name, lhs, library)
+
+
 class Worker:
     """A process with a CUDA context, which is replaced if a kernel ruins it."""
 
     def __init__(self, lhs: str) -> None:
+        # A plain fork would inherit the compilers' pipes, and hold them open.
+        self.processes = multiprocessing.get_context("forkserver")
+        self.processes.set_forkserver_preload(["torch", "triton"])
         self.lhs = lhs
         self.device = ""
         self.pool: Pool | None = None
@@ -43,18 +57,17 @@ class Worker:
         self.pool, self.prepared = None, ""
 
     def measure(self, name: str, library: Path) -> Measurement:
-        # This process never starts CUDA, so a fork can, and needs no imports.
-        self.pool = self.pool or multiprocessing.get_context("fork").Pool(1)
+        self.pool = self.pool or self.processes.Pool(1)
         if self.prepared != name:
-            started = self.pool.apply_async(trial.prepare, (name, self.lhs))
+            started = self.pool.apply_async(prepare, (name, self.lhs))
             self.device, self.prepared = started.get(START_LIMIT), name
-        result = self.pool.apply_async(trial.measure, (name, self.lhs, library))
+        result = self.pool.apply_async(measure, (name, self.lhs, library))
         try:
             return result.get(TRIAL_LIMIT)
         except multiprocessing.TimeoutError:
             failure = f"no result in {TRIAL_LIMIT} seconds"
         except RuntimeError as error:
-            failure = str(error).partition("\n")[0]
+            failure = str(error)
         self.stop()
         return {"failure": failure}
 

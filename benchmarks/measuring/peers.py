@@ -5,8 +5,9 @@ Weights are converted beforehand, untimed. A gated matmul is one product with
 stacked weights, and then one kernel for the SiLU and the multiplication.
 """
 
+import ctypes
 import functools
-import importlib
+import importlib.metadata
 import itertools
 import json
 from collections.abc import Callable, Iterator
@@ -144,8 +145,10 @@ def marlin_routing(problem: Problem) -> dict[str, Tensor]:
 
 def marlin(problem: Problem) -> Ways:
     """Through the kernels' own ops in vLLM 0.21, with its default settings."""
-    importlib.import_module("vllm._C")
-    importlib.import_module("vllm._moe_C")
+    # Importing the package would need all of its dependencies.
+    package = importlib.metadata.distribution("vllm").locate_file("vllm")
+    for library in ("_C", "_moe_C"):
+        ctypes.CDLL(f"{package}/{library}.abi3.so")
     copies = cold_copies(marlin_weights(problem))
     groups, n, _ = problem.weights.values.shape
     output = problem.new_output(n)

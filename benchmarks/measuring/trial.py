@@ -32,8 +32,11 @@ def prepare(name: str, lhs: str) -> str:
 def measure(name: str, lhs: str, library: Path) -> Measurement:
     """Raises if the context can no longer be used."""
     try:
-        graph, measurement = enter_ours(*operands(name, lhs), library)
-    except OUR_FAILURES as error:
-        torch.cuda.synchronize()
-        return {"failure": str(error)}
-    return {"microseconds": median_times([graph], REPLAYS)[0], **measurement}
+        try:
+            graph, measurement = enter_ours(*operands(name, lhs), library)
+        except OUR_FAILURES as error:
+            torch.cuda.synchronize()
+            return {"failure": str(error)}
+        return {"microseconds": median_times([graph], REPLAYS)[0], **measurement}
+    except RuntimeError as error:  # Of a class that would load PyTorch in the parent.
+        raise RuntimeError(str(error).partition("\n")[0]) from None
