@@ -32,18 +32,23 @@ static void buildKernelPipeline(OpPassManager &pm) {
   pm.addPass(createPlaceAccumulatorsPass());
   addCleanup(pm);
   pm.addPass(createWarpSpecializePass());
+  pm.addPass(createCanonicalizerPass());
+  pm.addPass(createPlaceFragmentsPass());
   pm.addPass(createExpandEpiloguePass());
   pm.addPass(createAssignCursorsPass());
   pm.addPass(createLowerRingsPass());
 
   // Spell it out for the hardware.
   pm.addPass(createExpandLoadsPass());
+  pm.addPass(createWarmCachePass());
   pm.addPass(createExpandMmasPass());
+  pm.addPass(createExpandWgmmasPass());
   pm.addPass(createExpandChunksPass());
   pm.addPass(createAllocateTmemPass());
   pm.addPass(createAllocateSharedPass());
   pm.addPass(createBuildProloguePass());
   pm.addPass(createElectIssuersPass());
+  pm.addPass(createBalanceRegistersPass());
   pm.addPass(createPackParametersPass());
   addCleanup(pm);
 }

@@ -1,17 +1,21 @@
 nvfp4_add_library(NVFP4Transforms
   Machine/AllocateShared.cpp
   Machine/AllocateTmem.cpp
+  Machine/BalanceRegisters.cpp
   Machine/BuildPrologue.cpp
   Machine/ElectIssuers.cpp
   Machine/ExpandChunks.cpp
   Machine/ExpandLoads.cpp
   Machine/ExpandMmas.cpp
+  Machine/ExpandWgmmas.cpp
   Machine/PackParameters.cpp
+  Machine/WarmCache.cpp
   Rings/AssignCursors.cpp
   Rings/ExpandEpilogue.cpp
   Rings/LowerRings.cpp
   Rings/PipelineLoads.cpp
   Rings/PlaceAccumulators.cpp
+  Rings/PlaceFragments.cpp
   Rings/RingProtocol.cpp
   Rings/WarpSpecialize.cpp
   Selection/CostModel.cpp
@@ -21,10 +25,13 @@ nvfp4_add_library(NVFP4Transforms
   Tiles/DistributeTiles.cpp
   Tiles/MulticastLoads.cpp
   Tiles/OutlineConversions.cpp
+  Tiles/OperandTypes.cpp
   Tiles/PairCtas.cpp
   Tiles/SplitK.cpp
   Tiles/Tile.cpp
+  Tiles/WidenLhs.cpp
   Utils/Cluster.cpp
+  Utils/Fragments.cpp
   Utils/KernelBuilder.cpp
   Utils/KernelModule.cpp
   Utils/LoopState.cpp

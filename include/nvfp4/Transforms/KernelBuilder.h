@@ -72,6 +72,11 @@ public:
   Int select(Value condition, Value ifTrue, Value ifFalse);
   Value zero(ShapedType type);
   Value splat(VectorType type, Value element);
+  Value shuffle(Value first, Value second, ArrayRef<int64_t> mask);
+  Value slice(Value vector, int64_t begin, int64_t size);
+  Value concatenate(ArrayRef<Value> vectors);
+  /// Applies a store's epilogue, whose ops all map over vectors, to `accs`.
+  Value applyEpilogue(nvtile::StoreOp store, ValueRange accs);
 
   /// The size of a memref's dimension, counting from the end if negative.
   Int dim(Value memref, int64_t dim);
@@ -85,17 +90,25 @@ public:
   Value descriptor(Value buffer, int64_t offset);
 
   Int threadId();
+  Int warpId();
   Int blockId();
   Int gridSize();
 
   using Body = function_ref<void()>;
   /// Builds an `scf.if`, or just the branch that a constant condition takes.
   void ifThen(Value condition, Body then, Body otherwise = nullptr);
+  /// Moves the rest of the block, which has no terminator, into an `scf.if`.
+  void guardRest(Value condition);
   /// Builds an `scf.for` from `begin` up to `end`.
   void forEach(Value begin, Value end, int64_t step,
                function_ref<void(Int)> body);
   /// Builds `body` for each problem of the launch.
   void forEachProblem(nvtile::KernelOp kernel, function_ref<void(Int)> body);
+  /// Returns the operands of one problem.
+  SmallVector<Value> getOperands(nvtile::KernelOp kernel, Value problem);
+  /// Builds `body` for the origin of each tile of `out`, one batch at a time.
+  void forEachTile(Value out, int64_t rows, int64_t columns,
+                   function_ref<void(ValueRange)> body);
   /// Builds a role and its body.
   nvtile::RoleOp role(StringRef name, int64_t beginWarp, int64_t endWarp,
                       Body body);
@@ -108,6 +121,7 @@ public:
                    int64_t overlap = 0);
 
 private:
+  nvtile::KernelOp getKernel();
   void moveToDeclarations();
 };
 

@@ -44,6 +44,8 @@ def TilePass : Pass<"nvtile-tile", "::mlir::ModuleOp"> {
   let description = [{
     The op becomes a launch of a kernel that loops over problems, output tiles
     and K. No later pass knows which op it was. Equal ops share one kernel.
+
+    Under wgmma, a small kernel first widens the left operand to 16 bits.
   }];
   let dependentDialects = ["::mlir::nvfp4::nvtile::NVTileDialect",
                            "::mlir::NVVM::NVVMDialect"];
@@ -106,6 +108,15 @@ def WarpSpecializePass
   }];
 }
 
+def PlaceFragmentsPass
+    : KernelPass<"place-fragments", "Keep accumulators in registers"> {
+  let description = [{
+    Under wgmma, an accumulator becomes the vector of one thread's fragments,
+    and a store becomes that thread's stores. The parts of a split tile pass
+    through a ring between CTAs.
+  }];
+}
+
 def ExpandEpiloguePass
     : KernelPass<"expand-epilogue", "Drain accumulators a chunk at a time"> {
   let description = [{
@@ -142,6 +153,22 @@ def ExpandMmasPass
   }];
 }
 
+def ExpandWgmmasPass
+    : KernelPass<"expand-wgmmas", "Decode weights into wgmma instructions"> {
+  let description = [{
+    Each thread reads packed weights and scales from shared memory and widens
+    them in registers, one batch while the MMAs of the one before run.
+  }];
+}
+
+def WarmCachePass
+    : KernelPass<"warm-cache", "Fetch the first weights into L2 early"> {
+  let description = [{
+    A copy of the loops that load prefetches instead. It changes no data, so it
+    need not wait for the previous kernel.
+  }];
+}
+
 def ExpandChunksPass
     : KernelPass<"expand-chunks", "Turn chunks into loads and stores"> {
   let description = [{
@@ -171,6 +198,9 @@ def ElectIssuersPass
     one. Elsewhere, neighbouring single-thread ops share an election.
   }];
 }
+
+def BalanceRegistersPass
+    : KernelPass<"balance-registers", "Give the loader's registers to wgmma">;
 
 def PackParametersPass
     : KernelPass<"pack-parameters", "Lay out the kernel's parameter block"> {

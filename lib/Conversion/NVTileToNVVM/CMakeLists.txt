@@ -1,5 +1,6 @@
 nvfp4_add_library(NVTileToNVVM
   ConvertToNVVM.cpp
   MachinePatterns.cpp
+  WgmmaPatterns.cpp
 
   LINK_LIBS NVTileDialect)

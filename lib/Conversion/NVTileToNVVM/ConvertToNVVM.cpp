@@ -27,20 +27,34 @@ using namespace mlir::nvfp4;
 using namespace mlir::nvfp4::nvtile;
 using NVVM::NVVMDialect;
 
-/// Turns each role into a branch on the warp's number.
+/// Turns each role into a branch on the warp's number. Neighbouring roles on
+/// different warps exclude each other, which ptxas must see in order to keep
+/// their state in uniform registers.
 static void branchToRoles(KernelOp kernel, IRRewriter &b) {
   b.setInsertionPointToStart(kernel.getBody());
   Value warp = gpu::SubgroupIdOp::create(b, kernel.getLoc(), IntegerAttr());
+  uint64_t taken = 0;
+  scf::IfOp chain, last;
   for (RoleOp role : llvm::make_early_inc_range(kernel.getOps<RoleOp>())) {
-    b.setInsertionPoint(role);
+    uint64_t warps = llvm::maskTrailingOnes<uint64_t>(role.getNumWarps())
+                     << role.getBegin();
+    bool extends = chain && role->getPrevNode() == chain && !(taken & warps);
+    if (extends) {
+      b.createBlock(&last.getElseRegion());
+      b.setInsertionPoint(scf::YieldOp::create(b, role.getLoc()));
+    } else {
+      b.setInsertionPoint(role);
+    }
     Location loc = role.getLoc();
     Value begin = arith::ConstantIndexOp::create(b, loc, role.getBegin());
     Value count = arith::ConstantIndexOp::create(b, loc, role.getNumWarps());
     Value isInRole = arith::CmpIOp::create(
         b, loc, arith::CmpIPredicate::ult,
         arith::SubIOp::create(b, loc, warp, begin), count);
-    b.inlineBlockBefore(role.getBody(),
-                        scf::IfOp::create(b, loc, isInRole).thenYield());
+    last = scf::IfOp::create(b, loc, isInRole);
+    chain = extends ? chain : last;
+    taken = (extends ? taken : 0) | warps;
+    b.inlineBlockBefore(role.getBody(), last.thenYield());
     b.eraseOp(role);
   }
 }
@@ -70,6 +84,11 @@ static LLVM::LLVMFuncOp createFunction(KernelOp kernel, IRRewriter &b) {
   function->setAttr(NVVMDialect::getKernelFuncAttrName(), b.getUnitAttr());
   function->setAttr(NVVMDialect::getReqntidAttrName(),
                     alongX(config.getThreads()));
+  // ptxas moves registers between warps only if it knows how many there are.
+  if (kernel.walk([](SetRegistersOp) { return WalkResult::interrupt(); })
+          .wasInterrupted())
+    function->setAttr(NVVMDialect::getMinctasmAttrName(),
+                      b.getI32IntegerAttr(1));
   if (config.getClusterSize() > 1)
     function->setAttr(NVVMDialect::getClusterDimAttrName(),
                       alongX(config.getClusterSize()));
@@ -98,6 +117,7 @@ static LogicalResult convertBodies(ArrayRef<Operation *> functions,
   LLVMTypeConverter converter(context, options);
   RewritePatternSet patterns(context);
   populateMachineToNVVMPatterns(converter, patterns);
+  populateWgmmaToNVVMPatterns(converter, patterns);
   populateSCFToControlFlowConversionPatterns(patterns);
   populateVectorToLLVMConversionPatterns(converter, patterns);
   arith::populateArithToLLVMConversionPatterns(converter, patterns);

@@ -17,9 +17,11 @@ enum class Swizzle : uint32_t { None = 0, Bytes128 = 2 };
 /// `rowBytes` long and stored densely. The low word is the start address.
 constexpr uint32_t encodeMatrixLayout(uint32_t rowBytes, Swizzle swizzle) {
   uint32_t eightRows = 8 * rowBytes / kDescriptorUnit;
-  uint32_t version = 1;
-  return eightRows | version << 14 | static_cast<uint32_t>(swizzle) << 29;
+  return eightRows | static_cast<uint32_t>(swizzle) << 29;
 }
+
+/// The one bit of that word in which tcgen05 differs from wgmma.
+constexpr uint32_t kTcgen05LayoutVersion = 1 << 14;
 
 /// Returns the instruction descriptor of an MMA on K-major e2m1 operands with
 /// ue4m3 scales. For a pair, `m` and `n` cover both CTAs.

@@ -1,11 +1,13 @@
 //===- MachinePatterns.cpp - From machine ops to NVVM ---------------------===//
 //
-// NVVM ops change between MLIR releases, so this file alone creates them.
+// NVVM ops change between MLIR releases, so only this directory's patterns
+// create them.
 //
 //===----------------------------------------------------------------------===//
 
 #include "MachinePatterns.h"
 #include "Descriptors.h"
+#include "Emitter.h"
 #include "nvfp4/Dialect/NVFP4/Format.h"
 #include "nvfp4/Dialect/NVTile/NVTile.h"
 
@@ -15,45 +17,8 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
-using namespace mlir::nvfp4;
-using namespace mlir::nvfp4::nvtile;
-using Space = NVVM::NVVMMemorySpace;
 
-namespace {
-/// What a pattern builds with.
-struct Emitter {
-  template <typename OpTy, typename... Args>
-  OpTy create(Args &&...args) {
-    return OpTy::create(rewriter, loc, std::forward<Args>(args)...);
-  }
-  Value constant(unsigned width, uint64_t value) {
-    return create<LLVM::ConstantOp>(rewriter.getIntegerType(width),
-                                    APInt(width, value));
-  }
-  Type i32() { return rewriter.getI32Type(); }
-  Type pointerType(Space space) {
-    return rewriter.getType<LLVM::LLVMPointerType>(llvm::to_underlying(space));
-  }
-  Value pointer(Value address, Space space = Space::Shared) {
-    return create<LLVM::IntToPtrOp>(pointerType(space), address);
-  }
-  Value sharedPointer(Value address, bool remote) {
-    return pointer(address, remote ? Space::SharedCluster : Space::Shared);
-  }
-  /// One instruction that the NVVM dialect lacks, which has no side effects.
-  Value inlinePtx(Type result, StringRef text, StringRef constraints,
-                  ValueRange operands) {
-    return create<LLVM::InlineAsmOp>(
-               result, operands, text, constraints, /*has_side_effects=*/false,
-               /*is_align_stack=*/false, LLVM::TailCallKind::None,
-               LLVM::AsmDialectAttr(), ArrayAttr())
-        .getRes();
-  }
-
-  ConversionPatternRewriter &rewriter;
-  Location loc;
-};
-} // namespace
+namespace mlir::nvfp4::nvtile {
 
 static NVVM::CTAGroupKind getGroup(bool pair) {
   return pair ? NVVM::CTAGroupKind::CTA_2 : NVVM::CTAGroupKind::CTA_1;
@@ -204,6 +169,9 @@ static void emit(Emitter &e, FenceOp op, FenceOp::Adaptor) {
   case FenceKind::ClusterAsyncProxy:
     e.create<NVVM::MembarOp>(NVVM::MemScopeKind::CLUSTER);
     return fenceAsyncProxy(NVVM::SharedSpace::shared_cluster);
+  case FenceKind::Wgmma:
+    e.create<NVVM::WgmmaFenceAlignedOp>();
+    return;
   case FenceKind::TmemBeforeSync:
     e.create<NVVM::Tcgen05FenceOp>(NVVM::Tcgen05FenceKind::BEFORE_THREAD_SYNC);
     return;
@@ -256,6 +224,12 @@ static void emit(Emitter &e, TmaLoadOp op, TmaLoadOp::Adaptor in) {
       /*isCTAOnly=*/false, group, /*predicate=*/Value());
 }
 
+static void emit(Emitter &e, TmaWarmOp, TmaWarmOp::Adaptor in) {
+  e.create<NVVM::CpAsyncBulkTensorPrefetchOp>(
+      in.getMap(), in.getCoordinates(), /*im2colOffsets=*/ValueRange(),
+      NVVM::TMALoadMode::TILE, /*l2CacheHint=*/Value());
+}
+
 static void emit(Emitter &e, TmaPrefetchOp, TmaPrefetchOp::Adaptor in) {
   e.create<NVVM::PrefetchOp>(NVVM::PrefetchCacheLevelAttr(),
                              NVVM::CacheEvictionPriorityAttr(), in.getMap(),
@@ -276,6 +250,8 @@ static Value emit(Emitter &e, DescriptorOp op, DescriptorOp::Adaptor in) {
       op.getSwizzled()
           ? encodeMatrixLayout(kSlabBytes, Swizzle::Bytes128)
           : encodeMatrixLayout(kAtomBytes / kAtomShape[0], Swizzle::None);
+  if (!op.getWgmma())
+    layout |= kTcgen05LayoutVersion;
   return e.inlinePtx(op.getType(), "mov.b64 $0, {$1, $2};", "=l,r,r",
                      {start, e.constant(32, layout)});
 }
@@ -343,36 +319,12 @@ static void emit(Emitter &e, CommitOp op, CommitOp::Adaptor in) {
                                   getGroup(op.getPair()));
 }
 
-namespace {
-/// Replaces an op with what `emit` builds for it.
-template <typename OpTy>
-struct EmitPattern : OpConversionPattern<OpTy> {
-  using OpConversionPattern<OpTy>::OpConversionPattern;
-
-  LogicalResult
-  matchAndRewrite(OpTy op, typename OpTy::Adaptor adaptor,
-                  ConversionPatternRewriter &rewriter) const override {
-    Emitter emitter{rewriter, op.getLoc()};
-    if constexpr (OpTy::template hasTrait<OpTrait::ZeroResults>()) {
-      emit(emitter, op, adaptor);
-      rewriter.eraseOp(op);
-    } else {
-      rewriter.replaceOp(op, emit(emitter, op, adaptor));
-    }
-    return success();
-  }
-};
-} // namespace
-
-template <typename... OpTys>
-static void addPatterns(const TypeConverter &converter,
-                        RewritePatternSet &patterns) {
-  patterns.add<EmitPattern<OpTys>...>(converter, patterns.getContext());
-}
+} // namespace mlir::nvfp4::nvtile
 
 void nvfp4::populateMachineToNVVMPatterns(const TypeConverter &converter,
                                           RewritePatternSet &patterns) {
-  addPatterns<gpu::ThreadIdOp, gpu::BlockIdOp, gpu::GridDimOp,
+  using namespace nvtile;
+  addPatterns<TmaWarmOp, gpu::ThreadIdOp, gpu::BlockIdOp, gpu::GridDimOp,
               gpu::SubgroupIdOp, ElectOp, ParameterOp, SiluOp, SharedBaseOp,
               MapOp, SharedLoadOp, SharedStoreOp, BarrierInitOp, BarrierWaitOp,
               BarrierArriveOp, BarrierExpectOp, FenceOp, SyncOp, TmaLoadOp,

@@ -10,10 +10,14 @@ namespace mlir::nvfp4 {
 /// The global that stands for dynamic shared memory.
 constexpr StringLiteral kSharedMemorySymbol = "nvfp4_shared_memory";
 
-/// Adds patterns for every op that may be left in a kernel's body. They may
+/// Adds patterns for the ops of a kernel's body. They may
 /// create `scf` and `vector` ops.
 void populateMachineToNVVMPatterns(const TypeConverter &converter,
                                    RewritePatternSet &patterns);
+
+/// Adds patterns for the ops that only Hopper uses.
+void populateWgmmaToNVVMPatterns(const TypeConverter &converter,
+                                 RewritePatternSet &patterns);
 
 } // namespace mlir::nvfp4
 

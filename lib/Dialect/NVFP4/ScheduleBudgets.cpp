@@ -16,12 +16,16 @@ static constexpr int64_t kSlotBarrierBytes = 2 * kBarrierBytes;
 /// with its own.
 static constexpr int64_t kBookkeepingBytes = 4 * kSlotBarrierBytes;
 
+/// Half of the most that a thread can have. Decoding needs the others.
+static constexpr int64_t kMaxAccumulatorRegisters = 128;
+
 /// The columns of a tile that one CTA stores.
 static int64_t getOwnColumns(const Schedule &schedule) {
   return schedule.getTileN() / *schedule.splitK;
 }
 
-Footprint nvfp4::getFootprint(const Schedule &schedule, int64_t products) {
+static Footprint getTcgen05Footprint(const Schedule &schedule,
+                                     int64_t products) {
   auto [mSides, nSides] = schedule.orient<int64_t>(1, products);
   int64_t columns = schedule.getTileN(), depth = schedule.getTileK();
   int64_t rows = mSides * kTmemLanes + nSides * columns / *schedule.ctaGroup;
@@ -29,7 +33,7 @@ Footprint nvfp4::getFootprint(const Schedule &schedule, int64_t products) {
                   (depth / kAtomDepth);
   int64_t receivedColumns = (*schedule.splitK - 1) * getOwnColumns(schedule);
 
-  Footprint footprint;
+  Footprint footprint{};
   footprint.stageBytes =
       rows * depth / kValuesPerByte + atoms * kAtomBytes + kSlotBarrierBytes;
   footprint.fixedBytes =
@@ -49,25 +53,53 @@ Footprint nvfp4::getFootprint(const Schedule &schedule, int64_t products) {
   return footprint;
 }
 
-Schedule nvfp4::completeSchedule(Schedule s, int64_t products) {
-  const Target &target = *s.target;
-  s.tile.suggest({*s.ctaGroup * kTmemLanes, s.getTileN(), s.getTileK()});
-  s.ctaGroup.suggest(s.getTileM() / kTmemLanes);
-  s.mmaK.suggest(target.mmaDepth);
+static Footprint getWgmmaFootprint(const Schedule &schedule, int64_t products) {
+  int64_t rows = products * schedule.getTileM(), columns = schedule.getTileN();
+  int64_t depth = schedule.getTileK();
+  Footprint footprint{};
+  footprint.stageBytes =
+      rows * (depth / kValuesPerByte + depth / kValuesPerScale) +
+      columns * depth * sizeof(uint16_t) + kSlotBarrierBytes;
+  footprint.fixedBytes =
+      (rows - rows / *schedule.splitK) * columns * sizeof(float) +
+      kSlotBarrierBytes;
+  footprint.accumulatorRegisters = rows * columns / kWgmmaThreads;
+  return footprint;
+}
+
+Footprint nvfp4::getFootprint(const Schedule &schedule, int64_t products) {
+  return schedule.target->tensorCore == TensorCore::Wgmma
+             ? getWgmmaFootprint(schedule, products)
+             : getTcgen05Footprint(schedule, products);
+}
+
+static void completeTcgen05Fields(Schedule &s, int64_t products) {
+  s.ctaGroup = s.getImpliedCtaGroup();
   s.reuseLhs.suggest(products > 1 && !*s.swap);
   s.epilogueColumns.suggest(std::gcd(*s.epilogueColumns, getOwnColumns(s)));
 
   Footprint footprint = getFootprint(s, products);
-  s.stages.suggest(
-      std::max<int64_t>(1, (target.sharedMemoryBytes - footprint.fixedBytes) /
-                               footprint.stageBytes));
-  int64_t room = s.tmemColumns.isGiven() ? *s.tmemColumns : target.tmemColumns;
+  int64_t room =
+      s.tmemColumns.isGiven() ? *s.tmemColumns : s.target->tmemColumns;
   s.accumulators.suggest(footprint.getTmemColumns(2) <= room ? 2 : 1);
   s.tmemColumns.suggest(std::min<int64_t>(
       room, llvm::PowerOf2Ceil(footprint.getTmemColumns(*s.accumulators))));
+}
 
-  Schedule::forEachField(
-      [&](StringRef, auto member) { (s.*member).suggest(*(s.*member)); });
+Schedule nvfp4::completeSchedule(Schedule s, int64_t products) {
+  const Target &target = *s.target;
+  s.tile.suggest({*s.ctaGroup * kTmemLanes, s.getTileN(), s.getTileK()});
+  if (target.tensorCore == TensorCore::Tcgen05)
+    completeTcgen05Fields(s, products);
+  Footprint footprint = getFootprint(s, products);
+  s.stages.suggest(
+      std::max<int64_t>(1, (target.sharedMemoryBytes - footprint.fixedBytes) /
+                               footprint.stageBytes));
+
+  Schedule::forEachField([&](StringRef key, auto member) {
+    if (!llvm::is_contained(target.absentFields, key))
+      (s.*member).suggest(*(s.*member));
+  });
   return s;
 }
 
@@ -77,7 +109,7 @@ nvfp4::verifyBudgets(const Schedule &s, int64_t products,
   if (*s.reuseLhs && (products == 1 || *s.swap))
     return emitError() << "schedule sets reuse_lhs, which needs a gated matmul "
                           "whose operands are not swapped";
-  if (getOwnColumns(s) % *s.epilogueColumns)
+  if (s.epilogueColumns.isGiven() && getOwnColumns(s) % *s.epilogueColumns)
     return emitError() << "expected the schedule's epilogue_columns to divide "
                           "the "
                        << getOwnColumns(s)
@@ -85,6 +117,11 @@ nvfp4::verifyBudgets(const Schedule &s, int64_t products,
                        << *s.epilogueColumns;
 
   Footprint footprint = getFootprint(s, products);
+  if (footprint.accumulatorRegisters > kMaxAccumulatorRegisters)
+    return emitError()
+           << "schedule needs " << footprint.accumulatorRegisters
+           << " registers a thread for accumulators, but the budget is "
+           << kMaxAccumulatorRegisters;
   int64_t columns = footprint.getTmemColumns(*s.accumulators);
   if (columns > *s.tmemColumns)
     return emitError() << "schedule needs " << columns

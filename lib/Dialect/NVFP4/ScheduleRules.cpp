@@ -47,21 +47,39 @@ static LogicalResult verifyValues(const Schedule &s, EmitError emitError) {
     return succeeded(verifyRange(what, field, low, high, emitError));
   };
   return success(
-      oneOf("mma_k, the depth of one NVFP4 MMA,", s.mmaK,
-            {s.target->mmaDepth}) &&
+      oneOf("mma_k, the depth of one MMA,", s.mmaK, {s.target->mmaDepth}) &&
       oneOf("the tile's M", s.getTileM(), {kTmemLanes, 2 * kTmemLanes}) &&
       oneOf("the tile's N", s.getTileN(), s.target->tileColumns) &&
-      oneOf("the tile's K", s.getTileK(), {kSlabDepth, 2 * kSlabDepth}) &&
+      oneOf("the tile's K", s.getTileK(), s.target->tileDepths) &&
       inRange("stages", s.stages, 1, 64) &&
       oneOf("cta_group", s.ctaGroup, {1, 2}) &&
-      oneOf("the cluster's M", (*s.cluster)[0], {1, 2, 4}) &&
-      oneOf("the cluster's N", (*s.cluster)[1], {1, 2, 4}) &&
+      oneOf("the cluster's M", (*s.cluster)[0], s.target->clusterExtents) &&
+      oneOf("the cluster's N", (*s.cluster)[1], s.target->clusterExtents) &&
       oneOf("split_k", s.splitK, {1, 2, 4, 8}) &&
       oneOf("accumulators", s.accumulators, {1, 2}) &&
       oneOf("tmem_columns", s.tmemColumns, {32, 64, 128, 256, 512}) &&
       oneOf("epilogue_columns", s.epilogueColumns, {8, 16, 32, 64}) &&
       inRange("raster_band", s.rasterBand, 0, 1024) &&
-      inRange("ctas", s.ctas, 0, 65536));
+      inRange("ctas", s.ctas, 0, 65536) &&
+      inRange("warm_stages", s.warmStages, 0, 64));
+}
+
+static LogicalResult verifyTargetHasFields(const Schedule &s,
+                                           EmitError emitError) {
+  StringRef absent;
+  Schedule::forEachField([&](StringRef key, auto member) {
+    if ((s.*member).isGiven() &&
+        llvm::is_contained(s.target->absentFields, key))
+      absent = key;
+  });
+  if (!absent.empty())
+    return emitError() << "schedule sets " << absent << ", which "
+                       << s.target->name << " does not have";
+  if (s.target->tensorCore == TensorCore::Wgmma && !*s.swap)
+    return emitError()
+           << "expected swap to be true on " << s.target->name
+           << ", but got false; weights are decoded on the MMA's M side";
+  return success();
 }
 
 static LogicalResult verifyPairing(const Schedule &s, EmitError emitError) {
@@ -76,13 +94,18 @@ static LogicalResult verifyPairing(const Schedule &s, EmitError emitError) {
 }
 
 static LogicalResult verifyCluster(Schedule s, EmitError emitError) {
-  s.ctaGroup.suggest(s.getTileM() / kTmemLanes);
+  s.ctaGroup = s.getImpliedCtaGroup();
   int64_t size = s.getClusterSize();
   if (size > s.target->maxClusterSize)
     return emitError() << "expected at most " << s.target->maxClusterSize
                        << " CTAs in a cluster, but cta_group x cluster x "
                           "split_k is "
                        << size;
+  // A swizzled copy has whole groups of eight rows.
+  if (s.getTileN() % (8 * (*s.cluster)[0]))
+    return emitError() << "expected the tile's N to be a multiple of "
+                       << 8 * (*s.cluster)[0] << " for this cluster, but got "
+                       << s.getTileN();
   if (*s.ctas % size)
     return emitError() << "expected ctas to be a multiple of the " << size
                        << " CTAs in a cluster, but got " << *s.ctas;
@@ -91,7 +114,8 @@ static LogicalResult verifyCluster(Schedule s, EmitError emitError) {
 
 LogicalResult nvfp4::verifyFields(const Schedule &schedule,
                                   EmitError emitError) {
-  return success(succeeded(verifyValues(schedule, emitError)) &&
+  return success(succeeded(verifyTargetHasFields(schedule, emitError)) &&
+                 succeeded(verifyValues(schedule, emitError)) &&
                  succeeded(verifyPairing(schedule, emitError)) &&
                  succeeded(verifyCluster(schedule, emitError)));
 }

@@ -38,25 +38,62 @@ static constexpr TargetSpeeds getBlackwellSpeeds() {
 }
 
 static constexpr int64_t kBlackwellTileColumns[] = {64, 128, 192, 256};
+static constexpr int64_t kBlackwellTileDepths[] = {256, 512};
+static constexpr int64_t kBlackwellClusterExtents[] = {1, 2, 4};
 
 static constexpr Target getBlackwell(StringRef name, bool isKnownToVerifier) {
   return {name,
           /*ptxFeature=*/"+ptx88",
           isKnownToVerifier,
+          TensorCore::Tcgen05,
           /*multiprocessors=*/148,
           /*sharedMemoryBytes=*/232448,
           /*tmemColumns=*/512,
           /*maxClusterSize=*/8,
           /*storeBytes=*/32,
           kBlackwellTileColumns,
+          kBlackwellTileDepths,
           /*mmaDepth=*/64,
+          kBlackwellClusterExtents,
+          /*absentFields=*/{},
           getBlackwellSpeeds()};
+}
+
+static constexpr TargetSpeeds getHopperSpeeds() {
+  TargetSpeeds speeds = getBlackwellSpeeds();
+  return speeds;
+}
+
+static constexpr int64_t kHopperTileColumns[] = {8,  16,  32,  48, 64,
+                                                 96, 128, 192, 256};
+static constexpr int64_t kHopperTileDepths[] = {128, 256, 512};
+static constexpr int64_t kHopperClusterExtents[] = {1, 2};
+static constexpr StringLiteral kTcgen05Fields[] = {
+    "cta_group",         "accumulators",     "tmem_columns", "reuse_lhs",
+    "interleave_scales", "epilogue_columns", "late_alloc"};
+
+static constexpr Target getHopper() {
+  return {"sm_90a",
+          /*ptxFeature=*/"+ptx84",
+          /*isKnownToVerifier=*/true,
+          TensorCore::Wgmma,
+          /*multiprocessors=*/132,
+          /*sharedMemoryBytes=*/232448,
+          /*tmemColumns=*/0,
+          /*maxClusterSize=*/8,
+          /*storeBytes=*/16,
+          kHopperTileColumns,
+          kHopperTileDepths,
+          /*mmaDepth=*/16,
+          kHopperClusterExtents,
+          /*absentFields=*/kTcgen05Fields,
+          getHopperSpeeds()};
 }
 
 ArrayRef<Target> nvfp4::getTargets() {
   static constexpr Target targets[] = {
       getBlackwell("sm_100a", /*isKnownToVerifier=*/true),
-      getBlackwell("sm_103a", /*isKnownToVerifier=*/false)};
+      getBlackwell("sm_103a", /*isKnownToVerifier=*/false), getHopper()};
   return targets;
 }
 

@@ -85,6 +85,17 @@ int64_t nvtile::getBufferSize(MemRefType buffer) {
   return buffer.getNumElements() * buffer.getElementTypeBitWidth() / 8;
 }
 
+int64_t nvtile::getSlabRowBytes(ShapedType tile) {
+  return std::min(kSlabBytes,
+                  tile.getDimSize(1) * tile.getElementTypeBitWidth() / 8);
+}
+
+int64_t nvtile::getSlabOffset(ShapedType tile, int64_t k) {
+  int64_t byte = k * tile.getElementTypeBitWidth() / 8,
+          rowBytes = getSlabRowBytes(tile);
+  return byte / rowBytes * tile.getDimSize(0) * rowBytes + byte % rowBytes;
+}
+
 bool nvtile::holdsScales(ShapedType tile) {
   return isa<Float8E4M3FNType>(tile.getElementType());
 }

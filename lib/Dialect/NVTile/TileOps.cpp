@@ -40,21 +40,33 @@ static LogicalResult verifyMma(OpTy op) {
                      << columns << ", but got " << type;
     return false;
   };
-  int64_t m = op.getAcc().getType().getDimSize(0);
-  int64_t n = op.getAcc().getType().getDimSize(1);
+  // Fragments no longer have the accumulator's shape.
+  ShapedType acc = op.getAcc().getType();
+  if (isa<VectorType>(acc))
+    return success();
+  int64_t m = acc.getDimSize(0), n = acc.getDimSize(1);
   int64_t k = op.getLhs().getType().getDimSize(1);
+  if (!op.getRhsScales() &&
+      op.getRhs().getType().getElementTypeBitWidth() != 16)
+    return op.emitOpError(
+        "expected scales for an rhs that is not 16 bits wide");
   return success(
       expect("lhs", op.getLhs().getType(), m, k) &&
       expect("lhs_scales", op.getLhsScales().getType(), m,
              k / kValuesPerScale) &&
       expect("rhs", op.getRhs().getType(), op.getPair() ? n / 2 : n, k) &&
-      expect("rhs_scales", op.getRhsScales().getType(),
-             llvm::alignTo(n, kAtomRows), k / kValuesPerScale));
+      (!op.getRhsScales() ||
+       expect("rhs_scales", op.getRhsScales().getType(),
+              llvm::alignTo(n, kAtomRows), k / kValuesPerScale)));
 }
 
 LogicalResult MmaOp::verify() { return verifyMma(*this); }
 
-LogicalResult AsyncMmaOp::verify() { return verifyMma(*this); }
+LogicalResult AsyncMmaOp::verify() {
+  if (!getRhsScales())
+    return emitOpError("expected scales for rhs");
+  return verifyMma(*this);
+}
 
 LogicalResult StoreOp::verifyRegions() {
   if (getAccs().empty() || !llvm::all_equal(getAccs().getTypes()))

@@ -55,10 +55,14 @@ static void awaitPreviousGrid(RoleOp role) {
   if (access == role.getBody()->end())
     return;
   KernelBuilder b(&*access);
+  // A kernel that stages nothing on chip is in nobody's way.
+  bool isLight = !contains<TmaLoadOp, TmemAllocOp>(role->getParentOp());
+  if (isLight)
+    SyncOp::create(b, SyncKind::StartNextGrid);
   SyncOp::create(b, SyncKind::PreviousGrid);
   // The role that stores has seen tensor memory taken. Any sooner, the next
   // kernel could take it first and hold it while waiting for this one.
-  if (contains<PointerOp>(role))
+  if (!isLight && contains<PointerOp>(role))
     SyncOp::create(b, SyncKind::StartNextGrid);
 }
 

@@ -5,6 +5,7 @@
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::nvfp4 {
 #define GEN_PASS_DEF_EXPANDCHUNKSPASS
@@ -22,20 +23,19 @@ static constexpr int64_t kPieceFloats = kPieceBytes / sizeof(float);
 /// The accumulator row that this thread handles.
 static Int getRow(KernelBuilder &b) { return b.threadId() % kTmemLanes; }
 
-static Value slice(KernelBuilder &b, Value vector, int64_t begin,
-                   int64_t size) {
-  return vector::ShuffleOp::create(
-      b, vector, vector, llvm::to_vector(llvm::seq(begin, begin + size)));
-}
-
 //===----------------------------------------------------------------------===//
 // On-chip buffers
 //===----------------------------------------------------------------------===//
 
+static int64_t getRows(Value buffer) {
+  return cast<MemRefType>(buffer.getType()).getDimSize(0);
+}
+
 /// In shared memory, the pieces of neighbouring rows lie side by side, so that
 /// a warp's accesses are contiguous.
 static Int getPieceAddress(KernelBuilder &b, Value buffer, Int column) {
-  Int piece = column / kPieceFloats * kTmemLanes + getRow(b);
+  Int piece =
+      column / kPieceFloats * getRows(buffer) + b.threadId() % getRows(buffer);
   return b.wrap(getAddress(buffer)) + (piece * kPieceBytes).toInteger(32);
 }
 
@@ -46,7 +46,7 @@ static Value readShared(KernelBuilder &b, ReadChunkOp op) {
   for (int64_t piece :
        llvm::seq(op.getType().getNumElements() / kPieceFloats)) {
     Value loaded = SharedLoadOp::create(
-        b, pieceType, address + piece * kTmemLanes * kPieceBytes);
+        b, pieceType, address + piece * getRows(op.getBuffer()) * kPieceBytes);
     llvm::append_range(elements,
                        vector::ToElementsOp::create(b, loaded).getElements());
   }
@@ -87,9 +87,10 @@ static void expand(SendChunkOp op) {
       op.getRank()));
   for (int64_t piece :
        llvm::seq(op.getValue().getType().getNumElements() / kPieceFloats)) {
-    Value floats = slice(b, op.getValue(), piece * kPieceFloats, kPieceFloats);
-    SharedStoreOp::create(b, floats, address + piece * kTmemLanes * kPieceBytes,
-                          /*remote=*/true);
+    Value floats = b.slice(op.getValue(), piece * kPieceFloats, kPieceFloats);
+    SharedStoreOp::create(
+        b, floats, address + piece * getRows(op.getBuffer()) * kPieceBytes,
+        /*remote=*/true);
   }
 }
 
@@ -100,25 +101,24 @@ static void expand(SendChunkOp op) {
 namespace {
 class OutputStore {
 public:
-  explicit OutputStore(StoreChunkOp op)
-      : b(op), op(op), element(op.getValue().getType().getElementType()),
+  OutputStore(KernelBuilder &b, Value value, Value dest)
+      : b(b), value(value), dest(dest), element(getElementTypeOrSelf(value)),
         elementBytes(element.getIntOrFloatBitWidth() / 8),
-        width(op.getValue().getType().getNumElements()) {}
+        width(cast<VectorType>(value.getType()).getNumElements()) {}
 
-  void expand() {
-    SmallVector<Value> indices(op.getIndices());
-    int64_t threadDim = indices.size() - 2, chunkDim = indices.size() - 1;
-    if (op.getTransposed())
-      std::swap(threadDim, chunkDim);
-    Int own = getRow(b) + indices[threadDim];
-    indices[threadDim] = own;
-
-    b.ifThen(own < b.dim(op.getDest(), threadDim), [&] {
-      first = b.elementPointer(op.getDest(), indices);
-      stride = b.stride(op.getDest(), chunkDim);
-      Int live = b.dim(op.getDest(), chunkDim) - indices[chunkDim];
-      if (!op.getTransposed())
-        return storeVectors(live, getSchedule(op).target->storeBytes);
+  /// Stores along a row, or down a column if `transposed`.
+  void expand(ValueRange indices, bool transposed, const Target &target) {
+    int64_t acrossDim = indices.size() - 2, alongDim = indices.size() - 1;
+    if (transposed)
+      std::swap(acrossDim, alongDim);
+    b.ifThen(b.wrap(indices[acrossDim]) < b.dim(dest, acrossDim), [&] {
+      first = b.elementPointer(dest, indices);
+      stride =
+          transposed ? b.stride(dest, alongDim) : b.constant(b.getI64Type(), 1);
+      Int live = b.dim(dest, alongDim) - indices[alongDim];
+      if (!transposed)
+        return storeVectors(live,
+                            std::min(target.storeBytes, width * elementBytes));
       // The warp's threads hold neighbouring columns, so these coalesce.
       b.ifThen(
           live < width, [&] { storeElements(live); },
@@ -127,27 +127,25 @@ public:
   }
 
 private:
-  void store(Value value, int64_t position, int64_t alignment) {
+  void store(Value part, int64_t position, int64_t alignment) {
     Value offset = b.wrap(stride) * position;
     Value pointer =
         LLVM::GEPOp::create(b, first.getType(), element, first, offset);
-    LLVM::StoreOp::create(b, value, pointer, alignment);
+    LLVM::StoreOp::create(b, part, pointer, alignment);
   }
 
   /// Stores a whole, aligned chunk `bytes` at a time, or else tries narrower.
   void storeVectors(Int live, int64_t bytes) {
     int64_t size = bytes / elementBytes;
-    if (bytes < kPieceBytes)
+    if (bytes < std::min(kPieceBytes, width * elementBytes))
       return storeElements(live);
-    if (size > width)
-      return storeVectors(live, bytes / 2);
     Int address = b.wrap(LLVM::PtrToIntOp::create(b, b.getI64Type(), first));
     Int isAligned = address % bytes == int64_t{0};
     b.ifThen(
         isAligned & (live > width - 1),
         [&] {
           for (int64_t position = 0; position < width; position += size)
-            store(slice(b, op.getValue(), position, size), position, bytes);
+            store(b.slice(value, position, size), position, bytes);
         },
         [&] { storeVectors(live, bytes / 2); });
   }
@@ -155,13 +153,13 @@ private:
   void storeElements(Int live) {
     for (int64_t position : llvm::seq(width))
       b.ifThen(live > position, [&] {
-        store(vector::ExtractOp::create(b, op.getValue(), position), position,
+        store(vector::ExtractOp::create(b, value, position), position,
               elementBytes);
       });
   }
 
-  KernelBuilder b;
-  StoreChunkOp op;
+  KernelBuilder &b;
+  Value value, dest;
   Type element;
   int64_t elementBytes, width;
   /// The address of the chunk's first element, and the step to the next.
@@ -169,7 +167,20 @@ private:
 };
 } // namespace
 
-static void expand(StoreChunkOp op) { OutputStore(op).expand(); }
+static void expand(StoreChunkOp op) {
+  KernelBuilder b(op);
+  SmallVector<Value> indices(op.getIndices());
+  Value &own = indices[indices.size() - (op.getTransposed() ? 1 : 2)];
+  own = getRow(b) + own;
+  OutputStore(b, op.getValue(), op.getDest())
+      .expand(indices, op.getTransposed(), *getSchedule(op).target);
+}
+
+static void expand(StoreVectorOp op) {
+  KernelBuilder b(op);
+  OutputStore(b, op.getValue(), op.getDest())
+      .expand(op.getIndices(), /*transposed=*/false, *getSchedule(op).target);
+}
 
 namespace {
 struct ExpandChunksPass : nvfp4::impl::ExpandChunksPassBase<ExpandChunksPass> {
@@ -177,12 +188,13 @@ struct ExpandChunksPass : nvfp4::impl::ExpandChunksPassBase<ExpandChunksPass> {
     expandAll<ReadChunkOp>();
     expandAll<SendChunkOp>();
     expandAll<StoreChunkOp>();
+    expandAll<StoreVectorOp>();
   }
 
   template <typename OpTy>
   void expandAll() {
     for (OpTy op : collect<OpTy>(getOperation())) {
-      if constexpr (!std::is_same_v<OpTy, StoreChunkOp>)
+      if constexpr (llvm::is_one_of<OpTy, ReadChunkOp, SendChunkOp>::value)
         if (failed(verifyBuffersArePlaced(op, op.getBuffer())))
           return signalPassFailure();
       expand(op);

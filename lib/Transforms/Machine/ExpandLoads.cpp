@@ -30,12 +30,19 @@ public:
     int64_t rows = tile.getDimSize(0),
             ownRows = rows / cluster.getSize(sharers);
     int64_t rowDim = batch.size();
-    Value map = createMap({rowDim + 1, rowDim}, {kSlabBytes, ownRows},
-                          /*elementBytes=*/1, /*swizzle=*/kSlabBytes);
+    // Two 4-bit values count as one element.
+    int64_t bits = tile.getElementTypeBitWidth(),
+            elementBytes = llvm::divideCeil(bits, 8);
+    int64_t valuesPerElement = elementBytes * 8 / bits;
+    int64_t rowBytes = getSlabRowBytes(tile), slabDepth = rowBytes * 8 / bits;
+    Value map =
+        createMap({rowDim + 1, rowDim}, {rowBytes / elementBytes, ownRows},
+                  elementBytes, /*swizzle=*/rowBytes);
     Int firstRow = cluster.getPosition(b, sharers) * ownRows;
-    for (int64_t slab : llvm::seq(tile.getDimSize(1) / kSlabDepth))
-      copy(map, {k / kValuesPerByte + slab * kSlabBytes, row + firstRow},
-           (firstRow + slab * rows) * kSlabBytes, sharers);
+    for (int64_t depth = 0; depth < tile.getDimSize(1); depth += slabDepth)
+      copy(map,
+           {k / valuesPerElement + depth / valuesPerElement, row + firstRow},
+           firstRow * rowBytes + getSlabOffset(tile, depth), sharers);
   }
 
   /// Scales land as whole atoms, those of one K step side by side. CTAs that

@@ -102,10 +102,8 @@ private:
   }
 
   Value getValues(TypedValue<MemRefType> buffer, int64_t step) {
-    int64_t k = step * kAtomDepth;
-    int64_t slabBytes = buffer.getType().getDimSize(0) * kSlabBytes;
-    return b.descriptor(buffer, k / kSlabDepth * slabBytes +
-                                    k % kSlabDepth / kValuesPerByte);
+    return b.descriptor(buffer,
+                        getSlabOffset(buffer.getType(), step * kAtomDepth));
   }
 
   Int getScales(Value buffer, int64_t step) {

@@ -5,7 +5,6 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/IRMapping.h"
 
 namespace mlir::nvfp4 {
 #define GEN_PASS_DEF_EXPANDEPILOGUEPASS
@@ -151,19 +150,12 @@ private:
     return branch.getResults();
   }
 
-  /// Applies the epilogue, whose ops all map over vectors, and stores.
   void finish(const Chunks &chunks, Int column) {
-    IRMapping mapping;
-    mapping.map(store.getBody()->getArguments(), chunks);
-    for (Operation &op : store.getBody()->without_terminator())
-      for (Value result : b.clone(op, mapping)->getResults())
-        result.setType(getChunkType(result.getType()));
-
+    Value results = b.applyEpilogue(store, chunks);
     SmallVector<Value> indices(store.getIndices());
     indices[columnDim] = getOutputIndex(column);
-    StoreChunkOp::create(
-        b, mapping.lookup(store.getBody()->getTerminator()->getOperand(0)),
-        store.getDest(), indices, store.getTransposed());
+    StoreChunkOp::create(b, results, store.getDest(), indices,
+                         store.getTransposed());
   }
 
   KernelBuilder b;

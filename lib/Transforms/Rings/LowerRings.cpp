@@ -3,7 +3,6 @@
 #include "RingProtocol.h"
 #include "nvfp4/Transforms/Passes.h"
 
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -133,13 +132,8 @@ static bool hasCursor(Operation *user) {
 }
 
 static void runInLeaderOnly(RoleOp role) {
-  Block *body = role.getBody();
-  KernelBuilder b(&body->front());
-  auto guard = scf::IfOp::create(
-      b, RingEnd::buildIsLeader(b, Cluster(getSchedule(role))));
-  guard.thenBlock()->getOperations().splice(guard.thenBlock()->begin(),
-                                            body->getOperations(),
-                                            b.getInsertionPoint(), body->end());
+  KernelBuilder b(&role.getBody()->front());
+  b.guardRest(RingEnd::buildIsLeader(b, Cluster(getSchedule(role))));
 }
 
 namespace {

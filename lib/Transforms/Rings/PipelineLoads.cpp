@@ -22,11 +22,14 @@ static void pipeline(ArrayRef<LoadOp> loads) {
     buffers.push_back(getBufferType(load.getType(), Memory::Shared));
     peers = peers | load.getMulticast();
   }
+  const Schedule &schedule = getSchedule(loads.back());
+  Engine consumer = schedule.target->tensorCore == TensorCore::Wgmma
+                        ? Engine::Wgmma
+                        : Engine::Tcgen05;
   KernelBuilder b(loads.back());
-  Value ring =
-      b.createRing(b.getType<RingType>(*getSchedule(loads.back()).stages,
-                                       buffers, Engine::Tma, Engine::Tcgen05),
-                   bitEnumClear(peers, Axes::Pair));
+  Value ring = b.createRing(
+      b.getType<RingType>(*schedule.stages, buffers, Engine::Tma, consumer),
+      bitEnumClear(peers, Axes::Pair));
 
   auto acquire = RingAcquireOp::create(b, ring);
   Value barrier = RingBarrierOp::create(b, acquire.getSlot());

@@ -114,6 +114,8 @@ namespace {
 struct PlaceAccumulatorsPass
     : nvfp4::impl::PlaceAccumulatorsPassBase<PlaceAccumulatorsPass> {
   void runOnOperation() override {
+    if (getSchedule(getOperation()).target->tensorCore != TensorCore::Tcgen05)
+      return;
     for (StoreOp store : collect<StoreOp>(getOperation()))
       if (failed(placeAccumulators(store)))
         return signalPassFailure();

@@ -30,6 +30,8 @@ int64_t RingEnd::getArrivals() const {
     return 1 + others;
   case Engine::Threads:
     return getRole().getNumWarps() * (others ? others : isPaired ? 2 : 1);
+  case Engine::Wgmma:
+    return getRole().getNumWarps() * (1 + others);
   }
   llvm_unreachable("unknown engine");
 }
@@ -67,6 +69,7 @@ void RingEnd::buildSignal(KernelBuilder &b, Value barrier) const {
   case Engine::Tcgen05:
     return buildCommit(b, barrier);
   case Engine::Threads:
+  case Engine::Wgmma:
     return buildArrivals(b, barrier);
   }
 }
@@ -95,17 +98,18 @@ void RingEnd::buildArrivals(KernelBuilder &b, Value barrier) const {
   if (type.getMemory() == Memory::Tensor)
     FenceOp::create(b, FenceKind::TmemBeforeSync);
   SyncOp::create(b, SyncKind::Warp);
-  if (cluster.getSize(peers) == 1) {
+  // Threads that have peers write only to those, and must publish what they
+  // wrote.
+  bool exchanges = engine == Engine::Threads && cluster.getSize(peers) > 1;
+  if (!exchanges)
     BarrierArriveOp::create(b, buildTarget(b, barrier), /*remote=*/isPaired);
-    return;
-  }
   for (Axes axis : cluster.split(peers)) {
     int64_t size = cluster.getSize(axis);
     for (int64_t distance : llvm::seq<int64_t>(1, size)) {
       Int peer = (cluster.getPosition(b, axis) + distance) % size;
       Value target = MapOp::create(b, barrier, cluster.getRank(b, axis, peer));
       BarrierArriveOp::create(b, target, /*remote=*/true,
-                              /*release_cluster=*/true);
+                              /*release_cluster=*/exchanges);
     }
   }
 }

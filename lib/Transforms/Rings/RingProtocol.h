@@ -5,6 +5,7 @@
 // | tma     | the bytes copied | one        | the leader expects all bytes  |
 // | tcgen05 | tcgen05.commit   | one a peer | the leader signals both CTAs  |
 // | threads | arriving         | one a warp | both CTAs signal the leader   |
+// | wgmma   | arriving         | one a warp | (has no pairs)                |
 //
 //===----------------------------------------------------------------------===//
 

@@ -26,16 +26,33 @@ struct RoleInfo {
 
 /// Warp `w` reaches only quarter `w % 4` of tensor memory, so the epilogue
 /// takes four warps. With the first four, a thread's number is its row.
-static constexpr RoleInfo kRoles[] = {{"load", Engine::Tma, 4, 5},
-                                      {"mma", Engine::Tcgen05, 5, 6},
-                                      {"epilogue", Engine::Threads, 0, 4}};
+static constexpr RoleInfo kTcgen05Roles[] = {
+    {"load", Engine::Tma, 4, 5},
+    {"mma", Engine::Tcgen05, 5, 6},
+    {"epilogue", Engine::Threads, 0, 4}};
+
+/// The warps that multiply hold the accumulators, and so they also store.
+static constexpr int64_t kWgmmaWarps = kWgmmaThreads / kWarpSize;
+static constexpr RoleInfo kWgmmaRoles[] = {
+    {"load", Engine::Tma, kWgmmaWarps, kWgmmaWarps + 1},
+    {"mma", Engine::Wgmma, 0, kWgmmaWarps}};
+
+static ArrayRef<RoleInfo> getRoles(const Target &target) {
+  if (target.tensorCore == TensorCore::Wgmma)
+    return kWgmmaRoles;
+  return kTcgen05Roles;
+}
 
 /// Returns the engine that `op` belongs to, or nothing if any role may run it.
 static std::optional<Engine> getEngine(Operation *op) {
   return TypeSwitch<Operation *, std::optional<Engine>>(op)
       .Case([](AsyncLoadOp) { return Engine::Tma; })
       .Case([](AsyncMmaOp) { return Engine::Tcgen05; })
-      .Case([](StoreOp) { return Engine::Threads; })
+      .Case([](MmaOp) { return Engine::Wgmma; })
+      .Case([](StoreOp op) {
+        return isa<MemRefType>(op.getAccs().front().getType()) ? Engine::Threads
+                                                               : Engine::Wgmma;
+      })
       .Case(
           [](RingAcquireOp op) { return op.getRing().getType().getProducer(); })
       .Case([](RingWaitOp op) { return op.getRing().getType().getConsumer(); })
@@ -52,6 +69,8 @@ static LogicalResult keepOnly(RoleOp role, Engine engine) {
         if (op == role || (getEngine(op).value_or(engine) == engine &&
                            !isOpTriviallyDead(op)))
           return success();
+        if (auto mma = dyn_cast<MmaOp>(op))
+          mma.replaceAllUsesWith(mma.getAcc());
         if (!op->use_empty())
           return op->emitOpError() << "is used by the " << role.getRoleName()
                                    << " role, but belongs to another";
@@ -75,7 +94,7 @@ struct WarpSpecializePass
 
     KernelBuilder b(kernel);
     b.setInsertionPointToEnd(kernel.getBody());
-    for (const RoleInfo &info : kRoles) {
+    for (const RoleInfo &info : getRoles(*getSchedule(kernel).target)) {
       RoleOp role = b.role(info.name, info.beginWarp, info.endWarp, [&] {
         IRMapping mapping;
         for (Operation *op : program)

@@ -106,11 +106,13 @@ struct DistributeTilesPass
     }
     kernel.setTile(tiles.getStaticStep());
 
-    KernelBuilder b(&kernel.getBody()->front());
+    auto role = tiles->getParentOfType<RoleOp>();
+    Block *program = role ? role.getBody() : kernel.getBody();
+    KernelBuilder b(&program->front());
     int64_t clusterSize = getSchedule(kernel).getClusterSize();
     Value first = b.blockId() / clusterSize;
     Value clusters = b.gridSize() / clusterSize;
-    if (failed(carryState(*kernel.getBody(), {first}, {tiles},
+    if (failed(carryState(*program, {first}, {tiles},
                           [&](Operation *, const LoopState &state) {
                             return LoopState{
                                 distribute(tiles, state[0], clusters)};

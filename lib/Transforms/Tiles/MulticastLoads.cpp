@@ -29,9 +29,9 @@ static void widen(scf::ForallOp tiles, int64_t dim, const Cluster &cluster,
   tiles.setStaticStep(steps);
 }
 
-static void markShared(ValueRange tiles, Axes axis) {
+static void markShared(ArrayRef<Value> tiles, Axes axis) {
   for (Value tile : tiles)
-    if (auto load = tile.getDefiningOp<LoadOp>())
+    if (auto load = tile ? tile.getDefiningOp<LoadOp>() : nullptr)
       load.setMulticast(load.getMulticast() | axis);
 }
 

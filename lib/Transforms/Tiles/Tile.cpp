@@ -1,5 +1,7 @@
 //===- Tile.cpp - From matmuls to tile programs ---------------------------===//
 
+#include "OperandTypes.h"
+#include "WidenLhs.h"
 #include "nvfp4/Dialect/NVFP4/Format.h"
 #include "nvfp4/Transforms/KernelBuilder.h"
 #include "nvfp4/Transforms/KernelModule.h"
@@ -7,8 +9,8 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::nvfp4 {
 #define GEN_PASS_DEF_TILEPASS
@@ -23,48 +25,20 @@ using namespace mlir::nvfp4::nvtile;
 /// the output static if any operand fixes it.
 static SmallVector<MemRefType> getRefinedTypes(const Problem &problem) {
   ProblemSizes sizes = problem.getSizes();
-  auto refine = [&](Value operand, int64_t rows, int64_t columns) {
-    auto type = cast<MemRefType>(operand.getType());
-    int64_t shape[] = {sizes.batch, rows, columns};
-    auto [strides, offset] = type.getStridesAndOffset();
-    return MemRefType::get(
-        ArrayRef(shape).take_back(type.getRank()), type.getElementType(),
-        StridedLayoutAttr::get(type.getContext(), /*offset=*/0, strides));
-  };
   int64_t bytes =
       ShapedType::isDynamic(sizes.k) ? sizes.k : sizes.k / kValuesPerByte;
   SmallVector<MemRefType> types;
   for (auto [number, input] : llvm::enumerate(problem.getInputs())) {
-    types.push_back(refine(input.values, number ? sizes.n : sizes.m, bytes));
+    if (!input.scales) {
+      types.push_back(cast<MemRefType>(input.values.getType()));
+      continue;
+    }
+    types.push_back(refineType(input.values, sizes.batch,
+                               number ? sizes.n : sizes.m, bytes));
     types.push_back(cast<MemRefType>(input.scales.getType()));
   }
-  types.push_back(refine(problem.out, sizes.m, sizes.n));
+  types.push_back(refineType(problem.out, sizes.batch, sizes.m, sizes.n));
   return types;
-}
-
-/// Returns a type that keeps the sizes and strides on which `a` and `b` agree.
-static MemRefType join(MemRefType a, MemRefType b) {
-  auto common = [](ArrayRef<int64_t> left, ArrayRef<int64_t> right) {
-    return llvm::map_to_vector(llvm::zip_equal(left, right), [](auto pair) {
-      auto [x, y] = pair;
-      return x == y ? x : ShapedType::kDynamic;
-    });
-  };
-  auto layout = StridedLayoutAttr::get(
-      a.getContext(), /*offset=*/0,
-      common(a.getStridesAndOffset().first, b.getStridesAndOffset().first));
-  return MemRefType::get(common(a.getShape(), b.getShape()), a.getElementType(),
-                         layout)
-      .canonicalizeStridedLayout();
-}
-
-/// Returns operand types that describe all of the problems.
-static SmallVector<Type> getOperandTypes(ArrayRef<Problem> problems) {
-  SmallVector<MemRefType> joined = getRefinedTypes(problems.front());
-  for (const Problem &problem : problems)
-    for (auto [all, one] : llvm::zip_equal(joined, getRefinedTypes(problem)))
-      all = join(all, one);
-  return llvm::to_vector_of<Type>(joined);
 }
 
 namespace {
@@ -89,25 +63,20 @@ private:
   };
 
   void buildProblem(Value problem) {
-    for (auto [number, type] :
-         llvm::enumerate(kernel.getOperandTypes().getAsValueRange<TypeAttr>()))
-      operands.push_back(OperandOp::create(b, type, number, problem));
-    Value out = operands.back();
-    int64_t rank = cast<MemRefType>(out.getType()).getRank();
-    Value depth = b.dim(operands.front(), -1) * kValuesPerByte;
-
+    operands = b.getOperands(kernel, problem);
+    Value depth = b.dim(getInput(1).front(), -1) * kValuesPerByte;
     extents = schedule.orient(schedule.getTileM(), schedule.getTileN());
-    SmallVector<OpFoldResult> zeros(rank, b.getIndexAttr(0));
-    SmallVector<OpFoldResult> steps =
-        getAsIndexOpFoldResult(b.getContext(), {1, extents[0], extents[1]});
-    auto tiles = scf::ForallOp::create(
-        b, zeros, memref::getMixedSizes(b, b.getLoc(), out),
-        ArrayRef(steps).take_back(rank), ValueRange(), std::nullopt);
+    b.forEachTile(operands.back(), extents[0], extents[1],
+                  [&](ValueRange first) {
+                    origin = first;
+                    buildStore(buildDepthLoop(depth));
+                  });
+  }
 
-    OpBuilder::InsertionGuard guard(b);
-    b.setInsertionPointToStart(tiles.getBody());
-    origin = tiles.getInductionVars();
-    buildStore(buildDepthLoop(depth));
+  /// Returns an input's values and its scales, which a wide lhs does not have.
+  ArrayRef<Value> getInput(int64_t input) {
+    ArrayRef<Value> inputs = ArrayRef(operands).drop_back();
+    return inputs.drop_back(2 * (op.getNumProducts() - input)).take_back(2);
   }
 
   /// Returns one accumulator for each right operand.
@@ -153,16 +122,21 @@ private:
     };
 
     ScaledTile tile;
-    tile.values = load(operands[2 * input], row, {rows, depth},
-                       b.getType<Float4E2M1FNType>());
+    ArrayRef<Value> sources = getInput(input);
+    if (sources.size() == 1) {
+      tile.values = load(sources[0], row, {rows, depth},
+                         getElementTypeOrSelf(sources[0]));
+      return tile;
+    }
+    tile.values =
+        load(sources[0], row, {rows, depth}, b.getType<Float4E2M1FNType>());
     if (rows % kAtomRows) {
       tile.scaleRow = row % kAtomRows;
       row = row - tile.scaleRow;
     }
     int64_t scaleRows = llvm::alignTo(rows, kAtomRows);
-    tile.scales =
-        load(operands[2 * input + 1], row, {scaleRows, depth / kValuesPerScale},
-             b.getType<Float8E4M3FNType>());
+    tile.scales = load(sources[1], row, {scaleRows, depth / kValuesPerScale},
+                       b.getType<Float8E4M3FNType>());
     return tile;
   }
 
@@ -210,17 +184,12 @@ struct TilePass : nvfp4::impl::TilePassBase<TilePass> {
       op.erase();
       return success();
     }
-    if (!problems.front().lhs.scales)
-      return op.emitOpError("has a 16-bit lhs, which this target cannot "
-                            "multiply by NVFP4; quantize it first");
-    SmallVector<Value> buffers;
     for (const Problem &problem : problems)
-      buffers.append(problem.getOperands());
-    for (Value buffer : buffers)
-      if (auto type = dyn_cast<MemRefType>(buffer.getType());
-          !type || !type.isStrided())
-        return op.emitOpError()
-               << "expected strided memrefs, but got " << buffer.getType();
+      for (Value buffer : problem.getOperands())
+        if (auto type = dyn_cast<MemRefType>(buffer.getType());
+            !type || !type.isStrided())
+          return op.emitOpError()
+                 << "expected strided memrefs, but got " << buffer.getType();
     if (!op.getScheduleAttr())
       return op.emitOpError("needs a schedule; run --nvfp4-select-schedule");
 
@@ -230,8 +199,35 @@ struct TilePass : nvfp4::impl::TilePassBase<TilePass> {
       int64_t k = problem.getSizes().k;
       return ShapedType::isDynamic(k) || k % schedule.getTileK();
     });
+    SmallVector<Value> widened;
+    if (schedule.target->tensorCore == TensorCore::Wgmma) {
+      FailureOr<SmallVector<Value>> buffers = widenLhs(op, schedule, kernels);
+      if (failed(buffers))
+        return failure();
+      widened = *buffers;
+    } else if (!problems.front().lhs.scales) {
+      return op.emitOpError()
+             << "has a 16-bit lhs, which " << schedule.target->name
+             << " cannot multiply by NVFP4; quantize it first";
+    }
+
+    SmallVector<Value> buffers;
+    SmallVector<SmallVector<MemRefType>> types;
+    for (auto [number, problem] : llvm::enumerate(problems)) {
+      SmallVector<Value> operands(problem.getOperands());
+      types.push_back(getRefinedTypes(problem));
+      if (!widened.empty()) {
+        size_t replaced = problem.lhs.scales ? 2 : 1;
+        operands.erase(operands.begin() + 1, operands.begin() + replaced);
+        types.back().erase(types.back().begin() + 1,
+                           types.back().begin() + replaced);
+        operands.front() = widened[number];
+        types.back().front() = cast<MemRefType>(widened[number].getType());
+      }
+      buffers.append(operands);
+    }
     OwningOpRef<KernelOp> kernel =
-        createKernel(op, schedule, getOperandTypes(problems), problems.size());
+        createKernel(op, schedule, joinTypes(types), problems.size());
     TileProgramBuilder(*kernel, op, hasTail).build();
     FailureOr<SymbolRefAttr> symbol = kernels.insert(std::move(kernel));
     if (failed(symbol))

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 using namespace mlir::nvfp4;
@@ -82,6 +83,36 @@ Value KernelBuilder::splat(VectorType type, Value element) {
   return vector::BroadcastOp::create(*this, type, element);
 }
 
+Value KernelBuilder::shuffle(Value first, Value second,
+                             ArrayRef<int64_t> mask) {
+  return createOrFold<vector::ShuffleOp>(first, second, mask);
+}
+
+Value KernelBuilder::slice(Value vector, int64_t begin, int64_t size) {
+  return shuffle(vector, vector,
+                 llvm::to_vector(llvm::seq(begin, begin + size)));
+}
+
+Value KernelBuilder::concatenate(ArrayRef<Value> vectors) {
+  Value all = vectors.front();
+  for (Value next : vectors.drop_front()) {
+    int64_t size = cast<VectorType>(all.getType()).getNumElements() +
+                   cast<VectorType>(next.getType()).getNumElements();
+    all = shuffle(all, next, llvm::to_vector(llvm::seq(size)));
+  }
+  return all;
+}
+
+Value KernelBuilder::applyEpilogue(StoreOp store, ValueRange accs) {
+  auto type = cast<VectorType>(accs.front().getType());
+  IRMapping mapping;
+  mapping.map(store.getBody()->getArguments(), accs);
+  for (Operation &op : store.getBody()->without_terminator())
+    for (Value result : clone(op, mapping)->getResults())
+      result.setType(type.clone(result.getType()));
+  return mapping.lookup(store.getBody()->getTerminator()->getOperand(0));
+}
+
 Int KernelBuilder::dim(Value memref, int64_t dim) {
   auto type = cast<MemRefType>(memref.getType());
   if (dim < 0)
@@ -105,9 +136,13 @@ Value KernelBuilder::elementPointer(Value operand, ValueRange indices) {
   Int offset = constant(getI64Type(), 0);
   for (auto [dim, index] : llvm::enumerate(indices))
     offset = offset + wrap(index).toInteger(64) * stride(operand, dim);
-  return LLVM::GEPOp::create(
-      *this, pointer, cast<MemRefType>(operand.getType()).getElementType(),
-      PointerOp::create(*this, pointer, operand), ValueRange{offset});
+  // LLVM has no 8-bit floats.
+  Type element = cast<MemRefType>(operand.getType()).getElementType();
+  if (element.getIntOrFloatBitWidth() <= 8)
+    element = getI8Type();
+  return LLVM::GEPOp::create(*this, pointer, element,
+                             PointerOp::create(*this, pointer, operand),
+                             ValueRange{offset});
 }
 
 Value KernelBuilder::descriptor(Value buffer, int64_t offset) {
@@ -120,12 +155,17 @@ Value KernelBuilder::descriptor(Value buffer, int64_t offset) {
     }
   }
   bool swizzled = !holdsScales(cast<ShapedType>(buffer.getType()));
-  return wrap(DescriptorOp::create(*this, base, swizzled)) +
+  bool wgmma = getSchedule(getKernel()).target->tensorCore == TensorCore::Wgmma;
+  return wrap(DescriptorOp::create(*this, base, swizzled, wgmma)) +
          offset / kDescriptorUnit;
 }
 
 Int KernelBuilder::threadId() {
   return wrap(gpu::ThreadIdOp::create(*this, gpu::Dimension::x));
+}
+
+Int KernelBuilder::warpId() {
+  return wrap(gpu::SubgroupIdOp::create(*this, IntegerAttr()));
 }
 
 Int KernelBuilder::blockId() {
@@ -152,6 +192,14 @@ void KernelBuilder::ifThen(Value condition, Body then, Body otherwise) {
   }
 }
 
+void KernelBuilder::guardRest(Value condition) {
+  Block *guarded = scf::IfOp::create(*this, condition).thenBlock();
+  Block *block = getInsertionBlock();
+  guarded->getOperations().splice(guarded->begin(), block->getOperations(),
+                                  getInsertionPoint(), block->end());
+  setInsertionPointToEnd(block);
+}
+
 void KernelBuilder::forEach(Value begin, Value end, int64_t step,
                             function_ref<void(Int)> body) {
   auto loop =
@@ -169,6 +217,28 @@ void KernelBuilder::forEachProblem(KernelOp kernel,
   forEach(first, ProblemCountOp::create(*this), 1, body);
 }
 
+SmallVector<Value> KernelBuilder::getOperands(KernelOp kernel, Value problem) {
+  SmallVector<Value> operands;
+  for (auto [number, type] :
+       llvm::enumerate(kernel.getOperandTypes().getAsValueRange<TypeAttr>()))
+    operands.push_back(OperandOp::create(*this, type, number, problem));
+  return operands;
+}
+
+void KernelBuilder::forEachTile(Value out, int64_t rows, int64_t columns,
+                                function_ref<void(ValueRange)> body) {
+  int64_t rank = cast<MemRefType>(out.getType()).getRank();
+  SmallVector<OpFoldResult> zeros(rank, getIndexAttr(0));
+  SmallVector<OpFoldResult> steps =
+      getAsIndexOpFoldResult(getContext(), {1, rows, columns});
+  auto tiles = scf::ForallOp::create(
+      *this, zeros, memref::getMixedSizes(*this, getLoc(), out),
+      ArrayRef(steps).take_back(rank), ValueRange(), std::nullopt);
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(tiles.getBody());
+  body(tiles.getInductionVars());
+}
+
 RoleOp KernelBuilder::role(StringRef name, int64_t beginWarp, int64_t endWarp,
                            Body body) {
   auto role = RoleOp::create(*this, name, beginWarp, endWarp);
@@ -178,9 +248,12 @@ RoleOp KernelBuilder::role(StringRef name, int64_t beginWarp, int64_t endWarp,
   return role;
 }
 
+KernelOp KernelBuilder::getKernel() {
+  return getInsertionBlock()->getParent()->getParentOfType<KernelOp>();
+}
+
 void KernelBuilder::moveToDeclarations() {
-  Block *body =
-      getInsertionBlock()->getParent()->getParentOfType<KernelOp>().getBody();
+  Block *body = getKernel().getBody();
   // Never pass the insertion point, or what is built there could not use them.
   Block::iterator end =
       getInsertionBlock() == body ? getInsertionPoint() : body->end();

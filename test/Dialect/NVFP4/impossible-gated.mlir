@@ -43,7 +43,7 @@ func.func @six_stages(%a: !values, %s: !scales, %c: memref<?x?xf16>) {
 // -----
 
 // 3. One CTA on 256x128, with an instruction K of 128, 5 stages and 1024 columns.
-// expected-error @+1 {{expected mma_k, the depth of one NVFP4 MMA, to be 64, but got 128}}
+// expected-error @+1 {{expected mma_k, the depth of one MMA, to be 64, but got 128}}
 #s = #nvfp4.schedule<target = "sm_100a",
   tile = [256, 128, 256], mma_k = 128, stages = 5, tmem_columns = 1024, cta_group = 1>
 
@@ -63,7 +63,7 @@ func.func @five_stages(%a: !values, %s: !scales, %c: memref<?x?xf16>) {
 // -----
 
 // 4. The same with 4 stages.
-// expected-error @+1 {{expected mma_k, the depth of one NVFP4 MMA, to be 64, but got 128}}
+// expected-error @+1 {{expected mma_k, the depth of one MMA, to be 64, but got 128}}
 #s = #nvfp4.schedule<target = "sm_100a",
   tile = [256, 128, 256], mma_k = 128, stages = 4, tmem_columns = 1024, cta_group = 1>
 

@@ -50,7 +50,7 @@
 
 // -----
 
-// expected-error @+1 {{expected mma_k, the depth of one NVFP4 MMA, to be 64, but got 32}}
+// expected-error @+1 {{expected mma_k, the depth of one MMA, to be 64, but got 32}}
 #s = #nvfp4.schedule<target = "sm_100a", mma_k = 32>
 
 // -----

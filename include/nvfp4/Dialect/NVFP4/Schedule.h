@@ -52,10 +52,11 @@ struct Schedule {
   ScheduleField<int64_t> ctaGroup{1};
   ScheduleField<std::array<int64_t, 2>> cluster{{1, 1}};
   ScheduleField<int64_t> splitK{1};
-  ScheduleField<bool> swap{false};
+  /// wgmma takes decoded weights only on its M side.
+  ScheduleField<bool> swap{target->tensorCore == TensorCore::Wgmma};
   ScheduleField<int64_t> accumulators{1};
   ScheduleField<int64_t> tmemColumns{0};
-  ScheduleField<int64_t> mmaK{64};
+  ScheduleField<int64_t> mmaK{target->mmaDepth};
   ScheduleField<bool> reuseLhs{false};
   ScheduleField<bool> interleaveScales{true};
   ScheduleField<int64_t> epilogueColumns{32};
@@ -68,6 +69,7 @@ struct Schedule {
   ScheduleField<bool> prefetch{true};
   ScheduleField<bool> lateAlloc{true};
   ScheduleField<bool> dependentLaunch{true};
+  ScheduleField<int64_t> warmStages{0};
 
   /// Calls `visit(key, member)` for each field, in printing order.
   template <typename Visitor>
@@ -93,12 +95,20 @@ struct Schedule {
     visit("prefetch", &Schedule::prefetch);
     visit("late_alloc", &Schedule::lateAlloc);
     visit("dependent_launch", &Schedule::dependentLaunch);
+    visit("warm_stages", &Schedule::warmStages);
   }
 
   /// The tile's extents, on the MMA's own axes.
   int64_t getTileM() const { return (*tile)[0]; }
   int64_t getTileN() const { return (*tile)[1]; }
   int64_t getTileK() const { return (*tile)[2]; }
+
+  /// The CTAs that share an MMA: as given, or else as the tile implies.
+  int64_t getImpliedCtaGroup() const {
+    return ctaGroup.isGiven() || target->tensorCore == TensorCore::Wgmma
+               ? *ctaGroup
+               : getTileM() / kTmemLanes;
+  }
 
   /// The number of CTAs in a cluster.
   int64_t getClusterSize() const {
@@ -126,6 +136,8 @@ struct Footprint {
   int64_t accumulatorColumns, scaleColumns;
   /// The columns that two sets of accumulators must share in order to fit.
   int64_t overlapColumns;
+  /// Registers of each thread that hold accumulators.
+  int64_t accumulatorRegisters;
 
   int64_t getSharedBytes(int64_t stages) const {
     return stages * stageBytes + fixedBytes;

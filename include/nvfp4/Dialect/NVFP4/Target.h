@@ -23,6 +23,17 @@ constexpr int64_t kTensorMapAlignment = 64;
 constexpr int64_t kDescriptorUnit = 16;
 constexpr int64_t kBarrierBytes = 8;
 
+/// Under wgmma, two warpgroups multiply this many rows at once, and decode
+/// their operands in groups of this many values along K.
+constexpr int64_t kWgmmaThreads = 256, kTileRowUnit = 128, kGroupDepth = 128;
+
+enum class TensorCore {
+  /// Multiplies NVFP4 from shared memory into tensor memory.
+  Tcgen05,
+  /// Multiplies 16-bit values into registers.
+  Wgmma
+};
+
 /// What the cost model knows of a GPU's speed. Times are in SM clock cycles.
 struct TargetSpeeds {
   double cyclesPerMicrosecond;
@@ -53,15 +64,20 @@ struct Target {
   StringRef ptxFeature;
   /// False where MLIR's list of chips for an NVVM op lags the hardware.
   bool isKnownToVerifier;
+  TensorCore tensorCore;
   int64_t multiprocessors;
   /// What one CTA may use.
   int64_t sharedMemoryBytes, tmemColumns;
   int64_t maxClusterSize;
   /// The widest store that one thread makes to global memory.
   int64_t storeBytes;
-  /// The N extents that a tile may have, and the K extent of one MMA.
-  ArrayRef<int64_t> tileColumns;
+  /// The N and K extents that a tile may have, and the K extent of one MMA.
+  ArrayRef<int64_t> tileColumns, tileDepths;
   int64_t mmaDepth;
+  /// How many neighbouring tiles may share a load.
+  ArrayRef<int64_t> clusterExtents;
+  /// The fields of a schedule that mean nothing here.
+  ArrayRef<StringLiteral> absentFields;
   TargetSpeeds speeds;
 };
 

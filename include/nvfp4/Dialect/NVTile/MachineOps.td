@@ -28,7 +28,7 @@ def NVTile_ElectOp : NVTile_Op<"elect"> {
 def NVTile_AllocOp : NVTile_Op<"alloc", [HasParent<"KernelOp">]> {
   let summary = "Reserves bytes of shared memory or columns of tensor memory";
   let arguments = (ins NVTile_Memory:$memory, I64Attr:$size,
-                       I64Attr:$alignment);
+                       ConfinedAttr<I64Attr, [IntPositive]>:$alignment);
   let results = (outs I32:$address);
   let assemblyFormat = "$memory $size `align` $alignment attr-dict";
 }
@@ -50,11 +50,13 @@ def NVTile_DescriptorOp : NVTile_Op<"descriptor", [Pure]> {
   let summary = "How a tensor core names the matrix at an address";
   let description = [{
     Rows are 128 bytes long if `swizzled`, and otherwise 16. Adding one to the
-    result moves the matrix on by 16 bytes.
+    result moves the matrix on by 16 bytes. The format is tcgen05's, or with
+    `wgmma`, Hopper's.
   }];
-  let arguments = (ins I32:$address, UnitAttr:$swizzled);
+  let arguments = (ins I32:$address, UnitAttr:$swizzled, UnitAttr:$wgmma);
   let results = (outs I64:$result);
-  let assemblyFormat = "(`swizzled` $swizzled^)? $address attr-dict";
+  let assemblyFormat = 
+      "(`wgmma` $wgmma^)? (`swizzled` $swizzled^)? $address attr-dict";
 }
 
 def NVTile_MapOp : NVTile_Op<"map", [Pure]> {
@@ -127,6 +129,7 @@ def NVTile_FenceOp : NVTile_Op<"fence"> {
     | `async_proxy` | Stores to shared memory before reads by TMA and tcgen05 |
     | `cluster_async_proxy` | The same for stores to other CTAs |
     | `tmem_before_sync`, `tmem_after_sync` | tcgen05 operations around a barrier |
+    | `wgmma` | Writes to registers before their use by wgmma |
   }];
   let arguments = (ins NVTile_FenceKind:$kind);
   let assemblyFormat = "$kind attr-dict";
@@ -163,6 +166,13 @@ def NVTile_TmaLoadOp : NVTile_Op<"tma.load", [
     (`pair` $pair^)? $map `[` $coordinates `]` `into` $dest `signal` $barrier
     (`mask` $mask^)? (`cache` $cache^)? attr-dict `:` qualified(type($map))
   }];
+}
+
+def NVTile_TmaWarmOp : NVTile_Op<"tma.warm", [NVTile_SingleThread]> {
+  let summary = "Starts fetching one box into L2, which no program can observe";
+  let arguments = (ins NVTile_Pointer:$map, Variadic<Index>:$coordinates);
+  let assemblyFormat =
+      "$map `[` $coordinates `]` attr-dict `:` qualified(type($map))";
 }
 
 def NVTile_TmaPrefetchOp : NVTile_Op<"tma.prefetch", [NVTile_SingleThread]> {

@@ -37,6 +37,12 @@ Memory getMemory(MemRefType buffer);
 /// Returns a buffer's size: bytes of shared memory or columns of tensor memory.
 int64_t getBufferSize(MemRefType buffer);
 
+/// Values are staged in slabs of swizzled rows. Returns the length of a row.
+int64_t getSlabRowBytes(ShapedType tile);
+
+/// Returns the offset in bytes of value `k` of the first row, before swizzling.
+int64_t getSlabOffset(ShapedType tile, int64_t k);
+
 /// Returns true for a tile of scales, and false for one of values.
 bool holdsScales(ShapedType tile);
 

@@ -14,7 +14,8 @@ class NVTile_Enum<string name, string summary, list<I32EnumAttrCase> cases>
 def NVTile_Engine : NVTile_Enum<"Engine", "engine", [
   I32EnumAttrCase<"Tma", 0, "tma">,
   I32EnumAttrCase<"Tcgen05", 1, "tcgen05">,
-  I32EnumAttrCase<"Threads", 2, "threads">]>;
+  I32EnumAttrCase<"Threads", 2, "threads">,
+  I32EnumAttrCase<"Wgmma", 3, "wgmma">]>;
 
 // The values are NVVM's address spaces, and the memory spaces of our memrefs.
 def NVTile_Memory : NVTile_Enum<"Memory", "on-chip memory", [
@@ -49,7 +50,8 @@ def NVTile_FenceKind : NVTile_Enum<"FenceKind", "fence", [
   I32EnumAttrCase<"AsyncProxy", 1, "async_proxy">,
   I32EnumAttrCase<"ClusterAsyncProxy", 2, "cluster_async_proxy">,
   I32EnumAttrCase<"TmemBeforeSync", 3, "tmem_before_sync">,
-  I32EnumAttrCase<"TmemAfterSync", 4, "tmem_after_sync">]>;
+  I32EnumAttrCase<"TmemAfterSync", 4, "tmem_after_sync">,
+  I32EnumAttrCase<"Wgmma", 5, "wgmma">]>;
 
 def NVTile_SyncKind : NVTile_Enum<"SyncKind", "synchronization", [
   I32EnumAttrCase<"Warp", 0, "warp">,

@@ -12,10 +12,17 @@ include "mlir/Interfaces/ControlFlowInterfaces.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "nvfp4/Dialect/NVTile/NVTileBase.td"
 
-def NVTile_Tile : RankedTensorOf<[AnyFloat], [HasAnyRankOfPred<[2]>], "tile">;
-def NVTile_Buffer : MemRefRankOf<[AnyFloat], [2]>;
+def NVTile_Tile : RankedTensorOf<[AnyFloat],
+    [HasAnyRankOfPred<[2]>, HasStaticShapePred], "tile">;
+def NVTile_Buffer : ConfinedType<MemRefRankOf<[AnyFloat], [2]>,
+    [HasStaticShapePred], "on-chip buffer", "::mlir::MemRefType">;
 def NVTile_TileOrBuffer
     : AnyTypeOf<[NVTile_Tile, NVTile_Buffer], "", "::mlir::ShapedType">;
+
+def NVTile_Chunk : FixedVectorOfRankAndType<[1], [F32]>;
+// Under wgmma, an accumulator becomes the vector of one thread's fragments.
+def NVTile_TileOrFragments
+    : AnyTypeOf<[NVTile_Tile, NVTile_Chunk], "", "::mlir::ShapedType">;
 
 class NVTile_LoadLikeOp<string mnemonic, dag extra, string format>
     : NVTile_Op<mnemonic> {
@@ -62,23 +69,25 @@ class NVTile_MmaLikeOp<string mnemonic, Type accType, Type tile, dag extra,
                        list<Trait> traits = []>
     : NVTile_Op<mnemonic, traits # [AttrSizedOperandSegments]> {
   let arguments = !con(
-    (ins accType:$acc, tile:$lhs, tile:$lhs_scales, tile:$rhs, tile:$rhs_scales),
+    (ins accType:$acc, tile:$lhs, tile:$lhs_scales, tile:$rhs,
+         Optional<tile>:$rhs_scales),
     extra,
     (ins Optional<Index>:$rhs_scale_row, Optional<Index>:$depth,
          UnitAttr:$pair));
   string operandsFormat = [{
     (`pair` $pair^)? $acc `,` $lhs `scale` $lhs_scales `,`
-    $rhs `scale` $rhs_scales (`from` $rhs_scale_row^)? (`depth` $depth^)?
+    $rhs (`scale` $rhs_scales^)? (`from` $rhs_scale_row^)? (`depth` $depth^)?
   }];
   string typesFormat = [{
     attr-dict `:` type($acc) `,` type($lhs) `,` type($lhs_scales) `,`
-    type($rhs) `,` type($rhs_scales)
+    type($rhs) (`,` type($rhs_scales)^)?
   }];
   let hasVerifier = 1;
 }
 
 def NVTile_MmaOp
-    : NVTile_MmaLikeOp<"mma", NVTile_Tile, NVTile_TileOrBuffer, (ins), [
+    : NVTile_MmaLikeOp<"mma", NVTile_TileOrFragments, NVTile_TileOrBuffer,
+                       (ins), [
         AllTypesMatch<["acc", "result"]>, MemoryEffects<[MemRead]>]> {
   let summary = "Adds the product of two scaled tiles to an accumulator";
   let description = [{
@@ -90,8 +99,10 @@ def NVTile_MmaOp
 
     `depth` is positive and defaults to the whole tile. With `pair`, `rhs` holds
     half of the rows, and the other CTA of the pair holds the rest.
+
+    An `rhs` without scales is 16 bits wide and in the order that wgmma needs.
   }];
-  let results = (outs NVTile_Tile:$result);
+  let results = (outs NVTile_TileOrFragments:$result);
   let assemblyFormat = operandsFormat # typesFormat;
 }
 
@@ -121,7 +132,8 @@ def NVTile_StoreOp : NVTile_Op<"store", [AttrSizedOperandSegments, SingleBlock]>
     }
     ```
   }];
-  let arguments = (ins Variadic<NVTile_TileOrBuffer>:$accs,
+  let arguments = (ins Variadic<AnyTypeOf<[NVTile_TileOrBuffer,
+                                           NVTile_Chunk]>>:$accs,
                        AnyMemRef:$dest, Variadic<Index>:$indices,
                        Optional<I1>:$written,
                        UnitAttr:$transposed, UnitAttr:$split);
@@ -155,8 +167,6 @@ def NVTile_SiluOp : NVTile_Op<"silu",
 // Chunks: each thread of the epilogue handles one row of an accumulator
 //===----------------------------------------------------------------------===//
 
-def NVTile_Chunk : FixedVectorOfRankAndType<[1], [F32]>;
-
 def NVTile_ReadChunkOp : NVTile_Op<"read_chunk"> {
   let summary = "Reads consecutive columns of this thread's row";
   let arguments = (ins Arg<NVTile_Buffer, "", [MemRead]>:$buffer,
@@ -184,6 +194,17 @@ def NVTile_StoreChunkOp : NVTile_Op<"store_chunk"> {
                        Variadic<Index>:$indices, UnitAttr:$transposed);
   let assemblyFormat = [{
     $value `to` $dest `[` $indices `]` (`transposed` $transposed^)? attr-dict
+    `:` type($value) `->` type($dest)
+  }];
+}
+
+def NVTile_StoreVectorOp : NVTile_Op<"store_vector"> {
+  let summary = "Stores a vector along a row, at indices that are the thread's own";
+  let arguments = (ins FixedVectorOfRank<[1]>:$value,
+                       Arg<AnyMemRef, "", [MemWrite]>:$dest,
+                       Variadic<Index>:$indices);
+  let assemblyFormat = [{
+    $value `to` $dest `[` $indices `]` attr-dict
     `:` type($value) `->` type($dest)
   }];
 }

@@ -1,0 +1,51 @@
+//===- Fragments.h - Operands that live in registers ------------*- C++ -*-===//
+//
+// A thread reads 32 consecutive values of a row, and the four threads that
+// share the row read a group of 128. Unpacked and handed straight to wgmma, the
+// values of a group come in an order of their own:
+//
+//   k = 32 * thread + 8 * word + pair + 4 * half
+//   position = 32 * word + 8 * pair + 2 * thread + half
+//
+// A sum does not depend on the order of K, so the other operand is stored in
+// that order too and weights need no repacking.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NVFP4_TRANSFORMS_FRAGMENTS_H
+#define NVFP4_TRANSFORMS_FRAGMENTS_H
+
+#include "nvfp4/Transforms/KernelBuilder.h"
+
+namespace mlir::nvfp4 {
+
+constexpr int64_t kValuesPerWord = 8, kWordsPerThread = 4, kThreadsPerRow = 4;
+static_assert(kValuesPerWord * kWordsPerThread * kThreadsPerRow == kGroupDepth);
+
+/// Decoded values are too small by this factor. With it, every product of a
+/// value and a scale is exact in `f16` and in `bf16`.
+constexpr double kDecodeDeficit = 128;
+
+/// Returns what `decodeWord` takes for each of the two scales in an `i16`.
+std::array<Value, 2> decodeScales(KernelBuilder &b, Value bytes, Type element);
+
+/// Returns the eight scaled values of a word, ordered by pair and then half.
+Value decodeWord(KernelBuilder &b, Value word, Value scale);
+
+/// Returns `vector` times `kDecodeDeficit`.
+Value restoreDeficit(KernelBuilder &b, Value vector);
+
+/// Returns the first of the two neighbouring rows that this thread has in each
+/// block of `kTileRowUnit` rows. Its accumulators alternate between them.
+inline Int getFragmentRow(KernelBuilder &b) {
+  return b.threadId() / kThreadsPerRow * 2;
+}
+
+/// Returns this thread's place among those that share its rows.
+inline Int getPlaceInRow(KernelBuilder &b) {
+  return b.threadId() % kThreadsPerRow;
+}
+
+} // namespace mlir::nvfp4
+
+#endif // NVFP4_TRANSFORMS_FRAGMENTS_H

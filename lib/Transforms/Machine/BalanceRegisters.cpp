@@ -1,0 +1,57 @@
+//===- BalanceRegisters.cpp - Move registers between roles ----------------===//
+
+#include "nvfp4/Transforms/KernelBuilder.h"
+#include "nvfp4/Transforms/Passes.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace mlir::nvfp4 {
+#define GEN_PASS_DEF_BALANCEREGISTERSPASS
+#include "nvfp4/Transforms/Passes.h.inc"
+} // namespace mlir::nvfp4
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using namespace mlir::nvfp4::nvtile;
+
+/// Three warpgroups start with 168 registers a thread, which is enough for this
+/// many accumulators. For more, the one that loads gives some to the other two.
+static constexpr int64_t kAccumulatorsThatFit = 96;
+static constexpr int32_t kLoadRegisters = 40, kComputeRegisters = 232;
+static constexpr int64_t kWarpgroupWarps = 4;
+
+static int64_t countAccumulators(RoleOp role) {
+  // Each chain of MMAs has one first link.
+  int64_t count = 0;
+  role.walk([&](WgmmaOp mma) {
+    if (!mma.getAcc().getDefiningOp<WgmmaOp>())
+      count += mma.getType().getNumElements();
+  });
+  return count;
+}
+
+/// Only a whole warpgroup can give up registers, so idle warps join the role.
+static void shedRegisters(RoleOp role) {
+  KernelBuilder b(&role.getBody()->front());
+  SetRegistersOp::create(b, kLoadRegisters);
+  b.guardRest(b.warpId() < static_cast<int64_t>(role.getEnd()));
+  role.setEnd(role.getBegin() + kWarpgroupWarps);
+}
+
+namespace {
+struct BalanceRegistersPass
+    : nvfp4::impl::BalanceRegistersPassBase<BalanceRegistersPass> {
+  void runOnOperation() override {
+    auto roles = llvm::to_vector(getOperation().getOps<RoleOp>());
+    auto *compute = llvm::find_if(roles, [](RoleOp role) {
+      return countAccumulators(role) > kAccumulatorsThatFit;
+    });
+    auto *load = llvm::find_if(roles, contains<TmaLoadOp>);
+    if (compute == roles.end() || load == roles.end())
+      return;
+    shedRegisters(*load);
+    KernelBuilder b(&compute->getBody()->front());
+    SetRegistersOp::create(b, kComputeRegisters, /*grow=*/true);
+  }
+};
+} // namespace

@@ -1,0 +1,178 @@
+//===- WidenLhs.cpp - Copy activations to 16 bits -------------------------===//
+
+#include "WidenLhs.h"
+#include "OperandTypes.h"
+#include "nvfp4/Dialect/NVFP4/Format.h"
+#include "nvfp4/Transforms/Fragments.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using namespace mlir::nvfp4::nvtile;
+
+/// A warp takes one row of a tile. A thread takes the same word of each of the
+/// four threads that will share a row of weights, which it stores side by side.
+static constexpr int64_t kWarps = 4;
+static constexpr int64_t kValuesPerThread = kValuesPerWord * kThreadsPerRow;
+
+namespace {
+class WidenKernelBuilder {
+public:
+  explicit WidenKernelBuilder(KernelOp kernel) : b(kernel), kernel(kernel) {}
+
+  void build() {
+    b.setInsertionPointToStart(kernel.getBody());
+    b.role("widen", 0, kWarps, [&] {
+      b.forEachProblem(kernel, [&](Int problem) {
+        operands = b.getOperands(kernel, problem);
+        b.forEachTile(operands.back(), kWarps, kWarpSize * kValuesPerThread,
+                      [&](ValueRange origin) { buildTile(origin); });
+      });
+    });
+  }
+
+private:
+  bool isQuantized() const { return operands.size() == 3; }
+  Type getElementType() const {
+    return cast<MemRefType>(operands.back().getType()).getElementType();
+  }
+
+  void buildTile(ValueRange origin) {
+    Value out = operands.back();
+    batch = origin.drop_back(2);
+    Int row = b.threadId() / kWarpSize + origin[origin.size() - 2];
+    Int position = b.threadId() % kWarpSize * kValuesPerThread + origin.back();
+    Int isInside = row < b.dim(out, -2);
+    b.ifThen(isInside & (position < b.dim(out, -1)), [&] {
+      Int inGroup = position % kGroupDepth;
+      Int first = position - inGroup + inGroup / kThreadsPerRow;
+      SmallVector<Value> words;
+      for (int64_t thread : llvm::seq(kThreadsPerRow))
+        words.push_back(readWord(row, first + thread * kValuesPerThread));
+      for (int64_t pair : llvm::seq(kValuesPerWord / 2)) {
+        Value pairs = gatherPairs(words, pair);
+        LLVM::StoreOp::create(
+            b, pairs, getPointer(out, {row, position + pair * kValuesPerWord}));
+      }
+    });
+  }
+
+  Value gatherPairs(ArrayRef<Value> words, int64_t pair) {
+    int64_t mask[] = {2 * pair, 2 * pair + 1, kValuesPerWord + 2 * pair,
+                      kValuesPerWord + 2 * pair + 1};
+    Value low = b.shuffle(words[0], words[1], mask);
+    return b.concatenate({low, b.shuffle(words[2], words[3], mask)});
+  }
+
+  Value getPointer(Value operand, ArrayRef<Value> indices) {
+    SmallVector<Value> all(batch);
+    llvm::append_range(all, indices);
+    return b.elementPointer(operand, all);
+  }
+
+  /// Returns eight values from `k` on, ordered by pair and then half, or zeros
+  /// past the end. Those reread the row's start, so that no load waits behind a
+  /// branch.
+  Value readWord(Int row, Int k) {
+    Int depth =
+        b.dim(operands.front(), -1) * (isQuantized() ? kValuesPerByte : 1);
+    Value isLive = k < depth;
+    k = b.select(isLive, k, b.index(0));
+    Value values = isQuantized() ? readQuantized(row, k) : readWide(row, k);
+    return arith::SelectOp::create(b, isLive, values,
+                                   b.zero(cast<VectorType>(values.getType())));
+  }
+
+  Value readWide(Int row, Int k) {
+    Value values = LLVM::LoadOp::create(
+        b, VectorType::get(kValuesPerWord, getElementType()),
+        getPointer(operands[0], {row, k}));
+    return b.shuffle(values, values, {0, 4, 1, 5, 2, 6, 3, 7});
+  }
+
+  Value readQuantized(Int row, Int k) {
+    Value word = LLVM::LoadOp::create(
+        b, b.getI32Type(), getPointer(operands[0], {row, k / kValuesPerByte}));
+    Value scale = LLVM::LoadOp::create(
+        b, b.getI8Type(),
+        getPointer(operands[1],
+                   {row / kAtomRows, k / kAtomDepth, row % kAtomShape[0],
+                    row % kAtomRows / kAtomShape[0],
+                    k % kAtomDepth / kValuesPerScale}));
+    scale = arith::ExtUIOp::create(b, b.getI16Type(), scale);
+    return restoreDeficit(
+        b, decodeWord(b, word, decodeScales(b, scale, getElementType())[0]));
+  }
+
+  KernelBuilder b;
+  KernelOp kernel;
+  /// The values, their scales if any, and the output.
+  SmallVector<Value> operands;
+  ValueRange batch;
+};
+} // namespace
+
+/// Returns the type of a problem's widened lhs, and adds its dynamic sizes.
+static Type getWidenedType(KernelBuilder &b, const Problem &problem,
+                           SmallVectorImpl<Value> &dynamicSizes) {
+  ProblemSizes sizes = problem.getSizes();
+  Value source = problem.lhs.values;
+  auto type = cast<MemRefType>(source.getType());
+  int64_t all[] = {sizes.batch, sizes.m,
+                   ShapedType::isDynamic(sizes.k)
+                       ? sizes.k
+                       : llvm::divideCeilSigned(sizes.k, kGroupDepth) *
+                             kGroupDepth};
+  ArrayRef<int64_t> shape = ArrayRef(all).take_back(type.getRank());
+
+  for (auto [dim, size] : llvm::enumerate(shape.drop_back()))
+    if (ShapedType::isDynamic(size))
+      dynamicSizes.push_back(b.dim(source, dim));
+  if (ShapedType::isDynamic(sizes.k)) {
+    Int depth = b.dim(problem.rhs.front().values, -1) * kValuesPerByte;
+    dynamicSizes.push_back(depth.ceilDiv(kGroupDepth) * kGroupDepth);
+  }
+  Type element = problem.lhs.scales ? b.getF16Type() : type.getElementType();
+  return MemRefType::get(shape, element);
+}
+
+FailureOr<SmallVector<Value>> nvfp4::widenLhs(MatmulOpInterface op,
+                                              const Schedule &schedule,
+                                              KernelModule &kernels) {
+  KernelBuilder b(op);
+  SmallVector<Problem, 1> problems = op.getProblems();
+  SmallVector<Value> sizes, buffers;
+  SmallVector<Type> widenedTypes =
+      llvm::map_to_vector(problems, [&](const Problem &problem) {
+        return getWidenedType(b, problem, sizes);
+      });
+  SmallVector<Value> widened =
+      ScratchOp::create(b, widenedTypes, sizes, op.getWorkspace()).getBuffers();
+
+  SmallVector<SmallVector<MemRefType>> types;
+  for (auto [problem, out] : llvm::zip_equal(problems, widened)) {
+    SmallVector<MemRefType> &problemTypes = types.emplace_back();
+    for (Value buffer : {problem.lhs.values, problem.lhs.scales, out}) {
+      if (!buffer)
+        continue;
+      buffers.push_back(buffer);
+      problemTypes.push_back(cast<MemRefType>(buffer.getType()));
+    }
+  }
+
+  Schedule plain(*schedule.target);
+  plain.dependentLaunch = *schedule.dependentLaunch;
+  OwningOpRef<KernelOp> kernel =
+      createKernel(op, plain, joinTypes(types), types.size());
+  kernel->setSymName("nvfp4_widen");
+  WidenKernelBuilder(*kernel).build();
+  FailureOr<SymbolRefAttr> symbol = kernels.insert(std::move(kernel));
+  if (failed(symbol))
+    return failure();
+  LaunchOp::create(b, *symbol, buffers, op.getStream(), /*workspace=*/Value());
+  return widened;
+}
