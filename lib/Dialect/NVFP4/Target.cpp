@@ -6,34 +6,38 @@ using namespace mlir;
 using namespace mlir::nvfp4;
 
 /// No figure here was measured by this project. "Published" ones are from
-/// SemiAnalysisAI/microbench-blackwell, taken on a B200.
+/// SemiAnalysisAI/microbench-blackwell, taken on a B200. "Fitted" ones were set
+/// to match the published times of the baselines in docs/performance.md.
 static constexpr TargetSpeeds getBlackwellSpeeds() {
   TargetSpeeds speeds{};
-  // Assumed: a sustained clock between the base and boost clocks.
-  speeds.cyclesPerMicrosecond = 1750;
-  // Published: TMA reads 7.2 TB/s with enough bytes in flight.
-  speeds.memoryBytesPerCycle = 7.2e6 / speeds.cyclesPerMicrosecond;
-  // Assumed: L2 is twice as fast as memory, behind a 64-byte port per SM that
-  // takes stores at half that rate.
-  speeds.l2BytesPerCycle = 2 * speeds.memoryBytesPerCycle;
+  // Published: the clock of the microbenchmarks.
+  speeds.cyclesPerMicrosecond = 1965;
+  // Fitted. The published peak is 7.2 TB/s.
+  speeds.memoryBytesPerCycle = 6.3e6 / speeds.cyclesPerMicrosecond;
+  // Published: the most that all SMs together took from L2.
+  speeds.l2BytesPerCycle = 8600;
+  // Assumed.
   speeds.loadBytesPerCycle = 64;
   speeds.storeBytesPerCycle = 32;
-  // Assumed: each of eight GPCs has at least 16 SMs.
-  speeds.clusteredMultiprocessors = 128;
-  // Published: 900 to 1400 cycles.
+  speeds.multiprocessorGroups = 8;
+  // Published: 900 to 1400 cycles, the more the busier memory is.
   speeds.loadLatency = 1400;
-  // Published: 48, 64 and 128 cycles at N = 64, 128 and 256; 43.5 for a pair at
-  // N = 64; a latency of up to 300.
-  speeds.mmaIssueFloor = 48;
-  speeds.pairMmaIssueFloor = 43.5;
+  // Published: 48, 64 and 128 cycles at N = 64, 128 and 256, and a latency of
+  // 137 to 173 beyond that.
   speeds.mmaCyclesPerColumn = 0.5;
-  speeds.mmaLatency = 300;
-  // Assumed.
-  speeds.epilogueCyclesPerColumn = 6;
-  speeds.launchLatency = 3500;
-  speeds.dependentLaunchLatency = 1000;
-  speeds.setupLatency = 500;
-  speeds.clusterLatency = 250;
+  speeds.sharedBytesPerCycle = 128;
+  speeds.mmaLatency = 170;
+  // Fitted. The launch includes whatever the published timings add to a
+  // kernel's own time.
+  speeds.scaleCopyCycles = 16;
+  speeds.launchLatency = 6000;
+  // Assumed: a dependent launch saves 1 us, and hides the set-up.
+  speeds.setupLatency = 400;
+  speeds.dependentLaunchLatency =
+      speeds.launchLatency - speeds.cyclesPerMicrosecond - speeds.setupLatency;
+  speeds.clusterLatency = 200;
+  // Assumed: two cycles for each PTX instruction of our epilogues.
+  speeds.epilogueCyclesPerColumn = 8;
   return speeds;
 }
 

@@ -20,7 +20,7 @@ constexpr double cyclesPerMicrosecond = 1965;
 
 /// Fitted: from the end of one kernel to the start of the next. It also holds
 /// whatever the published timings add to a kernel's own time.
-constexpr double launch = 5500;
+constexpr double launch = 6000;
 /// Assumed: the CTAs of a dependent launch start 1.5 us sooner, and the kernel
 /// before is complete 1 us sooner.
 constexpr double dependentStart = launch - 1.5 * cyclesPerMicrosecond;

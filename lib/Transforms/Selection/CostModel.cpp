@@ -1,8 +1,8 @@
 //===- CostModel.cpp - How long a schedule might take ---------------------===//
 //
-// The main loops take as long as the scarcest resource allows: the busiest SM's
-// pipeline, L2 or memory. Around them stand the costs that nothing hides, which
-// dominate small problems.
+// Tiles run in waves. Each takes as long as its scarcest resource allows: the
+// SMs' pipelines, L2 or memory. Around the waves stand the costs that nothing
+// hides, which dominate small problems.
 //
 //===----------------------------------------------------------------------===//
 
@@ -10,6 +10,9 @@
 #include "nvfp4/Dialect/NVFP4/Format.h"
 
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/Sequence.h"
+
+#include <cmath>
 
 using namespace mlir;
 using namespace mlir::nvfp4;
@@ -17,8 +20,6 @@ using llvm::divideCeilSigned;
 
 /// Four bits for a value, and a byte for every 16.
 static constexpr double kBytesPerValue = 0.5 + 1.0 / kValuesPerScale;
-/// Resources never overlap perfectly. This much of each lesser one shows.
-static constexpr double kInterference = 0.1;
 
 Workload nvfp4::getWorkload(MatmulOpInterface op, std::optional<int64_t> rows) {
   constexpr int64_t typicalSize = 4096, typicalGroupRows = 128;
@@ -50,93 +51,207 @@ std::array<int64_t, 2> nvfp4::countTiles(const Schedule &s,
   return {divideCeilSigned(sizes.m, rows), divideCeilSigned(sizes.n, columns)};
 }
 
+/// The time for two limits that apply at once. It is the longer of theirs,
+/// and up to 4% more as they near each other.
+static double overlap(double first, double second) {
+  constexpr double sharpness = 16;
+  double longer = std::max(first, second), shorter = std::min(first, second);
+  if (longer == 0)
+    return 0;
+  return longer *
+         std::pow(1 + std::pow(shorter / longer, sharpness), 1 / sharpness);
+}
+
 namespace {
 /// Cycles, and what they are spent on.
 using Cost = std::pair<double, StringRef>;
 
-/// The tiles that one cluster is dealt, and the K tiles in them.
-struct Share {
+/// A number of tiles, and what they take in all.
+struct Work {
   double tiles = 0, stages = 0;
+  /// Read from L2, and of those the ones that come from memory.
+  double loadedBytes = 0, inputBytes = 0;
+  double outputBytes = 0;
+
+  /// Adds `count` of the tiles of `other`.
+  void add(const Work &other, double count) {
+    for (double Work::*member : {&Work::stages, &Work::loadedBytes,
+                                 &Work::inputBytes, &Work::outputBytes})
+      this->*member += other.*member / other.tiles * count;
+    tiles += count;
+  }
 };
 
 class Model {
 public:
   Model(const Schedule &schedule, const Workload &workload)
-      : s(schedule), speeds(schedule.target->speeds), workload(workload) {}
+      : s(schedule), speeds(schedule.target->speeds), workload(workload),
+        footprint(getFootprint(schedule, workload.products)),
+        clusters(countClusters()), epilogue(getEpilogueCycles()) {
+    for (const ProblemSizes &sizes : workload.problems)
+      if (Work work = getWork(sizes); work.tiles > 0)
+        problems.push_back(work);
+    if (*s.sortGroups)
+      llvm::stable_sort(problems, [](const Work &a, const Work &b) {
+        return a.stages > b.stages;
+      });
+  }
 
-  Estimate run() {
-    SmallVector<Share> shares = dealTiles();
-    Share busiest = *llvm::max_element(
-        shares, [](Share a, Share b) { return a.stages < b.stages; });
-    double epilogue = getEpilogueCycles();
-    double hiddenEpilogues = std::max(busiest.tiles - 1, 0.0) * epilogue;
-    double stalls = *s.accumulators == 1 ? hiddenEpilogues : 0;
-
-    Cost resources[] = {
-        {busiest.stages * getMmaCycles() + stalls, "the tensor core"},
-        {busiest.stages * getLoadCycles(), "one SM's loads"},
-        {hiddenEpilogues, "the epilogue"},
-        {getLoadedBytes() / speeds.l2BytesPerCycle, "L2 bandwidth"},
-        {getMemoryBytes() / speeds.memoryBytesPerCycle, "memory bandwidth"}};
-    Cost scarcest = *llvm::max_element(resources);
+  Estimate run() const {
+    Work all;
+    for (const Work &problem : problems)
+      all.add(problem, problem.tiles);
+    Work busiest = findBusiestShare();
+    Cost local = getLocalCost(busiest);
     Cost fixed = {getFixedCycles() + epilogue, "fixed costs"};
-    double cycles = fixed.first + (1 - kInterference) * scarcest.first;
-    for (Cost cost : resources)
-      cycles += kInterference * cost.first;
+    // Only the tiles before the last have an epilogue to hide.
+    double hidden = busiest.tiles > 0 ? 1 - 1 / busiest.tiles : 0;
 
     Estimate result;
-    result.microseconds = cycles / speeds.cyclesPerMicrosecond;
-    result.bound = std::max(scarcest, fixed).second;
-    result.ctas = s.getClusterSize() *
-                  llvm::count_if(shares, [](Share x) { return x.tiles > 0; });
-    result.waves = std::min<double>(
-        llvm::max_element(shares,
-                          [](Share a, Share b) { return a.tiles < b.tiles; })
-            ->tiles,
-        INT32_MAX);
+    result.microseconds =
+        (fixed.first + std::max(local.first, sumWaves(hidden))) /
+        speeds.cyclesPerMicrosecond;
+    result.bound = std::max({local, getGlobalCost(all, hidden), fixed}).second;
+    result.ctas = s.getClusterSize() * std::min<double>(all.tiles, clusters);
+    result.waves = std::min<double>(std::ceil(all.tiles / clusters), INT32_MAX);
     result.mmaCycles = busiest.stages * getMmaCycles();
-    result.loadedBytes = getLoadedBytes();
+    result.loadedBytes = all.loadedBytes;
     return result;
   }
 
 private:
-  SmallVector<Share> dealTiles() const {
-    int64_t ctas = s.getClusterSize() > 2 ? speeds.clusteredMultiprocessors
-                                          : s.target->multiprocessors;
-    if (*s.ctas)
-      ctas = std::min(ctas, *s.ctas);
-    int64_t clusters = ctas / s.getClusterSize(), next = 0;
-    SmallVector<Share> shares(clusters);
-    for (const ProblemSizes &sizes : workload.problems) {
-      auto [rows, columns] = countTiles(s, sizes);
-      double tiles = 1.0 * sizes.batch * rows * columns;
-      double stages = divideCeilSigned(sizes.k, s.getTileK() * *s.splitK);
-      double rounds = std::floor(tiles / clusters);
-      auto rest = static_cast<int64_t>(std::fmod(tiles, clusters));
-      for (int64_t place : llvm::seq(rounds ? clusters : rest)) {
-        Share &share = shares[(next + place) % clusters];
-        share.tiles += rounds + (place < rest);
-        share.stages += (rounds + (place < rest)) * stages;
-      }
+  /// SMs come in pairs, so each group of them may have all but two of a
+  /// cluster's worth left over. Counting on those would risk another wave.
+  int64_t countClusters() const {
+    int64_t size = s.getClusterSize();
+    int64_t ctas = s.target->multiprocessors -
+                   speeds.multiprocessorGroups * std::max<int64_t>(size - 2, 0);
+    return (*s.ctas ? std::min(ctas, *s.ctas) : ctas) / size;
+  }
+
+  /// Each operand is read once for every cluster's tile along the other axis.
+  /// Rasterization is taken to keep every read but the first in L2.
+  Work getWork(const ProblemSizes &sizes) const {
+    auto [rows, columns] = countTiles(s, sizes);
+    double rowBytes = kBytesPerValue * sizes.batch * sizes.k;
+    double lhs = rowBytes * sizes.m,
+           rhs = rowBytes * sizes.n * workload.products;
+    Work work;
+    work.tiles = 1.0 * sizes.batch * rows * columns;
+    work.stages =
+        work.tiles * divideCeilSigned(sizes.k, s.getTileK() * *s.splitK);
+    work.loadedBytes = lhs * columns + rhs * rows;
+    work.inputBytes = lhs + rhs;
+    work.outputBytes =
+        1.0 * sizes.batch * sizes.m * sizes.n * workload.outputBytes;
+    return work;
+  }
+
+  /// Deals the tiles to the clusters in turn, and returns the longest hand.
+  Work findBusiestShare() const {
+    SmallVector<Work> shares(clusters);
+    int64_t next = 0;
+    for (const Work &problem : problems) {
+      double rounds = std::floor(problem.tiles / clusters);
+      auto rest = static_cast<int64_t>(std::fmod(problem.tiles, clusters));
+      for (int64_t place : llvm::seq(rounds > 0 ? clusters : rest))
+        shares[(next + place) % clusters].add(problem, rounds + (place < rest));
       next = (next + rest) % clusters;
     }
-    return shares;
+    return *llvm::max_element(shares, [](const Work &a, const Work &b) {
+      return std::tie(a.stages, a.tiles) < std::tie(b.stages, b.tiles);
+    });
   }
 
-  /// To multiply one stage.
+  /// A wave that leaves memory idle does not help one that is short of it.
+  double sumWaves(double hidden) const {
+    auto getCycles = [&](const Work &wave) {
+      if (wave.tiles == 0)
+        return 0.0;
+      double loop = wave.stages / wave.tiles * getStageCost().first;
+      return overlap(addEpilogues(loop, hidden),
+                     getGlobalCost(wave, hidden).first);
+    };
+    double cycles = 0;
+    Work wave;
+    for (const Work &problem : problems) {
+      double first = std::min(problem.tiles, clusters - wave.tiles);
+      wave.add(problem, first);
+      if (wave.tiles < clusters)
+        continue;
+      Work whole;
+      whole.add(problem, clusters);
+      double rest = problem.tiles - first;
+      cycles +=
+          getCycles(wave) + std::floor(rest / clusters) * getCycles(whole);
+      wave = {};
+      wave.add(problem, std::fmod(rest, clusters));
+    }
+    return cycles + getCycles(wave);
+  }
+
+  /// Adds `count` epilogues to main loops. The next tile's MMAs wait until the
+  /// columns that they need are drained: all, without a second accumulator.
+  double addEpilogues(double loops, double count) const {
+    double drain = *s.accumulators == 1 ? epilogue
+                                        : footprint.overlapColumns *
+                                              speeds.epilogueCyclesPerColumn;
+    double stall =
+        drain > 0 ? speeds.mmaLatency + drain + speeds.clusterLatency : 0;
+    return std::max(loops + count * stall, count * epilogue);
+  }
+
+  /// For one cluster to run all of `share` but the last epilogue.
+  Cost getLocalCost(const Work &share) const {
+    auto [stage, bound] = getStageCost();
+    double loops = share.stages * stage, count = std::max(share.tiles - 1, 0.0);
+    return {addEpilogues(loops, count),
+            count * epilogue > loops ? "the epilogue" : bound};
+  }
+
+  /// For the loads of `work`, and the `hidden` part of its stores.
+  Cost getGlobalCost(const Work &work, double hidden) const {
+    double stored = hidden * work.outputBytes;
+    return std::max<Cost>(
+        {(work.loadedBytes + stored) / speeds.l2BytesPerCycle, "L2 bandwidth"},
+        {(work.inputBytes + stored) / speeds.memoryBytesPerCycle,
+         "memory bandwidth"});
+  }
+
+  /// For one stage's MMAs. An operand in the collector is not read again.
   double getMmaCycles() const {
-    double floor =
-        *s.ctaGroup == 2 ? speeds.pairMmaIssueFloor : speeds.mmaIssueFloor;
-    return std::max(floor, s.getTileN() * speeds.mmaCyclesPerColumn) *
-           workload.products * s.getTileK() / *s.mmaK;
+    double cycles = 0;
+    for (int64_t product = 0; product < workload.products; ++product) {
+      int64_t rows = (product && *s.reuseLhs ? 0 : kTmemLanes) +
+                     s.getTileN() / *s.ctaGroup;
+      cycles += std::max(s.getTileN() * speeds.mmaCyclesPerColumn,
+                         1.0 * rows * *s.mmaK / kValuesPerByte /
+                             speeds.sharedBytesPerCycle);
+    }
+    return cycles * s.getTileK() / *s.mmaK;
   }
 
-  /// To fill one stage: an SM's port limits that, and so do the stages that can
-  /// be in flight while one is multiplied.
-  double getLoadCycles() const {
-    double bytes = getFootprint(s, workload.products).stageBytes;
-    double roundTrip = speeds.loadLatency + getMmaCycles() + speeds.mmaLatency;
-    return std::max(bytes / speeds.loadBytesPerCycle, roundTrip / *s.stages);
+  /// The same, with the copies of their scales.
+  double getMultiplyCycles() const {
+    return getMmaCycles() +
+           speeds.scaleCopyCycles * footprint.scaleColumns / kAtomColumns;
+  }
+
+  /// To fill one stage. Rows past an operand's edge are taken to cost as much
+  /// as any, since nothing published says that they are cheaper.
+  double getFillCycles() const {
+    return footprint.stageBytes / speeds.loadBytesPerCycle;
+  }
+
+  /// From one stage to the next: the slower of filling and multiplying, unless
+  /// the ring is too short to cover a slot's round trip.
+  Cost getStageCost() const {
+    double fill = getFillCycles(), multiply = getMultiplyCycles();
+    double roundTrip = speeds.loadLatency + fill + multiply + speeds.mmaLatency;
+    Cost pace =
+        std::max<Cost>({multiply, "the tensor core"}, {fill, "one SM's loads"});
+    Cost ring = {roundTrip / *s.stages, "too few stages"};
+    return {overlap(pace.first, ring.first), std::max(pace, ring).second};
   }
 
   /// To drain one tile. Columns past the output's edge are skipped.
@@ -147,57 +262,46 @@ private:
     live = std::min<int64_t>(llvm::alignTo(live, *s.epilogueColumns),
                              s.getTileN());
     double stored = std::min(live, s.getTileN() / *s.splitK);
-    double cycles =
-        stored *
-        std::max(workload.products * speeds.epilogueCyclesPerColumn,
-                 kTmemLanes * workload.outputBytes / speeds.storeBytesPerCycle);
+    // A gate costs as much as another accumulator, and storing each element by
+    // itself half as much.
+    double passes = 2 * workload.products - 1 + (*s.swap ? 0.5 : 0);
+    double cycles = stored * std::max(passes * speeds.epilogueCyclesPerColumn,
+                                      kTmemLanes * workload.outputBytes /
+                                          speeds.storeBytesPerCycle);
     if (*s.splitK == 1)
       return cycles;
+    // Each part is sent, and then added.
     double moved = stored * (*s.splitK - 1) * workload.products;
     return cycles + 2 * speeds.clusterLatency +
-           moved * kTmemLanes * sizeof(float) / speeds.storeBytesPerCycle;
+           moved * (kTmemLanes * sizeof(float) / speeds.storeBytesPerCycle +
+                    speeds.epilogueCyclesPerColumn / 2);
   }
 
   double getFixedCycles() const {
-    double setup = speeds.setupLatency +
-                   (s.getClusterSize() > 1 ? speeds.clusterLatency : 0);
+    // A larger cluster waits for more CTAs. A pair meets again, to allocate
+    // tensor memory and to free it.
+    int64_t meetings =
+        llvm::Log2_64(s.getClusterSize()) + 2 * (*s.ctaGroup - 1);
+    double setup = speeds.setupLatency + meetings * speeds.clusterLatency;
     if (!*s.prefetch)
       setup += speeds.loadLatency;
     if (!*s.lateAlloc)
       setup += speeds.setupLatency;
-    // A dependent launch hides the launch itself. Its CTAs still start only as
-    // the previous kernel's leave their shared memory.
     double launch = *s.dependentLaunch ? speeds.dependentLaunchLatency
                                        : speeds.launchLatency;
-    double teardown = *s.ctaGroup == 2 ? speeds.clusterLatency : 0;
-    return launch + setup + speeds.loadLatency + speeds.mmaLatency + teardown;
-  }
-
-  /// Each operand is read once for every cluster's tile along the other axis.
-  double getLoadedBytes() const {
-    double values = 0;
-    for (const ProblemSizes &sizes : workload.problems) {
-      auto [rows, columns] = countTiles(s, sizes);
-      values +=
-          1.0 * sizes.batch * sizes.k *
-          (1.0 * sizes.m * columns + 1.0 * sizes.n * rows * workload.products);
-    }
-    return values * kBytesPerValue;
-  }
-
-  /// Rasterization is taken to keep every later read in L2.
-  double getMemoryBytes() const {
-    double bytes = 0;
-    for (const ProblemSizes &sizes : workload.problems)
-      if (sizes.m && sizes.n)
-        bytes += 1.0 * sizes.batch * sizes.k * kBytesPerValue *
-                 (sizes.m + sizes.n * workload.products);
-    return bytes;
+    // Nothing overlaps the first stage's load, or the last one's MMAs.
+    double ramp = std::min(getFillCycles(), getMultiplyCycles());
+    return launch + setup + speeds.loadLatency + ramp + speeds.mmaLatency;
   }
 
   const Schedule &s;
   const TargetSpeeds &speeds;
   const Workload &workload;
+  const Footprint footprint;
+  const int64_t clusters;
+  const double epilogue;
+  /// Those that have tiles, in the order in which they run.
+  SmallVector<Work> problems;
 };
 } // namespace
 

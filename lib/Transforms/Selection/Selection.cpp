@@ -2,6 +2,8 @@
 
 #include "nvfp4/Transforms/Selection.h"
 
+#include <cmath>
+
 using namespace mlir;
 using namespace mlir::nvfp4;
 
@@ -61,40 +63,56 @@ static SmallVector<Schedule, 0> listShapes(const Schedule &given) {
 /// Chooses the order of tiles, and how L2 treats the operands.
 static void suggestLocality(Schedule &s, const Workload &workload) {
   int64_t rows = 0, columns = 0;
+  double tiles = 0;
   for (const ProblemSizes &sizes : workload.problems) {
     std::array<int64_t, 2> counts = countTiles(s, sizes);
     rows = std::max(rows, counts[0]);
     columns = std::max(columns, counts[1]);
+    tiles += 1.0 * counts[0] * counts[1];
   }
   // Walking the short axis first reads the larger operand's tiles together.
   // Where even that is long, a band keeps each wave of tiles about square.
   constexpr int64_t band = 8;
   bool isWide = std::min(rows, columns) > 2 * band;
-  s.raster.suggest(rows <= columns ? Raster::M : Raster::N);
+  // L2 does not mind the order of a single wave. Groups differ mostly in M, so
+  // walking N then spares them a division at run time.
+  bool isGrouped = workload.problems.size() > 1;
+  bool walksRows =
+      isGrouped && tiles * s.getClusterSize() <= s.target->multiprocessors;
+  s.raster.suggest(rows <= columns && !walksRows ? Raster::M : Raster::N);
   s.rasterBand.suggest(isWide ? band : 0);
 
   // Each tile of weights is then read within one wave and never again, while
   // every wave reads the activations.
-  if (*s.raster == Raster::M && !isWide) {
+  if (!isWide && (*s.raster == Raster::M || (walksRows && rows <= columns))) {
     s.lhsCache.suggest(CachePolicy::EvictLast);
     s.rhsCache.suggest(CachePolicy::EvictFirst);
   }
-  s.sortGroups.suggest(workload.problems.size() > 1);
+  s.sortGroups.suggest(isGrouped);
 }
 
-/// Uses the fewest CTAs that need no more time. Spare ones would compete for
-/// bandwidth in the first waves, only to idle in the last.
+/// Compares whole nanoseconds, so that rounding errors break no tie.
+static bool isFaster(const Estimate &a, const Estimate &b) {
+  return std::round(a.microseconds * 1e3) < std::round(b.microseconds * 1e3);
+}
+
+/// Uses the fewest CTAs that are about as fast as any number. Spare ones would
+/// compete for bandwidth in the first waves, only to idle in the last.
 static void trimCtas(Candidate &best, const Workload &workload) {
   if (best.estimate.waves < 2)
     return;
+  constexpr double tolerance = 1.001;
+  double fastest = best.estimate.microseconds;
   Schedule fewer = best.schedule;
   int64_t step = fewer.getClusterSize();
   for (int64_t ctas = best.estimate.ctas - step; ctas > 0; ctas -= step) {
     fewer.ctas = ctas;
     Estimate trimmed = estimate(fewer, workload);
-    if (trimmed.microseconds > best.estimate.microseconds)
+    if (trimmed.waves > best.estimate.waves)
       return;
-    best = {fewer, trimmed};
+    fastest = std::min(fastest, trimmed.microseconds);
+    if (trimmed.microseconds <= tolerance * fastest)
+      best = {fewer, trimmed};
   }
 }
 
@@ -108,6 +126,7 @@ nvfp4::rankSchedules(MatmulOpInterface op, const Target &target,
           function_ref<InFlightDiagnostic()> emitError) -> FailureOr<Schedule> {
     if (failed(verifyFields(schedule, emitError)))
       return failure();
+    schedule.ctaGroup.suggest(schedule.getTileM() / kTmemLanes);
     suggestLocality(schedule, workload);
     schedule = completeSchedule(schedule, workload.products);
     if (failed(verifyBudgets(schedule, workload.products, emitError)))
@@ -130,11 +149,18 @@ nvfp4::rankSchedules(MatmulOpInterface op, const Target &target,
     return LogicalResult(
         complete(schedules.front(), [&] { return op.emitOpError(); }));
 
-  llvm::stable_sort(candidates, [](const Candidate &a, const Candidate &b) {
-    return a.estimate.microseconds < b.estimate.microseconds;
-  });
-  if (workload.isExact && !given.ctas.isGiven())
-    trimCtas(candidates.front(), workload);
+  auto sort = [&] {
+    llvm::stable_sort(candidates, [](const Candidate &a, const Candidate &b) {
+      return isFaster(a.estimate, b.estimate);
+    });
+  };
+  sort();
+  if (!workload.isExact || given.ctas.isGiven())
+    return candidates;
+  constexpr size_t finalists = 8;
+  for (Candidate &candidate : MutableArrayRef(candidates).take_front(finalists))
+    trimCtas(candidate, workload);
+  sort();
   return candidates;
 }
 

@@ -41,12 +41,15 @@ struct TargetSpeeds {
   double memoryBytesPerCycle, l2BytesPerCycle;
   /// Bytes a cycle that one SM takes in, and that it stores.
   double loadBytesPerCycle, storeBytesPerCycle;
-  /// The SMs that clusters of more than two CTAs can fill.
-  int64_t clusteredMultiprocessors;
+  /// A cluster lies within one of this many groups of SMs (GPCs).
+  int64_t multiprocessorGroups;
   /// From issuing a TMA load of data in memory to seeing it complete.
   double loadLatency;
-  /// An MMA issues every `max(mmaIssueFloor, N * mmaCyclesPerColumn)` cycles.
-  double mmaIssueFloor, pairMmaIssueFloor, mmaCyclesPerColumn;
+  /// An MMA takes this long for each column of N, unless its operands take
+  /// longer to leave shared memory.
+  double mmaCyclesPerColumn, sharedBytesPerCycle;
+  /// To copy one atom of scales to tensor memory, during which no MMA runs.
+  double scaleCopyCycles;
   /// From issuing the last MMA to seeing its result.
   double mmaLatency;
   /// To read, convert and store one column of one accumulator.
