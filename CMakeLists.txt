@@ -12,6 +12,8 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_compile_options(-Wall -Wextra -Wno-unused-parameter
                     -Wno-missing-field-initializers)
 
+option(NVFP4_PYTHON "Build the Python package, which needs nanobind" OFF)
+
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(NVFP4CUDA)
 include(NVFP4MLIR)
@@ -22,6 +24,9 @@ include_directories(SYSTEM ${PROJECT_BINARY_DIR}/include)
 add_subdirectory(include/nvfp4)
 add_subdirectory(lib)
 add_subdirectory(tools)
+if(NVFP4_PYTHON)
+  add_subdirectory(python)
+endif()
 add_subdirectory(benchmarks)
 add_subdirectory(test)
 

@@ -8,7 +8,8 @@ LIT := $(PYTHON) build/venv/bin/lit --succinct --verbose --show-unsupported \
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 
-.PHONY: build demo test test-large test-gpu lint bench bench-gpu test-tools clean
+.PHONY: build demo test test-large test-gpu lint bench bench-gpu test-tools \
+        wheel clean
 
 build:
 	@scripts/setup.sh build
@@ -16,13 +17,21 @@ build:
 
 test-tools: build
 	@scripts/setup.sh test
+	cmake --build build
+
+# Writes build/wheels/*.whl. The Python tests run on an installed copy of it.
+wheel: build/wheel-venv/installed
+build/wheel-venv/installed: CMakeLists.txt CMakePresets.json pyproject.toml \
+    $(shell find cmake include lib python scripts tools -not -path '*__pycache__*') | build
+	@scripts/setup.sh wheel
+	@touch $@
 
 # Compiles a gated matmul, runs it and checks the result.
 demo: build
 	build/bin/nvfp4-run examples/gated_matmul.mlir --check
 
 # Every test, on the simulator.
-test: test-tools
+test: test-tools wheel
 	$(LIT) build/test
 
 # The benchmark shapes, on the simulator.
@@ -30,21 +39,22 @@ test-large: test-tools
 	$(LIT) --param size=large build/test/Execution/Large
 
 # Every execution test, on a GPU. Fails if there is none that we support.
-test-gpu: test-tools
-	$(LIT) --param device=gpu --param size=large build/test/Execution
+test-gpu: test-tools wheel
+	$(LIT) --param device=gpu --param size=large build/test/Execution build/test/Python
 
 # FILES may name some files or directories.
 lint: test-tools
 	$(PYTHON) scripts/lint.py $(FILES)
 
 # What can be counted and timed without a GPU.
-bench: test-tools
+bench: test-tools wheel
 	$(PYTHON) benchmarks/codegen.py
 	$(PYTHON) benchmarks/simulator.py
+	PYTHONPATH=build/torch build/wheel-venv/bin/python benchmarks/python_calls.py
 
 # Checks and times the benchmark shapes on a Blackwell GPU, beside cuBLASLt.
 bench-gpu: build
 	python3 benchmarks/b200.py
 
 clean:
-	rm -rf build
+	rm -rf build build-wheel

@@ -26,9 +26,7 @@ if(NVFP4_STATIC_MLIR)
   target_link_libraries(NVFP4MLIR INTERFACE
     -Wl,--start-group ${archives} -Wl,--end-group
     ${NVFP4_ZLIB} ${NVFP4_ZSTD} ${CMAKE_DL_LIBS} -pthread)
-  # Hidden, they cannot clash with another LLVM in the same process.
-  target_link_options(NVFP4MLIR INTERFACE
-    LINKER:--exclude-libs=ALL,--gc-sections,--strip-all)
+  target_link_options(NVFP4MLIR INTERFACE LINKER:--gc-sections,--strip-all)
 else()
   target_link_libraries(NVFP4MLIR INTERFACE MLIR LLVM)
   set(NVFP4_EXECUTION_ENGINE MLIRExecutionEngineShared)

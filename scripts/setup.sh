@@ -3,6 +3,7 @@
 #
 #   scripts/setup.sh build   what building needs
 #   scripts/setup.sh test    that, and what tests, linters and benchmarks need
+#   scripts/setup.sh wheel   the Python wheel, into build/wheel-venv
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -92,11 +93,48 @@ configure() {
   echo "$settings" >build/settings.txt
 }
 
-[[ ${1:-} == build || ${1:-} == test ]] || fail "usage: $0 build|test"
+# PyTorch takes gigabytes, so checkouts share one copy, as build/torch.
+install_torch() {
+  local list=$lists/torch.txt directory
+  directory=${XDG_CACHE_HOME:-$HOME/.cache}/nvfp4/torch-$(
+    "$venv/bin/python" --version | cat - "$list" | sha256sum | head -c 16)
+  if [[ ! -d $directory ]]; then
+    echo "Installing the Python packages in $list"
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
+      --no-compile --no-cache-dir --requirement "$list" --target "$directory.$$"
+    mv -T "$directory.$$" "$directory" || rm -rf "$directory.$$"
+  fi
+  ln -sfn "$directory" build/torch
+  echo "$directory" >"$(echo "$venv"/lib/python3*/site-packages)/torch.pth"
+}
+
+# The linters need the bindings to be part of the build.
+configure_bindings() {
+  grep -q '^NVFP4_PYTHON:BOOL=ON' build/CMakeCache.txt ||
+    cmake build -DNVFP4_PYTHON=ON "-DPython_EXECUTABLE=$venv/bin/python"
+}
+
+# Builds the wheel, and installs it where nothing else of ours is.
+install_wheel() {
+  local pip=(build/wheel-venv/bin/python -m pip --quiet --disable-pip-version-check)
+  echo "Building the wheel"
+  rm -rf build/wheels
+  CUDA_ROOT=$cuda_root "$venv/bin/python" -m pip wheel . --quiet --no-deps \
+    --disable-pip-version-check --no-build-isolation --wheel-dir build/wheels
+  [[ -x build/wheel-venv/bin/pip ]] || "$venv/bin/python" -m venv build/wheel-venv
+  "${pip[@]}" install --force-reinstall --no-deps build/wheels/*.whl
+  "${pip[@]}" install --constraint $lists/cuda.txt --constraint $lists/tools.txt \
+    build/wheels/*.whl pytest
+}
+
+[[ ${1:-} =~ ^(build|test|wheel)$ ]] || fail "usage: $0 build|test|wheel"
 install_system_packages
+[[ $1 == build ]] || install_python_packages tools
 if [[ $1 == test ]]; then
-  install_python_packages tools
   install_python_packages headers --no-deps
+  install_torch
 fi
 find_or_install_toolkit
 configure
+[[ $1 != test ]] || configure_bindings
+[[ $1 != wheel ]] || install_wheel

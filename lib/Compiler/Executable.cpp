@@ -29,6 +29,16 @@ getRuntimeSymbols(llvm::orc::MangleAndInterner intern) {
   return symbols;
 }
 
+int32_t CompiledFunction::call(nvfp4_launch &launch,
+                               const int64_t *arguments) const {
+  return nvfp4_call(&launch, packed, arguments);
+}
+
+size_t CompiledFunction::getWorkspaceSize(const int64_t *arguments) const {
+  return signature.usesWorkspace ? nvfp4_measure_workspace(packed, arguments)
+                                 : 0;
+}
+
 Executable::Executable(Lookup lookup)
     : lookup(std::move(lookup)), context(MLIRContext::Threading::DISABLED) {}
 

@@ -36,7 +36,16 @@ Device::open(DeviceKind kind, StringRef target, StringRef simulatorPath) {
 
 Expected<std::unique_ptr<Device>> Device::openDriver(StringRef path,
                                                      StringRef target) {
-  std::unique_ptr<Device> result(new Device(path));
+  Expected<std::unique_ptr<Device>> result = retain(path, 0, target);
+  if (result)
+    if (Error error = NVFP4_CUDA(**result, cuCtxSetCurrent, (*result)->context))
+      return error;
+  return result;
+}
+
+Expected<std::unique_ptr<Device>> Device::retain(StringRef path, int ordinal,
+                                                 StringRef target) {
+  std::unique_ptr<Device> result(new Device(path, ordinal));
   if (Error error = result->identify())
     return error;
   if (!target.empty() && target != result->target)
@@ -49,7 +58,8 @@ Expected<std::unique_ptr<Device>> Device::openDriver(StringRef path,
     return createStringError(
         llvm::formatv("{0} is {1}, which nvfp4 does not compile for",
                       result->name, result->target));
-  if (Error error = result->enterContext())
+  if (Error error = NVFP4_CUDA(*result, cuDevicePrimaryCtxRetain,
+                               &result->context, result->device))
     return error;
   return result;
 }
@@ -67,7 +77,7 @@ Error Device::identify() {
   char text[256] = "";
   if (Error error = NVFP4_CUDA(*this, cuInit, 0))
     return error;
-  if (Error error = NVFP4_CUDA(*this, cuDeviceGet, &device, 0))
+  if (Error error = NVFP4_CUDA(*this, cuDeviceGet, &device, ordinal))
     return error;
   if (Error error =
           NVFP4_CUDA(*this, cuDeviceGetName, text, sizeof(text) - 1, device))
@@ -86,11 +96,9 @@ Error Device::identify() {
   return Error::success();
 }
 
-Error Device::enterContext() {
-  if (Error error =
-          NVFP4_CUDA(*this, cuDevicePrimaryCtxRetain, &context, device))
-    return error;
-  return NVFP4_CUDA(*this, cuCtxSetCurrent, context);
+bool Device::isCurrent() const {
+  CUdevice current;
+  return driver->cuCtxGetDevice(&current) == CUDA_SUCCESS && current == device;
 }
 
 Device::~Device() {

@@ -17,14 +17,9 @@ struct CompiledFunction {
   void (*packed)(const void *arguments);
 
   /// Returns an `nvfp4_status`.
-  int32_t call(nvfp4_launch &launch, const int64_t *arguments) const {
-    return nvfp4_call(&launch, packed, arguments);
-  }
+  int32_t call(nvfp4_launch &launch, const int64_t *arguments) const;
 
-  size_t getWorkspaceSize(const int64_t *arguments) const {
-    return signature.usesWorkspace ? nvfp4_measure_workspace(packed, arguments)
-                                   : 0;
-  }
+  size_t getWorkspaceSize(const int64_t *arguments) const;
 };
 
 /// Owns its code and the types in its signatures, so it outlives the module and

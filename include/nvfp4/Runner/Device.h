@@ -27,13 +27,17 @@ enum class DeviceKind {
 /// Frees its memory when it is destroyed.
 using DeviceBuffer = std::shared_ptr<void>;
 
-/// A driver's first device, whose primary context it makes current on the
-/// calling thread. It must outlive its buffers.
+/// A device and its primary context. It must outlive its buffers.
 class Device {
 public:
-  /// If `target` is not empty, the device must be such a chip.
+  /// Opens a driver's first device, and makes its context current on the
+  /// calling thread. If `target` is not empty, the device must be such a chip.
   static llvm::Expected<std::unique_ptr<Device>>
   open(DeviceKind kind, StringRef target, StringRef simulatorPath);
+  /// Opens a device of the driver at `path`, or if that is empty, of NVIDIA's.
+  /// The current context stays as it is.
+  static llvm::Expected<std::unique_ptr<Device>>
+  retain(StringRef path, int ordinal, StringRef target = "");
   ~Device();
   Device(const Device &) = delete;
   Device &operator=(const Device &) = delete;
@@ -42,6 +46,10 @@ public:
   StringRef getName() const { return name; }
   /// Such as "sm_100a".
   StringRef getTarget() const { return target; }
+  int getOrdinal() const { return ordinal; }
+  CUcontext getContext() const { return context; }
+  /// Whether the calling thread's context is one of this device's.
+  bool isCurrent() const;
   llvm::Expected<int> getAttribute(CUdevice_attribute attribute) const;
 
   /// Settings that send a call to this device.
@@ -61,15 +69,16 @@ public:
   }
 
 private:
-  explicit Device(StringRef driverPath) : driverPath(driverPath) {}
+  Device(StringRef driverPath, int ordinal)
+      : driverPath(driverPath), ordinal(ordinal) {}
   static llvm::Expected<std::unique_ptr<Device>> openDriver(StringRef path,
                                                             StringRef target);
   llvm::Error identify();
-  llvm::Error enterContext();
   void *find(const char *symbol) const;
   llvm::Error check(const char *symbol, CUresult result) const;
 
   std::string driverPath, name, target;
+  int ordinal;
   const nvfp4rt::Driver *driver = nullptr;
   CUdevice device = 0;
   CUcontext context = nullptr;

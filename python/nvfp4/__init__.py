@@ -1,0 +1,23 @@
+"""NVFP4 block-scaled matrix products, compiled with MLIR for NVIDIA GPUs."""
+
+import sys
+
+from ._matmul import gated_matmul, grouped_matmul, matmul
+from ._program import Function, Program, compile
+from ._quantize import dequantize, quantize
+from ._tensor import QuantizedTensor
+
+__all__ = [
+    "Function",
+    "Program",
+    "QuantizedTensor",
+    "compile",
+    "dequantize",
+    "gated_matmul",
+    "grouped_matmul",
+    "matmul",
+    "quantize",
+]
+
+if sys.modules.get("torch"):
+    from . import torch as torch

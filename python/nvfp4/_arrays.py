@@ -1,0 +1,274 @@
+"""What we need from an array library, and how each one provides it."""
+
+import functools
+import sys
+from types import ModuleType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import _devices, _native
+from ._devices import HOST
+
+#: A NumPy array, a PyTorch tensor, or anything else with `__dlpack__`.
+Array: TypeAlias = Any
+Shape: TypeAlias = tuple[int, ...]
+
+_DLPACK_HOSTS, _DLPACK_GPUS = (1, 3), (2, 13)
+_DLPACK_UINT = 1
+#: Each type's DLPack code and width.
+_DLPACK_TYPES = {
+    **{f"int{bits}": (0, bits) for bits in (8, 16, 32, 64)},
+    **{f"uint{bits}": (_DLPACK_UINT, bits) for bits in (8, 16, 32, 64)},
+    **{f"float{bits}": (2, bits) for bits in (16, 32, 64)},
+    "bfloat16": (4, 16),
+    "float8_e4m3fn": (10, 8),
+    "float4_e2m1fn_x2": (17, 8),
+}
+_DLPACK_NAMES = {encoding: name for name, encoding in _DLPACK_TYPES.items()}
+
+
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    """NumPy has no packed pairs, so those are bytes."""
+    if name == "float4_e2m1fn_x2":
+        return np.dtype(np.uint8)
+    if hasattr(np, name):
+        return np.dtype(name)
+    # This import takes longer than all the others together.
+    import ml_dtypes
+
+    dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
+    return dtype
+
+
+class Library:
+    """NumPy, and the base of the others. Types go by their NumPy names."""
+
+    name = "numpy"
+    #: A namespace with NumPy's functions.
+    xp: Any = np
+
+    def adopt(self, array: Array, name: str, is_written: bool = False) -> Array:
+        """What the other methods take in place of a caller's array."""
+        if not isinstance(array, np.ndarray):
+            dtype = numpy_dtype(_describe(array, name)[1])
+            raw = _native.reinterpret(
+                _capsule(array, name), name, _DLPACK_UINT, is_written
+            )
+            return np.from_dlpack(raw).view(dtype)
+        if is_written and not array.flags.writeable:
+            raise ValueError(f"expected {name} to be writable, but it is read-only")
+        return np.asarray(array)
+
+    def present(self, array: Array) -> Array:
+        """The inverse of `adopt`."""
+        return array
+
+    def inspect(self, array: Array, name: str) -> tuple[Shape, str, int]:
+        """The shape, type and place."""
+        return array.shape, str(array.dtype), HOST
+
+    def empty(self, shape: Shape, dtype: str, place: int) -> Array:
+        return np.empty(shape, numpy_dtype(dtype))
+
+    def to_numpy(self, array: Array) -> Any:
+        """A view of an array on the host."""
+        return array
+
+    def from_numpy(self, array: Any) -> Array:
+        return array
+
+    def launch(
+        self, function: _native.Function, arguments: tuple[Any, ...], place: int
+    ) -> None:
+        """Starts a function on arrays that are on a GPU."""
+        raise NotImplementedError
+
+    def is_traced(self, array: Array) -> bool:
+        """Whether a graph is being recorded, rather than run."""
+        return False
+
+    def trace(self, op: str, groups: Any, *options: Any) -> list[Array]:
+        """Records an op in that graph."""
+        raise NotImplementedError
+
+    def pad(self, array: Array, rows: int, columns: int) -> Array:
+        widths = [(0, 0)] * (array.ndim - 2) + [(0, rows), (0, columns)]
+        return self.xp.pad(array, widths)
+
+    def swap_axes(self, array: Array, first: int, second: int) -> Array:
+        """The result is a dense copy."""
+        swapped = self.xp.swapaxes(array, first, second)
+        return swapped.flatten().reshape(swapped.shape)
+
+    def cast(self, array: Array, dtype: str) -> Array:
+        with np.errstate(over="ignore"):
+            return array.astype(numpy_dtype(dtype))
+
+    def silu(self, array: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return array / (1 + self.xp.exp(-array))
+
+
+NUMPY = Library()
+
+
+def _capsule(array: Array, name: str) -> Any:
+    try:
+        try:
+            return array.__dlpack__(max_version=(1, 1))
+        except TypeError:
+            return array.__dlpack__()
+    except BufferError as error:
+        raise TypeError(f"cannot read {name} through DLPack: {error}") from error
+
+
+def _describe(array: Array, name: str) -> tuple[Shape, str]:
+    shape, code, bits = _native.describe(_capsule(array, name), name)
+    if (code, bits) not in _DLPACK_NAMES:
+        raise TypeError(f"{name} has an unsupported dtype: DLPack's {code, bits}")
+    return shape, _DLPACK_NAMES[code, bits]
+
+
+class _OtherOnHost(Library):
+    """Its arrays are seen through NumPy."""
+
+    def __init__(self, namespace: ModuleType) -> None:
+        self.name, self._namespace = namespace.__name__, namespace
+
+    def present(self, array: Array) -> Array:
+        raw, code = array.view(f"u{array.itemsize}"), _DLPACK_TYPES[str(array.dtype)][0]
+        return self._namespace.from_dlpack(_native.reinterpret(raw, "", code, False))
+
+
+class _OtherOnGpu(Library):
+    """DLPack cannot name a current stream, so calls finish before they return."""
+
+    def __init__(self, namespace: ModuleType | None) -> None:
+        self.name = namespace.__name__ if namespace else "DLPack"
+        self._namespace = namespace
+
+    @property
+    def xp(self) -> Any:
+        if not hasattr(self._namespace, "pad"):
+            raise TypeError(
+                f"{self.name} arrays on a GPU need blocked scales and no global_scale"
+            )
+        return self._namespace
+
+    def adopt(self, array: Array, name: str, is_written: bool = False) -> Array:
+        return array
+
+    def inspect(self, array: Array, name: str) -> tuple[Shape, str, int]:
+        return *_describe(array, name), array.__dlpack_device__()[1]
+
+    def empty(self, shape: Shape, dtype: str, place: int) -> Array:
+        array = _devices.gpu(place).allocate(shape, *_DLPACK_TYPES[dtype])
+        return self._namespace.from_dlpack(array) if self._namespace else array
+
+    def launch(
+        self, function: _native.Function, arguments: tuple[Any, ...], place: int
+    ) -> None:
+        workspaces = []
+
+        def held(*request: Any) -> Array:
+            workspaces.append(self.empty(*request))
+            return workspaces[-1]
+
+        gpu = _devices.gpu(place)
+        function.launch(gpu, _export(arguments, 0), 0, held)
+        gpu.synchronize()
+
+
+class _CuPy(_OtherOnGpu):
+    def empty(self, shape: Shape, dtype: str, place: int) -> Array:
+        with self.xp.cuda.Device(place):
+            return self.xp.empty(shape, numpy_dtype(dtype))
+
+    def launch(
+        self, function: _native.Function, arguments: tuple[Any, ...], place: int
+    ) -> None:
+        with self.xp.cuda.Device(place):
+            stream = self.xp.cuda.get_current_stream().ptr
+            exported = _export(arguments, stream)
+            function.launch(_devices.gpu(place), exported, stream, self.empty)
+
+
+def _export(arguments: tuple[Any, ...], stream: int) -> tuple[Any, ...]:
+    # DLPack's number for the default stream is 1.
+    return tuple(
+        x if isinstance(x, int) else x.__dlpack__(stream=stream or 1) for x in arguments
+    )
+
+
+@functools.cache
+def _other(namespace: ModuleType | None, is_on_gpu: bool) -> Library:
+    if not is_on_gpu:
+        return NUMPY if namespace in (None, np) else _OtherOnHost(namespace)
+    is_cupy = namespace and namespace.__name__ == "cupy"
+    return _CuPy(namespace) if is_cupy else _OtherOnGpu(namespace)
+
+
+def library_of(array: Array, name: str) -> Library:
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(array, torch.Tensor):
+        import nvfp4.torch
+
+        return nvfp4.torch._LIBRARY
+    if isinstance(array, np.ndarray):
+        return NUMPY
+    if not hasattr(array, "__dlpack__") or not hasattr(array, "__dlpack_device__"):
+        raise TypeError(
+            f"expected {name} to be a NumPy or DLPack array, "
+            f"but got {type(array).__name__}"
+        )
+    kind = array.__dlpack_device__()[0]
+    if kind not in _DLPACK_HOSTS + _DLPACK_GPUS:
+        raise ValueError(
+            f"expected {name} to be on the CPU or a CUDA device, "
+            f"but its DLPack device type is {int(kind)}"
+        )
+    if hasattr(array, "__array_namespace__"):
+        namespace = array.__array_namespace__()
+    else:
+        namespace = sys.modules.get(type(array).__module__.partition(".")[0])
+    usable = namespace if hasattr(namespace, "from_dlpack") else None
+    return _other(usable, kind in _DLPACK_GPUS)
+
+
+#: A library, and the place of an array.
+Home: TypeAlias = tuple[Library, int]
+
+
+def check_home(name: str, home: Home, wanted: Home) -> None:
+    if home[1] != wanted[1]:
+        raise ValueError(
+            f"expected {name} to be on {_devices.describe(wanted[1])}, like the "
+            f"other arrays, but its device is {_devices.describe(home[1])}"
+        )
+    if home[0] is not wanted[0]:
+        raise TypeError(
+            f"expected {name} to be a {wanted[0].name} array, like the others, "
+            f"but got a {home[0].name} one"
+        )
+
+
+def take(
+    array: Array,
+    name: str,
+    dtypes: tuple[str, ...],
+    wanted: Home | None = None,
+    is_written: bool = False,
+) -> tuple[Array, Shape, str, Home]:
+    """Checks an argument. Returns it adopted, with its shape, type and home."""
+    library = library_of(array, name)
+    array = library.adopt(array, name, is_written)
+    shape, dtype, place = library.inspect(array, name)
+    if dtype not in dtypes:
+        raise TypeError(
+            f"expected {name} to have dtype {' or '.join(dtypes)}, but got {dtype}"
+        )
+    home = library, place
+    if wanted is not None:
+        check_home(name, home, wanted)
+    return array, shape, dtype, home

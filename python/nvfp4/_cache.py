@@ -1,0 +1,66 @@
+"""Keeps compiled programs on disk, for any number of processes.
+
+An entry is the SHA-256 of its contents, and then those. Its name is the hash of
+all that went into it, so an entry never changes its meaning.
+"""
+
+import contextlib
+import fcntl
+import hashlib
+import os
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+
+def _directory() -> Path:
+    if chosen := os.environ.get("NVFP4_CACHE_DIR"):
+        return Path(chosen)
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(home, "nvfp4", "kernels")
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        entry = path.read_bytes()
+    except OSError:
+        return None
+    digest, contents = entry[:32], entry[32:]
+    return contents if hashlib.sha256(contents).digest() == digest else None
+
+
+def _write(path: Path, contents: bytes) -> None:
+    partial = path.with_suffix(f".{os.urandom(8).hex()}.partial")
+    try:
+        partial.write_bytes(hashlib.sha256(contents).digest() + contents)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def find_or_build(key: object, build: Callable[[], bytes]) -> bytes:
+    """The stored result of `build`, which `repr(key)` must determine."""
+    path = _directory() / hashlib.sha256(repr(key).encode()).hexdigest()
+    if contents := _read(path):
+        return contents
+    with contextlib.ExitStack() as held:
+        # The lock only saves others from doing the same work.
+        with contextlib.suppress(OSError):
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock = held.enter_context(path.with_suffix(".lock").open("a"))
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            # Closing would not release it if we were forked meanwhile.
+            held.callback(fcntl.flock, lock, fcntl.LOCK_UN)
+        if contents := _read(path):
+            return contents
+        contents = build()
+        try:
+            _write(path, contents)
+        except OSError as error:
+            warnings.warn(
+                f"cannot cache kernels in {path.parent} ({error.strerror}); "
+                "set NVFP4_CACHE_DIR to a writable directory",
+                RuntimeWarning,
+                stacklevel=1,
+            )
+        return contents

@@ -1,0 +1,148 @@
+# RUN: %with_torch %pytest %s
+"""Arrays in device memory, with the simulator as the CUDA driver."""
+
+import ctypes
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import nvfp4
+import nvfp4_reference as reference
+import pytest
+import torch
+from cuda_driver import Buffer, Driver
+from nvfp4._installation import SIMULATOR
+from simulated_cuda import cuda_tensor
+
+N, K = 72, 160
+os.environ["NVFP4_DRIVER"] = str(SIMULATOR)
+DRIVER = Driver(str(SIMULATOR))
+
+
+def upload(array):
+    dtype = getattr(torch, array.dtype.name)
+    return cuda_tensor(Buffer(DRIVER, array).address, array.shape, dtype)
+
+
+def download(tensor):
+    array = np.empty(tensor.shape, str(tensor.dtype).removeprefix("torch."))
+    address, size = ctypes.c_uint64(tensor.data_ptr()), ctypes.c_size_t(array.nbytes)
+    DRIVER.call("cuMemcpyDtoH_v2", array.ctypes, address, size)
+    return array
+
+
+@pytest.fixture(autouse=True)
+def allocations(monkeypatch):
+    """Stands in for PyTorch's allocator and its current stream."""
+    shapes, real = [], torch.empty
+
+    def empty(*shape, dtype, device):
+        if device != 0:
+            return real(*shape, dtype=dtype, device=device)
+        shapes.append(shape)
+        return upload(np.ones(shape, str(dtype).removeprefix("torch.")))
+
+    monkeypatch.setattr(torch, "empty", empty)
+    monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda device: 0)
+    return shapes
+
+
+def test_only_the_result_is_allocated(draw, assert_close, allocations):
+    (a, x), (b, y) = draw(5, K, upload), draw(N, K, upload)
+    result = nvfp4.matmul(a, b)
+    assert result.is_cuda
+    assert allocations == [(5, N)]
+    assert_close(download(result), reference.matmul(x, y))
+
+
+def test_the_current_stream_is_used(draw, monkeypatch):
+    a, b = draw(5, K, upload)[0], draw(N, K, upload)[0]
+    stream = ctypes.c_void_p()
+    DRIVER.call("cuStreamCreate", ctypes.byref(stream), 0)
+    monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda _: stream.value)
+    nvfp4.matmul(a, b)
+    DRIVER.call("cuStreamDestroy_v2", stream)
+    with pytest.raises(RuntimeError, match="CUDA_ERROR_INVALID_HANDLE"):
+        nvfp4.matmul(a, b)
+
+
+def test_a_thread_keeps_its_context(draw, assert_close):
+    (a, x), (b, y) = draw(5, K, upload), draw(N, K, upload)
+    out, context = upload(np.zeros((5, N), np.float16)), ctypes.c_void_p()
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(nvfp4.matmul, a, b, out=out).result()
+        pool.submit(DRIVER.call, "cuCtxGetCurrent", ctypes.byref(context)).result()
+    assert context.value is None
+    assert_close(download(out), reference.matmul(x, y))
+
+
+def test_the_workspace_comes_from_pytorch(draw, assert_close, allocations):
+    source = (Path(__file__).parent / "Inputs" / "layers.mlir").read_text()
+    x, out = draw(8, 64)[1], upload(np.zeros((8, 8), np.float32))
+    nvfp4.compile(source).gram(upload(x.packed), upload(x.scales), out)
+    assert allocations == [(512,)]
+    assert_close(download(out), reference.matmul(x, x))
+
+
+@pytest.mark.parametrize(
+    ("offset", "strides", "message"),
+    [
+        (1, None, "lhs values to have an address aligned to 16"),
+        (0, (K // 2 + 1, 1), "lhs values to have a stride that is a multiple of 16"),
+        (0, (K, 2), "lhs to have stride 1 in dimension 1, but got 2"),
+    ],
+)
+def test_layouts_are_refused_rather_than_copied(draw, offset, strides, message):
+    a, b = draw(5, K, upload)[0], draw(N, K, upload)[0]
+    view = cuda_tensor(a.values.data_ptr() + offset, (5, K // 2), torch.uint8, strides)
+    with pytest.raises(ValueError, match=message):
+        nvfp4.matmul(nvfp4.QuantizedTensor(view, a.scales), b)
+
+
+def test_devices_must_agree(draw):
+    a, b = draw(5, K, upload)[0], draw(N, K, torch.from_numpy)[0]
+    with pytest.raises(ValueError, match="rhs to be on cuda:0"):
+        nvfp4.matmul(a, b)
+    with pytest.raises(ValueError, match="out to be on cuda:0"):
+        nvfp4.matmul(a, a, out=torch.zeros(5, 5))
+    with pytest.raises(ValueError, match="device='sim' takes arrays on the CPU"):
+        nvfp4.matmul(a, a, device="sim")
+    with pytest.raises(RuntimeError, match="it is sm_100a, but the target is sm_103a"):
+        nvfp4.matmul(a, a, target="sm_103a")
+
+
+def test_a_tensor_that_has_moved(draw):
+    a, b = draw(5, K, upload)[0], draw(N, K, upload)[0]
+    torch.utils.swap_tensors(b.values, torch.zeros(N, K // 2, dtype=torch.uint8))
+    with pytest.raises(ValueError, match="rhs to be on device cuda:0"):
+        nvfp4.matmul(a, b)
+
+
+class Bare:
+    """Offers DLPack and nothing else."""
+
+    def __init__(self, array):
+        self.tensor = upload(array)
+
+    def __dlpack__(self, **options):
+        return torch.utils.dlpack.to_dlpack(self.tensor)
+
+    def __dlpack_device__(self):
+        return 2, 0
+
+
+def test_other_libraries(draw, assert_close):
+    (a, x), (b, y) = draw(5, K, Bare), draw(N, K, Bare)
+    result = nvfp4.matmul(a, b)
+    assert result.__dlpack_device__() == (2, 0)
+    capsule, pointer = result.__dlpack__(), ctypes.pythonapi.PyCapsule_GetPointer
+    pointer.restype = ctypes.POINTER(ctypes.c_uint64)
+    address = pointer(ctypes.py_object(capsule), b"dltensor")[0]
+    actual = download(cuda_tensor(address, (5, N), torch.float16))
+    assert_close(actual, reference.matmul(x, y))
+
+
+def test_host_arrays_are_copied_to_the_gpu(draw, assert_close):
+    (a, x), (b, y) = draw(5, K), draw(N, K)
+    assert_close(nvfp4.matmul(a, b, device="gpu"), reference.matmul(x, y))

@@ -1,0 +1,83 @@
+# RUN: %pytest %s
+"""`compile`, and the functions that it returns."""
+
+from pathlib import Path
+
+import numpy as np
+import nvfp4
+import nvfp4_reference as reference
+import pytest
+
+LAYERS = (Path(__file__).parent / "Inputs" / "layers.mlir").read_text()
+
+
+@pytest.fixture(scope="module")
+def program(device):
+    return nvfp4.compile(LAYERS, device=device)
+
+
+def test_names(program):
+    assert sorted(program) == ["expand", "gram", "linear"]
+    assert program.linear is program["linear"]
+    assert repr(program.linear) == "linear(lhs, lhs_scales, rhs, rhs_scales, out)"
+    with pytest.raises(AttributeError, match="no function 'missing'"):
+        program.missing()
+
+
+def test_an_explicit_layout(program, draw, assert_close):
+    (a, x), (b, y) = draw(5, 64), draw(9, 64)
+    out = np.empty((5, 9), np.float32)
+    program.linear(a.values, a.scales, b.values, b.scales, out)
+    assert_close(out, reference.matmul(x, y))
+
+
+def test_tensors_and_a_workspace(program, draw, assert_close):
+    x, out = draw(8, 64)[1], np.empty((8, 8), np.float32)
+    program.gram(x.packed, x.scales, out)
+    assert_close(out, reference.matmul(x, x))
+
+
+def test_a_scalar_and_a_partial_write(program, draw):
+    (a, x), out = draw(5, 64), np.full((9, 64), 7, np.float32)
+    program.expand(a.values, a.scales, np.int32(5), out)
+    assert (out[:5] == x.values()).all()
+    assert (out[5:] == 7).all()
+    with pytest.raises(TypeError, match="arg2 to be an integer"):
+        program.expand(a.values, a.scales, 5.0, out)
+    with pytest.raises(ValueError, match="arg2 to fit in index"):
+        program.expand(a.values, a.scales, 2**63, out)
+
+
+def test_wrong_arrays(program, draw):
+    a, out = draw(5, 64)[0], np.full((5, 5), 7, np.float32)
+    good = [a.values, a.scales, a.values, a.scales, out]
+    for position, bad, error, message in [
+        (0, a.values[:, :16], ValueError, "lhs to have size 32 in dimension 1"),
+        (1, a.scales[0], ValueError, "lhs_scales to have rank 5, but got 4"),
+        (2, a.values[:4], ValueError, "outs to have size 4 in dimension 1"),
+        (3, 1, TypeError, "rhs_scales to be a NumPy or DLPack array"),
+        (4, out.view(np.int32), TypeError, "out to have dtype float32"),
+    ]:
+        with pytest.raises(error, match=message):
+            program.linear(*good[:position], bad, *good[position + 1 :])
+    with pytest.raises(TypeError, match="takes 5 arguments, but got 4"):
+        program.linear(*good[:4])
+    assert (out == 7).all()
+
+
+@pytest.mark.parametrize(
+    ("source", "error", "message"),
+    [
+        ("\nfunc.func @f( {", ValueError, "<source>:2:.* error: expected"),
+        (b"\xff\x00", ValueError, "error"),
+        (LAYERS.replace("x32xi8", "x32xi16"), ValueError, "lhs values to have"),
+        (Path("layers.mlir"), TypeError, "source to be str or bytes"),
+        # MLIR's parser runs out of stack.
+        ("#a = " + "[" * 10**6, RuntimeError, "worker process died"),
+    ],
+    ids=["syntax", "binary", "verifier", "path", "crash"],
+)
+def test_bad_source(source, error, message):
+    with pytest.raises(error, match=message):
+        nvfp4.compile(source)
+    assert list(nvfp4.compile("func.func @f() { return }")) == ["f"]

@@ -1,0 +1,14 @@
+"""CUDA tensors without a GPU, for when NVFP4_DRIVER names the simulator."""
+
+import torch
+
+
+def cuda_tensor(address, shape, dtype, strides=None):
+    """PyTorch can describe this tensor, but cannot compute on it."""
+    like = torch.empty(shape, dtype=dtype, device="meta")
+    device = torch.device("cuda:0")
+    storage = torch._C._construct_storage_from_data_pointer(address, device, 2**40)
+    layout = {"size": shape, "stride": strides or like.stride(), "storage_offset": 0}
+    return torch._C._construct_CUDA_Tensor_From_Storage_And_Metadata(
+        {"dtype": dtype, **layout}, storage
+    )
