@@ -138,3 +138,20 @@ func.func @two_targets(%a: !values, %s: !scales, %c: memref<?x?xf16>) {
       outs(%c : memref<?x?xf16>) {schedule = #nvfp4.schedule<target = "sm_103a">}
   return
 }
+
+// -----
+
+!values = memref<?x?xi8>
+!scales = memref<?x?x32x4x4xf8E4M3FN>
+
+module {
+  // expected-note @+1 {{the nested module}}
+  module @inner {
+    func.func @nested(%a: !values, %s: !scales, %c: memref<?x?xf16>) {
+      // expected-error @+1 {{is in a nested module, which cannot name the kernels}}
+      nvfp4.matmul lhs(%a, %s : !values, !scales) rhs(%a, %s : !values, !scales)
+          outs(%c : memref<?x?xf16>) {schedule = #nvfp4.schedule<target = "sm_100a">}
+      return
+    }
+  }
+}

@@ -21,6 +21,9 @@ class KernelModule {
 public:
   explicit KernelModule(ModuleOp host);
 
+  /// Fails if `op` is in a nested module, from which no symbol names a kernel.
+  LogicalResult verifyCanLaunch(Operation *op);
+
   /// Adds `kernel`, unless an equal one was added before, and returns the
   /// symbol to launch. Fails if the other kernels have another target.
   FailureOr<SymbolRefAttr> insert(OwningOpRef<nvtile::KernelOp> kernel);

@@ -125,7 +125,8 @@ struct OutlineConversionsPass
     const Target *gpu = selectTarget(getOperation(), target);
     KernelModule kernels(getOperation());
     if (!gpu || !llvm::all_of(ops, [&](ConversionOpInterface op) {
-          return succeeded(outline(op, Schedule(*gpu), kernels));
+          return succeeded(kernels.verifyCanLaunch(op)) &&
+                 succeeded(outline(op, Schedule(*gpu), kernels));
         }))
       signalPassFailure();
   }

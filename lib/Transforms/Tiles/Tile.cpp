@@ -174,7 +174,7 @@ struct TilePass : nvfp4::impl::TilePassBase<TilePass> {
   void runOnOperation() override {
     KernelModule kernels(getOperation());
     for (MatmulOpInterface op : collect<MatmulOpInterface>(getOperation()))
-      if (failed(tile(op, kernels)))
+      if (failed(kernels.verifyCanLaunch(op)) || failed(tile(op, kernels)))
         return signalPassFailure();
   }
 

@@ -44,6 +44,17 @@ KernelModule::KernelModule(ModuleOp host) : host(host) {
   }
 }
 
+LogicalResult KernelModule::verifyCanLaunch(Operation *op) {
+  Operation *scope = SymbolTable::getNearestSymbolTable(op);
+  if (scope == host)
+    return success();
+  InFlightDiagnostic error = op->emitOpError(
+      "is in a nested module, which cannot name the kernels of the module "
+      "being lowered; move its function out, or lower that module itself");
+  error.attachNote(scope->getLoc()) << "the nested module";
+  return error;
+}
+
 static bool haveEqualBodies(KernelOp a, KernelOp b) {
   return a.getProblems() == b.getProblems() &&
          OperationEquivalence::isRegionEquivalentTo(
