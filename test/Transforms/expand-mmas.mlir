@@ -128,3 +128,41 @@ nvtile.kernel @no_address [] #nvfp4.schedule<target = "sm_100a"> {
   // expected-error @+1 {{expected buffers from 'nvtile.view'}}
   nvtile.async_mma %acc, %x scale %s, %x scale %s accumulate %accumulate : !acc, !x, !s, !x, !s
 }
+
+// -----
+
+!x = memref<128x256xf4E2M1FN, 3>
+!s = memref<128x16xf8E4M3FN, 3>
+!acc = memref<128x128xf32, 6>
+
+nvtile.kernel @two_depths [] #nvfp4.schedule<target = "sm_100a"> {
+  %at, %depth, %accumulate = "test.inputs"() : () -> (i32, index, i1)
+  %x = nvtile.view %at : !x
+  %s = nvtile.view %at : !s
+  %acc = nvtile.view %at : !acc
+  // expected-note @+1 {{the first MMA}}
+  nvtile.async_mma %acc, %x scale %s, %x scale %s accumulate %accumulate : !acc, !x, !s, !x, !s
+  // expected-error @+1 {{expected the shape, depth and pairing of the block's first MMA}}
+  nvtile.async_mma %acc, %x scale %s, %x scale %s depth %depth accumulate %accumulate : !acc, !x, !s, !x, !s
+}
+
+// -----
+
+!x = memref<128x256xf4E2M1FN, 3>
+!s = memref<128x16xf8E4M3FN, 3>
+!acc = memref<128x128xf32, 6>
+
+nvtile.kernel @two_shapes [] #nvfp4.schedule<target = "sm_100a"> {
+  %at, %depth, %accumulate = "test.inputs"() : () -> (i32, index, i1)
+  %x = nvtile.view %at : !x
+  %s = nvtile.view %at : !s
+  %acc = nvtile.view %at : !acc
+  // expected-note @+1 {{the first MMA}}
+  nvtile.async_mma %acc, %x scale %s, %x scale %s accumulate %accumulate : !acc, !x, !s, !x, !s
+  %y = nvtile.view %at : memref<128x512xf4E2M1FN, 3>
+  %sy = nvtile.view %at : memref<128x32xf8E4M3FN, 3>
+  // expected-error @+1 {{expected the shape, depth and pairing of the block's first MMA}}
+  nvtile.async_mma %acc, %y scale %sy, %y scale %sy accumulate %accumulate
+      : !acc, memref<128x512xf4E2M1FN, 3>, memref<128x32xf8E4M3FN, 3>,
+        memref<128x512xf4E2M1FN, 3>, memref<128x32xf8E4M3FN, 3>
+}

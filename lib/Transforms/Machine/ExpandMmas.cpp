@@ -20,6 +20,18 @@ static int64_t getAtomsPerStep(Value scales) {
   return cast<MemRefType>(scales.getType()).getDimSize(0) / kAtomRows;
 }
 
+/// The MMAs of a block take their steps together.
+static LogicalResult verifySameSteps(AsyncMmaOp mma, AsyncMmaOp first) {
+  if (mma.getLhs().getType() == first.getLhs().getType() &&
+      mma.getRhs().getType() == first.getRhs().getType() &&
+      mma.getDepth() == first.getDepth() && mma.getPair() == first.getPair())
+    return success();
+  InFlightDiagnostic error = mma.emitOpError(
+      "expected the shape, depth and pairing of the block's first MMA");
+  error.attachNote(first.getLoc()) << "the first MMA";
+  return error;
+}
+
 namespace {
 /// Expands the MMAs of one block, which have the same shape and depth.
 class MmaExpander {
@@ -164,9 +176,11 @@ struct ExpandMmasPass : nvfp4::impl::ExpandMmasPassBase<ExpandMmasPass> {
   void runOnOperation() override {
     llvm::MapVector<Block *, SmallVector<AsyncMmaOp>> blocks;
     for (AsyncMmaOp mma : collect<AsyncMmaOp>(getOperation())) {
-      if (failed(verifyBuffersArePlaced(mma, mma.getOperands())))
+      SmallVector<AsyncMmaOp> &mmas = blocks[mma->getBlock()];
+      mmas.push_back(mma);
+      if (failed(verifyBuffersArePlaced(mma, mma.getOperands())) ||
+          failed(verifySameSteps(mma, mmas.front())))
         return signalPassFailure();
-      blocks[mma->getBlock()].push_back(mma);
     }
     for (auto &[block, mmas] : blocks) {
       MmaExpander(mmas).expand();
