@@ -15,7 +15,8 @@
 // CHECK:       nvtile.role "mma"
 // CHECK-NEXT:    nvtile.barrier.wait %[[READY]] parity %c0_i32
 // CHECK-NEXT:    nvtile.fence tmem_after_sync
-// CHECK-NEXT:    %[[BASE:.*]] = nvtile.shared.load %[[SLOT]]
+// CHECK-NEXT:    %[[LOADED:.*]] = nvtile.shared.load %[[SLOT]]
+// CHECK-NEXT:    %[[BASE:.*]] = gpu.subgroup_broadcast %[[LOADED]]
 // CHECK-NEXT:    %[[SCALES:.*]] = arith.addi %[[BASE]], %c128_i32
 // CHECK-NEXT:    "test.multiply"(%[[BASE]], %[[SCALES]])
 // CHECK-NEXT:  }
@@ -45,6 +46,7 @@ nvtile.kernel @one_cta [] #nvfp4.schedule<target = "sm_100a", tmem_columns = 256
 // CHECK-NEXT:    nvtile.barrier.arrive remote %[[PEERS]]
 // CHECK:       nvtile.role "load"
 // CHECK-NEXT:    nvtile.barrier.wait %[[READY]]
+// CHECK-NEXT:    "test.load"
 // CHECK:       nvtile.sync cluster{{$}}
 // CHECK:         nvtile.tmem.free pair 512
 nvtile.kernel @pair [] #nvfp4.schedule<target = "sm_100a", cta_group = 2, late_alloc = false> {

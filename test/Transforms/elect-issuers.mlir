@@ -19,6 +19,22 @@ nvtile.kernel @roles [] #nvfp4.schedule<target = "sm_100a"> {
     }
   }
 
+  // A broadcast takes the whole warp, so the warp stays together in the loop.
+  // CHECK-LABEL: nvtile.role "uniform"
+  // CHECK-NEXT:    gpu.subgroup_broadcast
+  // CHECK-NEXT:    scf.for
+  // CHECK-NEXT:      nvtile.barrier.wait
+  // CHECK-NEXT:      %[[ONE:.*]] = nvtile.elect
+  // CHECK-NEXT:      scf.if %[[ONE]]
+  // CHECK-NEXT:        nvtile.tcgen05.commit
+  nvtile.role "uniform" warps 5 to 6 {
+    %same = gpu.subgroup_broadcast %at, first_active_lane : i32
+    scf.for %k = %i to %i step %i {
+      nvtile.barrier.wait %same parity %at
+      nvtile.tcgen05.commit %same
+    }
+  }
+
   // Every thread reads tensor memory. Arithmetic does not end a run, but a wait does.
   // CHECK-LABEL: nvtile.role "together"
   // CHECK-NEXT:    scf.for

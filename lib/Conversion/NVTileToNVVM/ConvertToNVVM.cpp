@@ -29,32 +29,33 @@ using NVVM::NVVMDialect;
 
 /// Turns each role into a branch on the warp's number. Neighbouring roles on
 /// different warps exclude each other, which ptxas must see in order to keep
-/// their state in uniform registers.
+/// their state in uniform registers. The long roles come last, so chains of
+/// branches grow from there.
 static void branchToRoles(KernelOp kernel, IRRewriter &b) {
   b.setInsertionPointToStart(kernel.getBody());
   Value warp = gpu::SubgroupIdOp::create(b, kernel.getLoc(), IntegerAttr());
   uint64_t taken = 0;
-  scf::IfOp chain, last;
-  for (RoleOp role : llvm::make_early_inc_range(kernel.getOps<RoleOp>())) {
-    uint64_t warps = llvm::maskTrailingOnes<uint64_t>(role.getNumWarps())
-                     << role.getBegin();
-    bool extends = chain && role->getPrevNode() == chain && !(taken & warps);
-    if (extends) {
-      b.createBlock(&last.getElseRegion());
-      b.setInsertionPoint(scf::YieldOp::create(b, role.getLoc()));
-    } else {
-      b.setInsertionPoint(role);
-    }
+  scf::IfOp chain;
+  auto roles = llvm::to_vector(kernel.getOps<RoleOp>());
+  for (RoleOp role : llvm::reverse(roles)) {
     Location loc = role.getLoc();
+    b.setInsertionPointAfterValue(warp);
     Value begin = arith::ConstantIndexOp::create(b, loc, role.getBegin());
     Value count = arith::ConstantIndexOp::create(b, loc, role.getNumWarps());
     Value isInRole = arith::CmpIOp::create(
         b, loc, arith::CmpIPredicate::ult,
         arith::SubIOp::create(b, loc, warp, begin), count);
-    last = scf::IfOp::create(b, loc, isInRole);
-    chain = extends ? chain : last;
+
+    uint64_t warps = llvm::maskTrailingOnes<uint64_t>(role.getNumWarps())
+                     << role.getBegin();
+    bool extends = chain && role->getNextNode() == chain && !(taken & warps);
+    b.setInsertionPoint(role);
+    auto branch = scf::IfOp::create(b, loc, isInRole, extends);
+    if (extends)
+      b.moveOpBefore(chain, branch.elseYield());
+    chain = branch;
     taken = (extends ? taken : 0) | warps;
-    b.inlineBlockBefore(role.getBody(), last.thenYield());
+    b.inlineBlockBefore(role.getBody(), branch.thenYield());
     b.eraseOp(role);
   }
 }

@@ -44,14 +44,24 @@ static Value emit(Emitter &e, gpu::GridDimOp, gpu::GridDimOp::Adaptor) {
   return e.create<NVVM::GridDimXOp>(e.i32());
 }
 
+static Value readLane(Emitter &e, Value word, Value lane) {
+  return e.create<NVVM::ShflOp>(e.i32(), e.constant(32, UINT32_MAX), word, lane,
+                                e.constant(32, kWarpSize - 1),
+                                NVVM::ShflKind::idx, UnitAttr());
+}
+
+static Value emit(Emitter &e, gpu::SubgroupBroadcastOp,
+                  gpu::SubgroupBroadcastOp::Adaptor in) {
+  return readLane(e, in.getSrc(),
+                  in.getLane() ? in.getLane() : e.constant(32, 0));
+}
+
 /// Returns the warp's number. Taking it from lane 0 shows ptxas that it is
 /// uniform, so that roles can keep their state in uniform registers.
 static Value emit(Emitter &e, gpu::SubgroupIdOp, gpu::SubgroupIdOp::Adaptor) {
   Value warp = e.create<LLVM::UDivOp>(e.create<NVVM::ThreadIdXOp>(e.i32()),
                                       e.constant(32, kWarpSize));
-  return e.create<NVVM::ShflOp>(
-      e.i32(), e.constant(32, UINT32_MAX), warp, e.constant(32, 0),
-      e.constant(32, kWarpSize - 1), NVVM::ShflKind::idx, UnitAttr());
+  return readLane(e, warp, e.constant(32, 0));
 }
 
 static Value emit(Emitter &e, ElectOp op, ElectOp::Adaptor) {
@@ -167,7 +177,7 @@ static void emit(Emitter &e, FenceOp op, FenceOp::Adaptor) {
   case FenceKind::AsyncProxy:
     return fenceAsyncProxy(NVVM::SharedSpace::shared_cta);
   case FenceKind::ClusterAsyncProxy:
-    e.create<NVVM::MembarOp>(NVVM::MemScopeKind::CLUSTER);
+    e.create<LLVM::FenceOp>(LLVM::AtomicOrdering::acq_rel, "cluster");
     return fenceAsyncProxy(NVVM::SharedSpace::shared_cluster);
   case FenceKind::Wgmma:
     e.create<NVVM::WgmmaFenceAlignedOp>();
@@ -325,10 +335,10 @@ void nvfp4::populateMachineToNVVMPatterns(const TypeConverter &converter,
                                           RewritePatternSet &patterns) {
   using namespace nvtile;
   addPatterns<TmaWarmOp, gpu::ThreadIdOp, gpu::BlockIdOp, gpu::GridDimOp,
-              gpu::SubgroupIdOp, ElectOp, ParameterOp, SiluOp, SharedBaseOp,
-              MapOp, SharedLoadOp, SharedStoreOp, BarrierInitOp, BarrierWaitOp,
-              BarrierArriveOp, BarrierExpectOp, FenceOp, SyncOp, TmaLoadOp,
-              TmaPrefetchOp, TmemAllocOp, TmemFreeOp, TmemLoadOp, TmemWaitOp,
-              DescriptorOp, CopyScalesOp, MmaStepOp, CommitOp>(converter,
-                                                               patterns);
+              gpu::SubgroupIdOp, gpu::SubgroupBroadcastOp, ElectOp, ParameterOp,
+              SiluOp, SharedBaseOp, MapOp, SharedLoadOp, SharedStoreOp,
+              BarrierInitOp, BarrierWaitOp, BarrierArriveOp, BarrierExpectOp,
+              FenceOp, SyncOp, TmaLoadOp, TmaPrefetchOp, TmemAllocOp,
+              TmemFreeOp, TmemLoadOp, TmemWaitOp, DescriptorOp, CopyScalesOp,
+              MmaStepOp, CommitOp>(converter, patterns);
 }

@@ -4,6 +4,8 @@
 #include "nvfp4/Transforms/Cluster.h"
 #include "nvfp4/Transforms/Passes.h"
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+
 namespace mlir::nvfp4 {
 #define GEN_PASS_DEF_ALLOCATETMEMPASS
 #include "nvfp4/Transforms/Passes.h.inc"
@@ -78,7 +80,13 @@ private:
   void giveAddresses(RoleOp role) {
     b.setInsertionPointToStart(role.getBody());
     BarrierWaitOp::create(b, ready, b.i32(0));
-    Int base = readBase();
+    if (!usesTmem(role))
+      return;
+    // tcgen05 takes addresses from uniform registers. They stay there only if
+    // ptxas sees that every lane has the same.
+    Value loaded = readBase();
+    Int base = b.wrap(gpu::SubgroupBroadcastOp::create(
+        b, loaded, b.i32(0), gpu::BroadcastType::specific_lane));
     for (auto [alloc, offset] : layout.offsets)
       alloc.getAddress().replaceUsesWithIf(base + offset, [&](OpOperand &use) {
         return role->isAncestor(use.getOwner());

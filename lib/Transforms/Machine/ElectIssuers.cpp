@@ -3,6 +3,7 @@
 #include "nvfp4/Transforms/KernelBuilder.h"
 #include "nvfp4/Transforms/Passes.h"
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::nvfp4 {
@@ -30,6 +31,8 @@ enum class Need {
 static Need getNeed(Operation *op) {
   if (op->hasTrait<SingleThread>())
     return Need::OneThread;
+  if (isa<gpu::SubgroupBroadcastOp>(op))
+    return Need::EveryThread;
   if (auto sync = dyn_cast<SyncOp>(op))
     return sync.getKind() == SyncKind::PreviousGrid ? Need::Ordering
                                                     : Need::EveryThread;

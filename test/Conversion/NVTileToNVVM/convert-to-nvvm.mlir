@@ -42,6 +42,31 @@ gpu.module @kernels {
     }
   }
 
+  // No path leads from one of the last two roles to the other, although the first
+  // shares a warp with one of them.
+  // CHECK-LABEL: llvm.func @exclusive_roles(
+  // CHECK:       nvvm.bar.warp.sync
+  // CHECK:       llvm.cond_br %{{.*}}, ^{{.*}}, ^[[OTHERWISE:bb[0-9]+]]
+  // CHECK:       nvvm.griddepcontrol wait
+  // CHECK-NEXT:  llvm.br ^[[END:bb[0-9]+]]
+  // CHECK-NEXT: ^[[OTHERWISE]]: // pred:
+  // CHECK:       %[[SAME:.*]] = nvvm.shfl.sync idx
+  // CHECK:       llvm.inttoptr %[[SAME]]
+  // CHECK:     ^[[END]]:
+  nvtile.kernel @exclusive_roles [] #s attributes {config = #config} {
+    nvtile.role "first" warps 5 to 6 {
+      nvtile.sync warp
+    }
+    nvtile.role "second" warps 4 to 5 {
+      nvtile.sync previous_grid
+    }
+    nvtile.role "third" warps 5 to 6 {
+      %at = nvtile.shared_base
+      %same = gpu.subgroup_broadcast %at, first_active_lane : i32
+      nvtile.barrier.arrive %same
+    }
+  }
+
   // CHECK-LABEL: llvm.func @barriers(
   // CHECK-DAG:   llvm.mlir.addressof @[[$SHARED]]
   // CHECK-DAG:   %[[FOUR:.*]] = llvm.mlir.constant(4 : i32)
@@ -69,7 +94,7 @@ gpu.module @kernels {
   // CHECK-LABEL: llvm.func @ordering(
   // CHECK:       nvvm.fence.mbarrier.init
   // CHECK-NEXT:  nvvm.fence.proxy {kind = #nvvm.proxy_kind<async.shared>, space = #nvvm.shared_space<cta>}
-  // CHECK-NEXT:  nvvm.memory.barrier <cluster>
+  // CHECK-NEXT:  llvm.fence syncscope("cluster") acq_rel
   // CHECK-NEXT:  nvvm.fence.proxy {kind = #nvvm.proxy_kind<async.shared>, space = #nvvm.shared_space<cluster>}
   // CHECK-NEXT:  nvvm.tcgen05.fence <before>
   // CHECK-NEXT:  nvvm.tcgen05.fence <after>
