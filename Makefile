@@ -48,6 +48,7 @@ lint: test-tools
 
 # What can be counted and timed without a GPU.
 bench: test-tools wheel
+	$(PYTHON) benchmarks/schedules.py
 	$(PYTHON) benchmarks/codegen.py
 	$(PYTHON) benchmarks/simulator.py
 	PYTHONPATH=build/torch build/wheel-venv/bin/python benchmarks/python_calls.py
