@@ -65,6 +65,16 @@ def run(options: argparse.Namespace) -> Results:
     return results
 
 
+def load(path: Path) -> Results:
+    try:
+        results: Results = json.loads(path.read_text())
+    except (OSError, ValueError) as error:
+        sys.exit(f"error: {path}: {error}")
+    if not (isinstance(results, dict) and set(results) >= Results.__required_keys__):
+        sys.exit(f"error: {path} was not written by hopper.py --json")
+    return results
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -83,8 +93,7 @@ def main() -> int:
     add_compiler_options(parser)
     options = parser.parse_args()
 
-    results: Results
-    results = json.loads(options.load.read_text()) if options.load else run(options)
+    results = load(options.load) if options.load else run(options)
     print(markdown(results))
     if options.plot:
         plot(results, options.plot)

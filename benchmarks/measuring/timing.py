@@ -13,6 +13,8 @@ from measuring.shapes import floor
 #: A graph's calls add up to at least this many microseconds at the floor, so
 #: that starting the graph costs next to nothing.
 GRAPH_TIME = 1000
+#: No launch is much quicker than this, however small its problem.
+LAUNCH_TIME = 3
 
 
 def use_side_stream() -> None:
@@ -26,7 +28,8 @@ class Graph:
     def __init__(self, problem: Problem, calls: list[Call]) -> None:
         self.problem = problem
         self.calls = calls  # They own the operands.
-        rounds = math.ceil(GRAPH_TIME / floor(problem.benchmark) / len(calls))
+        least = max(floor(problem.benchmark), LAUNCH_TIME)
+        rounds = math.ceil(GRAPH_TIME / least / len(calls))
         self.length = rounds * len(calls)
         self.outputs: list[Tensor] = calls[0]()
         self.first_errors = problem.compare(self.outputs)
