@@ -1,0 +1,39 @@
+// RUN: %opt --nvtile-balance-registers %s | FileCheck %s --implicit-check-not=set_registers
+
+!lhs = vector<8xf16>
+
+// Two sums of 64 take the loader's registers. Its three idle neighbours must give up
+// theirs too, and then skip the loads.
+// CHECK-LABEL: @many_accumulators
+// CHECK:       nvtile.role "load" warps 8 to 12
+// CHECK-NEXT:    nvtile.set_registers 40
+// CHECK:         %[[WARP:.*]] = gpu.subgroup_id
+// CHECK:         %[[LOADS:.*]] = arith.cmpi slt, %[[WARP]], %c9
+// CHECK-NEXT:    scf.if %[[LOADS]]
+// CHECK-NEXT:      nvtile.tma.load
+// CHECK:       nvtile.role "mma" warps 0 to 8
+// CHECK-NEXT:    nvtile.set_registers grow 232
+nvtile.kernel @many_accumulators [] #nvfp4.schedule<target = "sm_90a"> {
+  %map, %i, %at, %acc, %x, %y = "test.inputs"() : () -> (!llvm.ptr, index, i32, vector<64xf32>, !lhs, i64)
+  nvtile.role "load" warps 8 to 9 {
+    nvtile.tma.load %map[%i, %i] into %at signal %at : !llvm.ptr
+  }
+  nvtile.role "mma" warps 0 to 8 {
+    %gate = nvtile.wgmma %acc, %x, %y : vector<64xf32>, !lhs
+    %up = nvtile.wgmma %acc, %x, %y : vector<64xf32>, !lhs
+  }
+}
+
+// Two steps of one sum use the same registers.
+// CHECK-LABEL: @few_accumulators
+// CHECK:       nvtile.role "load" warps 8 to 9
+nvtile.kernel @few_accumulators [] #nvfp4.schedule<target = "sm_90a"> {
+  %map, %i, %at, %acc, %x, %y = "test.inputs"() : () -> (!llvm.ptr, index, i32, vector<64xf32>, !lhs, i64)
+  nvtile.role "load" warps 8 to 9 {
+    nvtile.tma.load %map[%i, %i] into %at signal %at : !llvm.ptr
+  }
+  nvtile.role "mma" warps 0 to 8 {
+    %first = nvtile.wgmma %acc, %x, %y : vector<64xf32>, !lhs
+    %second = nvtile.wgmma %first, %x, %y : vector<64xf32>, !lhs
+  }
+}

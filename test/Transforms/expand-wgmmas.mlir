@@ -1,0 +1,99 @@
+// RUN: %opt --nvtile-expand-wgmmas %s | %in_thread(37) | %fold | FileCheck %s
+
+!x = memref<128x128xf4E2M1FN, 3>
+!sx = memref<128x8xf8E4M3FN, 3>
+!y = memref<16x128xf16, 3>
+!acc = vector<8xf32>
+
+// Thread 37 reads k = 32 to 63 of rows 18 and 19. Rows are 64 bytes long, and the
+// swizzle has moved those values to the front. Their scales are bytes 2 and 3 of
+// the row's word in the atom.
+// CHECK-LABEL: @one_group
+// CHECK-DAG:   nvtile.shared.load %c1152_i32 : vector<4xi32>
+// CHECK-DAG:   nvtile.shared.load %c1216_i32 : vector<4xi32>
+// CHECK-DAG:   nvtile.shared.load %c290_i32 : i16
+// CHECK-DAG:   nvtile.shared.load %c306_i32 : i16
+
+// Both fragments of a word are complete before the fence. Steps are 32 bytes apart,
+// and the fifth starts the second slab, 16 x 128 bytes on.
+// CHECK-COUNT-2: nvtile.unpack_values %{{.*}} : vector<8xf16>
+// CHECK:       %[[FIRST:.*]] = nvtile.pin %{{.*}} : vector<8xf16>
+// CHECK:       %[[SECOND:.*]] = nvtile.pin %{{.*}} : vector<8xf16>
+// CHECK-NEXT:  nvtile.fence wgmma
+// CHECK:       %[[Y:.*]] = nvtile.descriptor wgmma swizzled
+// CHECK:       %[[SUM:.*]] = nvtile.wgmma %{{.*}}, %[[FIRST]], %[[Y]]
+// CHECK:       %[[Y1:.*]] = arith.addi %[[Y]], %c2_i64
+// CHECK:       nvtile.wgmma %[[SUM]], %[[SECOND]], %[[Y1]]
+// CHECK-NEXT:  nvtile.wgmma.commit pending 1
+// CHECK:       arith.addi %[[Y]], %c128_i64
+
+// Nothing is in flight when the sum is used.
+// CHECK:       %[[Y7:.*]] = arith.addi %[[Y]], %c134_i64
+// CHECK:       %[[SUM:.*]] = nvtile.wgmma %{{.*}}, %[[Y7]]
+// CHECK-NEXT:  nvtile.wgmma.commit pending 0
+// CHECK-NEXT:  %[[DONE:.*]] = nvtile.pin %[[SUM]]
+// CHECK-NEXT:  "test.use"(%[[DONE]])
+nvtile.kernel @one_group [] #nvfp4.schedule<target = "sm_90a"> {
+  nvtile.role "mma" warps 0 to 8 {
+    %acc = "test.input"() : () -> !acc
+    %at = arith.constant 0 : i32
+    %x = nvtile.view %at : !x
+    %sx = nvtile.view %at : !sx
+    %y = nvtile.view %at : !y
+    %sum = nvtile.mma %acc, %x scale %sx, %y : !acc, !x, !sx, !y
+    "test.use"(%sum) : (!acc) -> ()
+  }
+}
+
+// Scales past the depth may be NaN, and read as zero.
+// CHECK-LABEL: @tail
+// CHECK:       %[[DEPTH:.*]] = "test.depth"
+// CHECK:       %[[BYTES:.*]] = nvtile.shared.load %c290_i32
+// CHECK:       %[[IS_LIVE:.*]] = arith.cmpi sgt, %[[DEPTH]], %c32
+// CHECK:       %[[LIVE:.*]] = arith.select %[[IS_LIVE]], %[[BYTES]], %c0_i16
+// CHECK:       nvtile.unpack_scales %[[LIVE]]
+nvtile.kernel @tail [] #nvfp4.schedule<target = "sm_90a"> {
+  nvtile.role "mma" warps 0 to 8 {
+    %acc = "test.input"() : () -> !acc
+    %depth = "test.depth"() : () -> index
+    %at = arith.constant 0 : i32
+    %x = nvtile.view %at : !x
+    %sx = nvtile.view %at : !sx
+    %y = nvtile.view %at : !y
+    %sum = nvtile.mma %acc, %x scale %sx, %y depth %depth : !acc, !x, !sx, !y
+    "test.use"(%sum) : (!acc) -> ()
+  }
+}
+
+// Two products share each fence and each wait.
+// CHECK-LABEL:   @gated
+// CHECK:         nvtile.fence wgmma
+// CHECK-COUNT-4: nvtile.wgmma %
+// CHECK-NEXT:    nvtile.wgmma.commit pending 1
+// CHECK:         nvtile.wgmma.commit pending 0
+// CHECK-NOT:     nvtile.wgmma
+nvtile.kernel @gated [] #nvfp4.schedule<target = "sm_90a"> {
+  nvtile.role "mma" warps 0 to 8 {
+    %acc:2, %at:2 = "test.inputs"() : () -> (!acc, !acc, i32, i32)
+    %g = nvtile.view %at#0 : !x
+    %u = nvtile.view %at#1 : !x
+    %s = nvtile.view %at#0 : !sx
+    %y = nvtile.view %at#0 : !y
+    %gate = nvtile.mma %acc#0, %g scale %s, %y : !acc, !x, !sx, !y
+    %up = nvtile.mma %acc#1, %u scale %s, %y : !acc, !x, !sx, !y
+    "test.use"(%gate, %up) : (!acc, !acc) -> ()
+  }
+}
+
+// -----
+
+!x = memref<128x128xf4E2M1FN, 3>
+!sx = memref<128x8xf8E4M3FN, 3>
+!y = memref<16x128xf16, 3>
+!acc = tensor<128x16xf32>
+
+nvtile.kernel @no_fragments [] #nvfp4.schedule<target = "sm_90a"> {
+  %acc, %x, %sx, %y = "test.inputs"() : () -> (!acc, !x, !sx, !y)
+  // expected-error @+1 {{expected fragments as accumulator and buffers as operands}}
+  %sum = nvtile.mma %acc, %x scale %sx, %y : !acc, !x, !sx, !y
+}

@@ -1,0 +1,88 @@
+// RUN: %opt --nvtile-place-fragments %s | %in_cta(1) | %in_thread(37) | %fold \
+// RUN:   | FileCheck %s --check-prefixes=CHECK,SENDER
+// RUN: %opt --nvtile-place-fragments %s | %in_cta(1) | %in_thread(165) | %fold \
+// RUN:   | FileCheck %s --check-prefixes=CHECK,OWNER
+
+!acc = tensor<256x8xf32>
+
+// 256 threads share the tile. Thread 37 has columns 2 and 3 of rows 18 and 19 in each
+// block of 128 rows, and stores them transposed. Decoding left a factor of 128 out.
+// CHECK-LABEL: @two_blocks
+// CHECK-DAG:   %[[ZERO:.*]] = arith.constant dense<0.0{{.*}}> : vector<8xf32>
+// CHECK-DAG:   %[[FACTOR:.*]] = arith.constant dense<1.280000e+02> : vector<8xf32>
+// CHECK:       %[[SUM:.*]] = scf.for {{.*}} iter_args(%{{.*}} = %[[ZERO]]) -> (vector<8xf32>)
+// CHECK:       %[[WHOLE:.*]] = arith.mulf %[[SUM]], %[[FACTOR]]
+// CHECK-NEXT:  %[[OUT:.*]] = arith.truncf %[[WHOLE]] : vector<8xf32> to vector<8xf16>
+// SENDER-NEXT: %[[ROWS:.*]] = vector.shuffle %[[OUT]], %[[OUT]] [0, 2]
+// SENDER-NEXT: nvtile.store_vector %[[ROWS]] to %{{.*}}[%c2, %c18]
+// SENDER-NEXT: %[[ROWS:.*]] = vector.shuffle %[[OUT]], %[[OUT]] [1, 3]
+// SENDER-NEXT: nvtile.store_vector %[[ROWS]] to %{{.*}}[%c3, %c18]
+// SENDER-NEXT: %[[ROWS:.*]] = vector.shuffle %[[OUT]], %[[OUT]] [4, 6]
+// SENDER-NEXT: nvtile.store_vector %[[ROWS]] to %{{.*}}[%c2, %c146]
+// SENDER-NEXT: %[[ROWS:.*]] = vector.shuffle %[[OUT]], %[[OUT]] [5, 7]
+// SENDER-NEXT: nvtile.store_vector %[[ROWS]] to %{{.*}}[%c3, %c146]
+nvtile.kernel @two_blocks [] #nvfp4.schedule<target = "sm_90a", tile = [256, 8, 128]> {
+  nvtile.role "mma" warps 0 to 8 {
+    %c, %i:2 = "test.inputs"() : () -> (memref<?x?xf16>, index, index)
+    %c0 = arith.constant 0 : index
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %i#0 step %i#1 iter_args(%acc = %zero) -> !acc {
+      %next = "test.multiply"(%acc) : (!acc) -> !acc
+      scf.yield %next : !acc
+    }
+    nvtile.store %sum to %c[%c0, %c0] transposed : !acc -> memref<?x?xf16> {
+    ^bb0(%v: f32):
+      %h = arith.truncf %v : f32 to f16
+      nvtile.yield %h : f16
+    }
+  }
+}
+
+// -----
+
+!acc = tensor<128x8xf32>
+
+// CTA 1 owns the rows of threads 128 to 255, and its other threads send theirs to
+// CTA 0. Every thread takes part in the ring.
+// CHECK-LABEL: @split
+// CHECK:       nvtile.ring.create peers k : !nvtile.ring<1 x [memref<128x4xf32, 3>], threads -> threads>
+// CHECK:       %[[PART:.*]] = "test.multiply"
+// CHECK-NEXT:  %{{.*}}, %[[INBOX:.*]] = nvtile.ring.acquire
+// SENDER-NEXT: nvtile.send_chunk %[[PART]] to %[[INBOX]][%c0] in %c0
+// CHECK-NEXT:  nvtile.ring.commit
+// CHECK-NEXT:  %{{.*}}, %[[INBOX:.*]] = nvtile.ring.wait
+// OWNER-NEXT:  %[[OTHER:.*]] = nvtile.read_chunk %[[INBOX]][%c0]
+// OWNER-NEXT:  %[[SUM:.*]] = arith.addf %[[PART]], %[[OTHER]]
+// OWNER:       arith.mulf %[[SUM]]
+// OWNER:       nvtile.store_vector %{{.*}}[%c2, %c82]
+// SENDER-NOT:  nvtile.store_vector
+nvtile.kernel @split [] #nvfp4.schedule<target = "sm_90a", tile = [128, 8, 128], split_k = 2> {
+  nvtile.role "mma" warps 0 to 8 {
+    %c = "test.output"() : () -> memref<?x?xf32>
+    %c0 = arith.constant 0 : index
+    %part = "test.multiply"() : () -> !acc
+    nvtile.store split %part to %c[%c0, %c0] transposed : !acc -> memref<?x?xf32> {
+    ^bb0(%v: f32):
+      nvtile.yield %v : f32
+    }
+  }
+}
+
+// -----
+
+// CHECK-LABEL: @tensor_memory
+// CHECK-NEXT:  "test.multiply"() : () -> tensor<128x128xf32>
+nvtile.kernel @tensor_memory [] #nvfp4.schedule<target = "sm_100a"> {
+  %sum = "test.multiply"() : () -> tensor<128x128xf32>
+}
+
+// -----
+
+nvtile.kernel @not_transposed [] #nvfp4.schedule<target = "sm_90a", tile = [128, 8, 128]> {
+  %sum, %c, %i = "test.inputs"() : () -> (tensor<128x8xf32>, memref<?x?xf32>, index)
+  // expected-error @+1 {{expected to be transposed, as weights are rows}}
+  nvtile.store %sum to %c[%i, %i] : tensor<128x8xf32> -> memref<?x?xf32> {
+  ^bb0(%v: f32):
+    nvtile.yield %v : f32
+  }
+}
