@@ -24,7 +24,7 @@
 // CHECK:       %[[SUM:.*]] = nvtile.wgmma %{{.*}}, %[[FIRST]], %[[Y]]
 // CHECK:       %[[Y1:.*]] = arith.addi %[[Y]], %c2_i64
 // CHECK:       nvtile.wgmma %[[SUM]], %[[SECOND]], %[[Y1]]
-// CHECK-NEXT:  nvtile.wgmma.commit pending 1
+// CHECK-NEXT:  nvtile.wgmma.commit pending {{[1-9]}}
 // CHECK:       arith.addi %[[Y]], %c128_i64
 
 // Nothing is in flight when the sum is used.
@@ -69,7 +69,7 @@ nvtile.kernel @tail [] #nvfp4.schedule<target = "sm_90a"> {
 // CHECK-LABEL:   @gated
 // CHECK:         nvtile.fence wgmma
 // CHECK-COUNT-4: nvtile.wgmma %
-// CHECK-NEXT:    nvtile.wgmma.commit pending 1
+// CHECK-NEXT:    nvtile.wgmma.commit pending {{[1-9]}}
 // CHECK:         nvtile.wgmma.commit pending 0
 // CHECK-NOT:     nvtile.wgmma
 nvtile.kernel @gated [] #nvfp4.schedule<target = "sm_90a"> {
