@@ -29,7 +29,6 @@ if(NVFP4_STATIC_MLIR)
   target_link_options(NVFP4MLIR INTERFACE LINKER:--gc-sections,--strip-all)
 else()
   target_link_libraries(NVFP4MLIR INTERFACE MLIR LLVM)
-  set(NVFP4_EXECUTION_ENGINE MLIRExecutionEngineShared)
 endif()
 
 # Every generated header. Libraries wait for this target.

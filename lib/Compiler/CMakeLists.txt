@@ -15,7 +15,6 @@ nvfp4_add_library(NVFP4Compiler
   Toolchain.cpp
 
   LINK_LIBS
-  ${NVFP4_EXECUTION_ENGINE}
   NVFP4Pipelines
   nvfp4_runtime)
 target_include_directories(NVFP4Compiler PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

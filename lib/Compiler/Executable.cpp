@@ -2,12 +2,14 @@
 
 #include "nvfp4/Compiler/Executable.h"
 #include "HostCode.h"
+#include "nvfp4/Compiler/Object.h"
 #include "nvfp4/Conversion/Host/Passes.h"
 #include "nvfp4/Runtime/ABI.h"
 
 #include "mlir/AsmParser/AsmParser.h"
-#include "mlir/ExecutionEngine/ExecutionEngine.h"
-#include "llvm/Target/TargetMachine.h"
+#include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
+#include "llvm/ExecutionEngine/Orc/LLJIT.h"
+#include "llvm/ExecutionEngine/Orc/Mangling.h"
 
 using namespace mlir;
 using namespace mlir::nvfp4;
@@ -47,22 +49,13 @@ Executable::~Executable() {
     nvfp4_rt_release(static_cast<nvfp4rt::abi::Image *>(image));
 }
 
+/// MLIR's `ExecutionEngine` would map each section by itself, and so sometimes
+/// put the tables out of the code's 2 GB reach. `load` maps them together.
 Expected<std::unique_ptr<Executable>> Executable::jit(ModuleOp module) {
-  std::unique_ptr<llvm::TargetMachine> machine =
-      createHostMachine(module.getLoc());
-  if (!machine)
+  FailureOr<std::string> object = emitObject(module);
+  if (failed(object))
     return llvm::createStringError("cannot generate code for this machine");
-  ExecutionEngineOptions options;
-  options.llvmModuleBuilder = translateHostCode;
-  options.jitCodeGenOptLevel = machine->getOptLevel();
-  options.enableGDBNotificationListener = false;
-  options.enablePerfNotificationListener = false;
-  auto created = ExecutionEngine::create(module, options, std::move(machine));
-  if (!created)
-    return created.takeError();
-  std::shared_ptr<ExecutionEngine> engine = std::move(*created);
-  engine->registerSymbols(getRuntimeSymbols);
-  return create([engine](StringRef name) { return engine->lookup(name); });
+  return load(*object);
 }
 
 Expected<std::unique_ptr<Executable>> Executable::load(StringRef object) {
