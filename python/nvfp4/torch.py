@@ -4,6 +4,7 @@ This is imported when a tensor is first seen. Import it yourself to load an
 exported graph that holds the ops.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,6 +28,11 @@ _PLAIN_TENSORS = Tensor, torch.nn.Parameter
 _HAS_EXCHANGE_API = hasattr(Tensor, "__dlpack_c_exchange_api__")
 
 
+@functools.cache
+def _device(place: int) -> torch.device:
+    return torch.device(f"cuda:{place}" if place != _devices.HOST else "cpu")
+
+
 class _Torch(Library):
     name = "torch"
     xp = torch
@@ -43,8 +49,7 @@ class _Torch(Library):
         return array.shape, _NAMES[array.dtype], array.get_device()
 
     def empty(self, shape: Shape, dtype: str, place: int) -> Tensor:
-        device = "cpu" if place == _devices.HOST else place
-        return torch.empty(*shape, dtype=_DTYPES[dtype], device=device)
+        return torch.empty(*shape, dtype=_DTYPES[dtype], device=_device(place))
 
     def to_numpy(self, array: Tensor) -> Any:
         raw = array.detach().view(_DTYPES[_INTEGERS[array.itemsize]])

@@ -38,7 +38,7 @@ def allocations(monkeypatch):
     shapes, real = [], torch.empty
 
     def empty(*shape, dtype, device):
-        if device != 0:
+        if str(device) != "cuda:0":
             return real(*shape, dtype=dtype, device=device)
         shapes.append(shape)
         return upload(np.ones(shape, str(dtype).removeprefix("torch.")))

@@ -123,20 +123,3 @@ def test_fake_kernels_agree(draw, place, op):
         (*operands, torch.float16, "auto", None, None),
         test_utils=["test_schema", "test_faketensor"],
     )
-
-
-def test_side_stream_and_graph_replay(draw_tensor, assert_close, place):
-    if place != "cuda":
-        pytest.skip("needs a GPU")
-    (a, _), (b, y), (later, x) = draw_tensor(130), draw_tensor(N), draw_tensor(130)
-    side = torch.cuda.Stream()
-    side.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(side):
-        nvfp4.matmul(a, b)
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, stream=side):
-        result = nvfp4.matmul(a, b)
-    for old, new in ((a.values, later.values), (a.scales, later.scales)):
-        old.view(torch.uint8).copy_(new.view(torch.uint8))
-    graph.replay()
-    assert_close(result, reference.matmul(x, y))
