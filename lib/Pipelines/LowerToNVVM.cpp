@@ -40,7 +40,6 @@ static void buildKernelPipeline(OpPassManager &pm) {
 
   // Spell it out for the hardware.
   pm.addPass(createExpandLoadsPass());
-  pm.addPass(createWarmCachePass());
   pm.addPass(createExpandMmasPass());
   pm.addPass(createExpandWgmmasPass());
   pm.addPass(createExpandChunksPass());

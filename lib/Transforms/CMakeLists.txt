@@ -9,7 +9,6 @@ nvfp4_add_library(NVFP4Transforms
   Machine/ExpandMmas.cpp
   Machine/ExpandWgmmas.cpp
   Machine/PackParameters.cpp
-  Machine/WarmCache.cpp
   Rings/AssignCursors.cpp
   Rings/ExpandEpilogue.cpp
   Rings/LowerRings.cpp

@@ -10,7 +10,7 @@
 // CHECK-SAME:      target = "sm_103a", tile = [{{.*}}], stages = 1, cta_group = 1,
 // CHECK-SAME:      split_k = 2, swap = true,
 // CHECK-SAME:      ctas = 8, lhs_cache = evict_first,
-// CHECK-SAME:      dependent_launch = false, warm_stages = 0>
+// CHECK-SAME:      dependent_launch = false>
 // An op with no schedule takes the target of the others.
 // CHECK-NEXT:    nvfp4.matmul {{.*}}target = "sm_103a", tile =
 func.func @keeps_given_fields(%a: !values, %s: !scales, %c: !out) {

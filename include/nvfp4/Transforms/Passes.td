@@ -161,14 +161,6 @@ def ExpandWgmmasPass
   }];
 }
 
-def WarmCachePass
-    : KernelPass<"warm-cache", "Fetch the first weights into L2 early"> {
-  let description = [{
-    A copy of the loops that load prefetches instead. It changes no data, so it
-    need not wait for the previous kernel.
-  }];
-}
-
 def ExpandChunksPass
     : KernelPass<"expand-chunks", "Turn chunks into loads and stores"> {
   let description = [{

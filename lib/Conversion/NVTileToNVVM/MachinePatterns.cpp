@@ -234,12 +234,6 @@ static void emit(Emitter &e, TmaLoadOp op, TmaLoadOp::Adaptor in) {
       /*isCTAOnly=*/false, group, /*predicate=*/Value());
 }
 
-static void emit(Emitter &e, TmaWarmOp, TmaWarmOp::Adaptor in) {
-  e.create<NVVM::CpAsyncBulkTensorPrefetchOp>(
-      in.getMap(), in.getCoordinates(), /*im2colOffsets=*/ValueRange(),
-      NVVM::TMALoadMode::TILE, /*l2CacheHint=*/Value());
-}
-
 static void emit(Emitter &e, TmaPrefetchOp, TmaPrefetchOp::Adaptor in) {
   e.create<NVVM::PrefetchOp>(NVVM::PrefetchCacheLevelAttr(),
                              NVVM::CacheEvictionPriorityAttr(), in.getMap(),
@@ -334,7 +328,7 @@ static void emit(Emitter &e, CommitOp op, CommitOp::Adaptor in) {
 void nvfp4::populateMachineToNVVMPatterns(const TypeConverter &converter,
                                           RewritePatternSet &patterns) {
   using namespace nvtile;
-  addPatterns<TmaWarmOp, gpu::ThreadIdOp, gpu::BlockIdOp, gpu::GridDimOp,
+  addPatterns<gpu::ThreadIdOp, gpu::BlockIdOp, gpu::GridDimOp,
               gpu::SubgroupIdOp, gpu::SubgroupBroadcastOp, ElectOp, ParameterOp,
               SiluOp, SharedBaseOp, MapOp, SharedLoadOp, SharedStoreOp,
               BarrierInitOp, BarrierWaitOp, BarrierArriveOp, BarrierExpectOp,

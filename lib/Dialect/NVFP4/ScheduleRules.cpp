@@ -60,8 +60,7 @@ static LogicalResult verifyValues(const Schedule &s, EmitError emitError) {
       oneOf("tmem_columns", s.tmemColumns, {32, 64, 128, 256, 512}) &&
       oneOf("epilogue_columns", s.epilogueColumns, {8, 16, 32, 64}) &&
       inRange("raster_band", s.rasterBand, 0, 1024) &&
-      inRange("ctas", s.ctas, 0, 65536) &&
-      inRange("warm_stages", s.warmStages, 0, 64));
+      inRange("ctas", s.ctas, 0, 65536));
 }
 
 static LogicalResult verifyTargetHasFields(const Schedule &s,

@@ -68,8 +68,10 @@ static constexpr TargetSpeeds getHopperSpeeds() {
   return speeds;
 }
 
-static constexpr int64_t kHopperTileColumns[] = {8,  16,  32,  48, 64,
-                                                 96, 128, 192, 256};
+static constexpr int64_t kHopperTileColumns[] = {
+    8,   16,  24,  32,  40,  48,  56,  64,  72,  80,  88,
+    96,  104, 112, 120, 128, 136, 144, 152, 160, 168, 176,
+    184, 192, 200, 208, 216, 224, 232, 240, 248, 256};
 static constexpr int64_t kHopperTileDepths[] = {128, 256, 512};
 static constexpr int64_t kHopperClusterExtents[] = {1, 2};
 static constexpr StringLiteral kTcgen05Fields[] = {

@@ -35,19 +35,19 @@ public:
       for (int64_t index : llvm::seq(rows / kTileRowUnit))
         blocks.push_back({mma, index * kTileRowUnit,
                           pin(b.slice(mma.getAcc(), index * size, size))});
-    // Each batch in flight holds its decoded operands in registers.
-    int64_t pending = size * blocks.size() > 64 ? 1 : 3;
 
+    // Loads run one group ahead, since none can move across a wgmma fence.
     int64_t depth = rhsType.getDimSize(1);
+    SmallVector<Rows, 2> next = loadGroup(0);
     for (int64_t k = 0; k < depth; k += kGroupDepth) {
-      for (Block &block : blocks)
-        for (auto [index, row] : llvm::enumerate(block.rows))
-          row = loadRow(block.mma, getFragmentRow(b) + (block.firstRow + index),
-                        k);
+      bool isLastGroup = k + kGroupDepth == depth;
+      SmallVector<Rows, 2> group = next;
+      if (!isLastGroup)
+        next = loadGroup(k + kGroupDepth);
       for (int64_t word : llvm::seq(kWordsPerThread)) {
-        multiplyWord(k, word);
-        bool isLast = k + kGroupDepth == depth && word + 1 == kWordsPerThread;
-        WgmmaCommitOp::create(b, isLast ? 0 : pending);
+        multiplyWord(group, k, word);
+        bool isLast = isLastGroup && word + 1 == kWordsPerThread;
+        WgmmaCommitOp::create(b, /*pending=*/isLast ? 0 : 1);
       }
     }
 
@@ -64,15 +64,15 @@ private:
   /// This thread's part of one group of one row of weights.
   struct Row {
     Value words;
-    std::array<Value, 2> scales;
+    Value scales;
   };
+  using Rows = std::array<Row, 2>;
 
   /// The rows of weights that the threads multiply at once.
   struct Block {
     MmaOp mma;
     int64_t firstRow;
     Value acc;
-    std::array<Row, 2> rows;
   };
 
   Value pin(Value value) { return PinOp::create(b, value.getType(), value); }
@@ -82,10 +82,16 @@ private:
         b, type, b.wrap(getAddress(buffer)) + offset.toInteger(32));
   }
 
-  Row loadRow(MmaOp mma, Int row, int64_t k) {
-    Value words = loadWords(mma.getLhs(), row, k);
-    return {words,
-            decodeScales(b, loadScales(mma, row, k), rhsType.getElementType())};
+  /// Returns this thread's rows of each block.
+  SmallVector<Rows, 2> loadGroup(int64_t k) {
+    return llvm::map_to_vector<2>(blocks, [&](Block &block) {
+      auto loadRow = [&](int64_t index) {
+        Int row = getFragmentRow(b) + (block.firstRow + index);
+        return Row{loadWords(block.mma.getLhs(), row, k),
+                   loadScales(block.mma, row, k)};
+      };
+      return Rows{loadRow(0), loadRow(1)};
+    });
   }
 
   /// TMA has swizzled each slab's units of 16 bytes.
@@ -116,14 +122,16 @@ private:
   }
 
   /// A word of each row makes two MMAs. They run while the next is decoded.
-  void multiplyWord(int64_t k, int64_t word) {
+  void multiplyWord(ArrayRef<Rows> group, int64_t k, int64_t word) {
     SmallVector<std::array<Value, 2>> fragments;
-    for (Block &block : blocks) {
+    for (const Rows &pair : group) {
       auto decode = [&](const Row &row) {
+        std::array<Value, 2> scales =
+            decodeScales(b, row.scales, rhsType.getElementType());
         return decodeWord(b, vector::ExtractOp::create(b, row.words, word),
-                          row.scales[word * kValuesPerWord / kValuesPerScale]);
+                          scales[word * kValuesPerWord / kValuesPerScale]);
       };
-      Value upper = decode(block.rows[0]), lower = decode(block.rows[1]);
+      Value upper = decode(pair[0]), lower = decode(pair[1]);
       fragments.push_back(
           {pin(b.shuffle(upper, lower, {0, 1, 8, 9, 2, 3, 10, 11})),
            pin(b.shuffle(upper, lower, {4, 5, 12, 13, 6, 7, 14, 15}))});

@@ -84,16 +84,16 @@ static void storeSplitFragments(KernelBuilder &b, StoreOp store,
   });
   RingCommitOp::create(b, outgoing.getSlot());
 
+  // Every thread reads, so that the release comes before the stores and its
+  // fence does not wait for them.
   auto incoming = RingWaitOp::create(b, ring);
-  b.ifThen(owner == self, [&] {
-    SmallVector<Value> sums(store.getAccs());
-    for (auto [sum, inbox] : llvm::zip_equal(sums, incoming.getBuffers()))
-      for (int64_t part : llvm::seq(parts - 1))
-        sum = arith::AddFOp::create(
-            b, sum, ReadChunkOp::create(b, type, inbox, b.index(part * size)));
-    storeFragments(b, store, sums, columns);
-  });
+  SmallVector<Value> sums(store.getAccs());
+  for (auto [sum, inbox] : llvm::zip_equal(sums, incoming.getBuffers()))
+    for (int64_t part : llvm::seq(parts - 1))
+      sum = arith::AddFOp::create(
+          b, sum, ReadChunkOp::create(b, type, inbox, b.index(part * size)));
   RingReleaseOp::create(b, incoming.getSlot());
+  b.ifThen(owner == self, [&] { storeFragments(b, store, sums, columns); });
 }
 
 namespace {

@@ -126,7 +126,8 @@ nvfp4::rankSchedules(MatmulOpInterface op, const Target &target,
           function_ref<InFlightDiagnostic()> emitError) -> FailureOr<Schedule> {
     if (failed(verifyFields(schedule, emitError)))
       return failure();
-    schedule.ctaGroup.suggest(schedule.getTileM() / kTmemLanes);
+    if (target.tensorCore == TensorCore::Tcgen05)
+      schedule.ctaGroup = schedule.getImpliedCtaGroup();
     suggestLocality(schedule, workload);
     schedule = completeSchedule(schedule, workload.products);
     if (failed(verifyBudgets(schedule, workload.products, emitError)))

@@ -85,13 +85,12 @@ def NVFP4_ScheduleAttr : AttrDef<NVFP4_Dialect, "Schedule"> {
     | `prefetch` | Boolean | Fetch tensor maps while barriers are set up |
     | `late_alloc` | Boolean | Start loading before tensor memory is allocated |
     | `dependent_launch` | Boolean | Overlap the kernel's set-up with the kernel before it |
-    | `warm_stages` | 0 to 64 | While that kernel runs, fetch this many stages of `evict_first` operands into L2 |
 
     A cluster holds `cta_group x cluster x split_k` CTAs, and at most 8.
 
     The table gives the values for `sm_100a` and `sm_103a`. On `sm_90a`:
 
-    - the tile's N is 8, 16, 32, 48, 64, 96, 128, 192 or 256, and its K may be 128;
+    - the tile's N is any multiple of 8 up to 256, and its K may be 128;
     - `swap` is true, `mma_k` is 16, and `cluster` is at most [2, 2];
     - the tile's M x N, twice over in a gated matmul, is at most 32,768;
     - there is no `cta_group`, `accumulators`, `tmem_columns`, `reuse_lhs`,

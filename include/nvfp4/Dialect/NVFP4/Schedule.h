@@ -69,7 +69,6 @@ struct Schedule {
   ScheduleField<bool> prefetch{true};
   ScheduleField<bool> lateAlloc{true};
   ScheduleField<bool> dependentLaunch{true};
-  ScheduleField<int64_t> warmStages{0};
 
   /// Calls `visit(key, member)` for each field, in printing order.
   template <typename Visitor>
@@ -95,7 +94,6 @@ struct Schedule {
     visit("prefetch", &Schedule::prefetch);
     visit("late_alloc", &Schedule::lateAlloc);
     visit("dependent_launch", &Schedule::dependentLaunch);
-    visit("warm_stages", &Schedule::warmStages);
   }
 
   /// The tile's extents, on the MMA's own axes.

@@ -168,13 +168,6 @@ def NVTile_TmaLoadOp : NVTile_Op<"tma.load", [
   }];
 }
 
-def NVTile_TmaWarmOp : NVTile_Op<"tma.warm", [NVTile_SingleThread]> {
-  let summary = "Starts fetching one box into L2, which no program can observe";
-  let arguments = (ins NVTile_Pointer:$map, Variadic<Index>:$coordinates);
-  let assemblyFormat =
-      "$map `[` $coordinates `]` attr-dict `:` qualified(type($map))";
-}
-
 def NVTile_TmaPrefetchOp : NVTile_Op<"tma.prefetch", [NVTile_SingleThread]> {
   let summary = "Starts fetching a tensor map";
   let arguments = (ins NVTile_Pointer:$map);
