@@ -21,6 +21,7 @@ nvfp4_add_library(NVFP4Transforms
   Selection/Explain.cpp
   Selection/Selection.cpp
   Selection/SelectSchedule.cpp
+  Selection/SmCosts.cpp
   Tiles/DistributeTiles.cpp
   Tiles/MulticastLoads.cpp
   Tiles/OutlineConversions.cpp

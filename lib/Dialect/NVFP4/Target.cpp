@@ -63,8 +63,27 @@ static constexpr Target getBlackwell(StringRef name, bool isKnownToVerifier) {
           getBlackwellSpeeds()};
 }
 
+/// Fitted together to the times of 511 schedules of 25 shapes, measured on an
+/// H200 by benchmarks/sweep.py. They are effective rates, not the hardware's.
 static constexpr TargetSpeeds getHopperSpeeds() {
-  TargetSpeeds speeds = getBlackwellSpeeds();
+  TargetSpeeds speeds{};
+  speeds.cyclesPerMicrosecond = 1750;
+  speeds.memoryBytesPerCycle = 1840;
+  speeds.l2BytesPerCycle = 5360;
+  // One SM's port never was the limit.
+  speeds.loadBytesPerCycle = 2000;
+  speeds.storeBytesPerCycle = 14;
+  speeds.multiprocessorGroups = 6;
+  speeds.loadLatency = 1770;
+  speeds.mmaCyclesPerColumn = 0.85;
+  speeds.decodeCycles = 62;
+  speeds.stageCycles = 87;
+  speeds.widenValuesPerCycle = 253;
+  speeds.epilogueCyclesPerColumn = 20.6;
+  speeds.clusterLatency = 515;
+  // These cover both kernels, and all set-up.
+  speeds.dependentLaunchLatency = 3570;
+  speeds.launchLatency = 5200;
   return speeds;
 }
 

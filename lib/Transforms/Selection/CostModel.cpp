@@ -7,7 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "nvfp4/Transforms/CostModel.h"
-#include "nvfp4/Dialect/NVFP4/Format.h"
+#include "SmCosts.h"
 
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/Sequence.h"
@@ -17,9 +17,6 @@
 using namespace mlir;
 using namespace mlir::nvfp4;
 using llvm::divideCeilSigned;
-
-/// Four bits for a value, and a byte for every 16.
-static constexpr double kBytesPerValue = 0.5 + 1.0 / kValuesPerScale;
 
 Workload nvfp4::getWorkload(MatmulOpInterface op, std::optional<int64_t> rows) {
   constexpr int64_t typicalSize = 4096, typicalGroupRows = 128;
@@ -87,7 +84,7 @@ public:
   Model(const Schedule &schedule, const Workload &workload)
       : s(schedule), speeds(schedule.target->speeds), workload(workload),
         footprint(getFootprint(schedule, workload.products)),
-        clusters(countClusters()), epilogue(getEpilogueCycles()) {
+        clusters(countClusters()), sm(getSmCosts(schedule, workload)) {
     for (const ProblemSizes &sizes : workload.problems)
       if (Work work = getWork(sizes); work.tiles > 0)
         problems.push_back(work);
@@ -103,7 +100,7 @@ public:
       all.add(problem, problem.tiles);
     Work busiest = findBusiestShare();
     Cost local = getLocalCost(busiest);
-    Cost fixed = {getFixedCycles() + epilogue, "fixed costs"};
+    Cost fixed = {getFixedCycles() + sm.epilogue, "fixed costs"};
     // Only the tiles before the last have an epilogue to hide.
     double hidden = busiest.tiles > 0 ? 1 - 1 / busiest.tiles : 0;
 
@@ -114,7 +111,7 @@ public:
     result.bound = std::max({local, getGlobalCost(all, hidden), fixed}).second;
     result.ctas = s.getClusterSize() * std::min<double>(all.tiles, clusters);
     result.waves = std::min<double>(std::ceil(all.tiles / clusters), INT32_MAX);
-    result.mmaCycles = busiest.stages * getMmaCycles();
+    result.mmaCycles = busiest.stages * sm.mma;
     result.loadedBytes = all.loadedBytes;
     return result;
   }
@@ -133,9 +130,9 @@ private:
   /// Rasterization is taken to keep every read but the first in L2.
   Work getWork(const ProblemSizes &sizes) const {
     auto [rows, columns] = countTiles(s, sizes);
-    double rowBytes = kBytesPerValue * sizes.batch * sizes.k;
-    double lhs = rowBytes * sizes.m,
-           rhs = rowBytes * sizes.n * workload.products;
+    double depth = 1.0 * sizes.batch * sizes.k;
+    double lhs = sm.lhsBytesPerValue * depth * sizes.m;
+    double rhs = kBytesPerValue * depth * sizes.n * workload.products;
     Work work;
     work.tiles = 1.0 * sizes.batch * rows * columns;
     work.stages =
@@ -190,15 +187,9 @@ private:
     return cycles + getCycles(wave);
   }
 
-  /// Adds `count` epilogues to main loops. The next tile's MMAs wait until the
-  /// columns that they need are drained: all, without a second accumulator.
+  /// Adds `count` epilogues to main loops.
   double addEpilogues(double loops, double count) const {
-    double drain = *s.accumulators == 1 ? epilogue
-                                        : footprint.overlapColumns *
-                                              speeds.epilogueCyclesPerColumn;
-    double stall =
-        drain > 0 ? speeds.mmaLatency + drain + speeds.clusterLatency : 0;
-    return std::max(loops + count * stall, count * epilogue);
+    return std::max(loops + count * sm.stall, count * sm.epilogue);
   }
 
   /// For one cluster to run all of `share` but the last epilogue.
@@ -206,7 +197,7 @@ private:
     auto [stage, bound] = getStageCost();
     double loops = share.stages * stage, count = std::max(share.tiles - 1, 0.0);
     return {addEpilogues(loops, count),
-            count * epilogue > loops ? "the epilogue" : bound};
+            count * sm.epilogue > loops ? "the epilogue" : bound};
   }
 
   /// For the loads of `work`, and the `hidden` part of its stores.
@@ -218,25 +209,6 @@ private:
          "memory bandwidth"});
   }
 
-  /// For one stage's MMAs. An operand in the collector is not read again.
-  double getMmaCycles() const {
-    double cycles = 0;
-    for (int64_t product = 0; product < workload.products; ++product) {
-      int64_t rows = (product && *s.reuseLhs ? 0 : kTmemLanes) +
-                     s.getTileN() / *s.ctaGroup;
-      cycles += std::max(s.getTileN() * speeds.mmaCyclesPerColumn,
-                         1.0 * rows * *s.mmaK / kValuesPerByte /
-                             speeds.sharedBytesPerCycle);
-    }
-    return cycles * s.getTileK() / *s.mmaK;
-  }
-
-  /// The same, with the copies of their scales.
-  double getMultiplyCycles() const {
-    return getMmaCycles() +
-           speeds.scaleCopyCycles * footprint.scaleColumns / kAtomColumns;
-  }
-
   /// To fill one stage. Rows past an operand's edge are taken to cost as much
   /// as any, since nothing published says that they are cheaper.
   double getFillCycles() const {
@@ -246,35 +218,12 @@ private:
   /// From one stage to the next: the slower of filling and multiplying, unless
   /// the ring is too short to cover a slot's round trip.
   Cost getStageCost() const {
-    double fill = getFillCycles(), multiply = getMultiplyCycles();
+    double fill = getFillCycles(), multiply = sm.multiply;
     double roundTrip = speeds.loadLatency + fill + multiply + speeds.mmaLatency;
     Cost pace =
         std::max<Cost>({multiply, "the tensor core"}, {fill, "one SM's loads"});
     Cost ring = {roundTrip / *s.stages, "too few stages"};
     return {overlap(pace.first, ring.first), std::max(pace, ring).second};
-  }
-
-  /// To drain one tile. Columns past the output's edge are skipped.
-  double getEpilogueCycles() const {
-    int64_t live = 0;
-    for (const ProblemSizes &sizes : workload.problems)
-      live = std::max(live, s.orient(sizes.m, sizes.n)[1]);
-    live = std::min<int64_t>(llvm::alignTo(live, *s.epilogueColumns),
-                             s.getTileN());
-    double stored = std::min(live, s.getTileN() / *s.splitK);
-    // A gate costs as much as another accumulator, and storing each element by
-    // itself half as much.
-    double passes = 2 * workload.products - 1 + (*s.swap ? 0.5 : 0);
-    double cycles = stored * std::max(passes * speeds.epilogueCyclesPerColumn,
-                                      kTmemLanes * workload.outputBytes /
-                                          speeds.storeBytesPerCycle);
-    if (*s.splitK == 1)
-      return cycles;
-    // Each part is sent, and then added.
-    double moved = stored * (*s.splitK - 1) * workload.products;
-    return cycles + 2 * speeds.clusterLatency +
-           moved * (kTmemLanes * sizeof(float) / speeds.storeBytesPerCycle +
-                    speeds.epilogueCyclesPerColumn / 2);
   }
 
   double getFixedCycles() const {
@@ -290,8 +239,9 @@ private:
     double launch = *s.dependentLaunch ? speeds.dependentLaunchLatency
                                        : speeds.launchLatency;
     // Nothing overlaps the first stage's load, or the last one's MMAs.
-    double ramp = std::min(getFillCycles(), getMultiplyCycles());
-    return launch + setup + speeds.loadLatency + ramp + speeds.mmaLatency;
+    double ramp = std::min(getFillCycles(), sm.multiply);
+    return sm.preparation + launch + setup + speeds.loadLatency + ramp +
+           speeds.mmaLatency;
   }
 
   const Schedule &s;
@@ -299,7 +249,7 @@ private:
   const Workload &workload;
   const Footprint footprint;
   const int64_t clusters;
-  const double epilogue;
+  const SmCosts sm;
   /// Those that have tiles, in the order in which they run.
   SmallVector<Work> problems;
 };

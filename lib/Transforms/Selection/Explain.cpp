@@ -17,6 +17,11 @@ static void printBudgets(const Schedule &s, int64_t products, raw_ostream &os) {
                 footprint.getSharedBytes(*s.stages),
                 s.target->sharedMemoryBytes, *s.stages, footprint.stageBytes,
                 footprint.fixedBytes);
+  if (footprint.accumulatorRegisters) {
+    os << formatv("  registers: {0} a thread for accumulators\n",
+                  footprint.accumulatorRegisters);
+    return;
+  }
   os << formatv("  TMEM: {0} of {1} columns ({2} accumulators x {3}, {4} of "
                 "scales",
                 footprint.getTmemColumns(*s.accumulators),

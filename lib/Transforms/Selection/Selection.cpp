@@ -44,11 +44,15 @@ static void vary(SmallVectorImpl<Schedule> &schedules,
 
 /// Returns the shapes of work that the model compares, the plainest first.
 static SmallVector<Schedule, 0> listShapes(const Schedule &given) {
+  // Wide 16-bit operands may leave room only for shallow stages.
+  ArrayRef<int64_t> depths = given.target->tileDepths.take_while(
+      [](int64_t depth) { return depth <= kSlabDepth; });
   SmallVector<std::array<int64_t, 3>> tiles;
   for (int64_t ctas : {1, 2})
     if (!given.ctaGroup.isGiven() || *given.ctaGroup == ctas)
       for (int64_t columns : given.target->tileColumns)
-        tiles.push_back({ctas * kTmemLanes, columns, kSlabDepth});
+        for (int64_t depth : llvm::reverse(depths))
+          tiles.push_back({ctas * kTmemLanes, columns, depth});
 
   SmallVector<Schedule, 0> schedules{given};
   vary<int64_t>(schedules, &Schedule::splitK, {1, 2, 4, 8});
@@ -56,7 +60,7 @@ static SmallVector<Schedule, 0> listShapes(const Schedule &given) {
       schedules, &Schedule::cluster,
       {{1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}});
   vary<std::array<int64_t, 3>>(schedules, &Schedule::tile, tiles);
-  vary<bool>(schedules, &Schedule::swap, {false, true});
+  vary<bool>(schedules, &Schedule::swap, {*given.swap, !*given.swap});
   return schedules;
 }
 

@@ -58,6 +58,11 @@ struct TargetSpeeds {
   double launchLatency, dependentLaunchLatency;
   /// To initialize barriers, and for a cluster to meet once.
   double setupLatency, clusterLatency;
+  /// Under wgmma: to decode one MMA's depth of `kTileRowUnit` rows, and to
+  /// start a stage.
+  double decodeCycles, stageCycles;
+  /// The rate at which the whole GPU widens a left operand.
+  double widenValuesPerCycle;
 };
 
 /// One GPU architecture.
