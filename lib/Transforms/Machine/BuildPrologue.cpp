@@ -56,15 +56,16 @@ static void awaitPreviousGrid(RoleOp role) {
     return;
   KernelBuilder b(&*access);
   // A kernel that stages nothing on chip is in nobody's way.
-  Operation *kernel = role->getParentOp();
-  if (!contains<TmaLoadOp, TmemAllocOp>(kernel))
+  bool isLight = !contains<TmaLoadOp, TmemAllocOp>(role->getParentOp());
+  if (isLight)
     SyncOp::create(b, SyncKind::StartNextGrid);
   SyncOp::create(b, SyncKind::PreviousGrid);
   // The role that stores has seen tensor memory taken. Any sooner, the next
   // kernel could take it first and hold it while waiting for this one. A wgmma
   // kernel lets nothing start early: the small CTAs that widen the next one's
   // lhs would all crowd onto the few SMs that it leaves idle.
-  if (contains<TmemAllocOp>(kernel) && contains<PointerOp>(role))
+  if (getSchedule(role).target->tensorCore == TensorCore::Tcgen05 && !isLight &&
+      contains<PointerOp>(role))
     SyncOp::create(b, SyncKind::StartNextGrid);
 }
 
