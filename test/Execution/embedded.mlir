@@ -1,6 +1,6 @@
 // A function that keeps its signature, lowered to the end by stock passes.
 
-// RUN: nvfp4-opt --lower-to-nvvm=host-abi=embedded %s \
+// RUN: nvfp4-opt --lower-to-nvvm='host-abi=embedded target=%chip' %s \
 // RUN:   | mlir-opt --gpu-module-to-binary=format=isa | nvfp4-opt --nvfp4-embed-kernels \
 // RUN:   | mlir-opt --convert-func-to-llvm=use-bare-ptr-memref-call-conv --convert-to-llvm \
 // RUN:       --reconcile-unrealized-casts \
@@ -16,9 +16,10 @@
 !v = memref<8x32xi8>
 !s = memref<1x1x32x4x4xf8E4M3FN>
 
-func.func @square(%a: !v, %s: !s, %c: memref<8x8xf32>, %stream: i64) -> i32 {
+func.func @square(%a: !v, %s: !s, %c: memref<8x8xf32>, %stream: i64,
+                  %workspace: memref<4096xi8>) -> i32 {
   nvfp4.matmul lhs(%a, %s : !v, !s) rhs(%a, %s : !v, !s) outs(%c : memref<8x8xf32>)
-               stream(%stream)
+               stream(%stream) workspace(%workspace : memref<4096xi8>)
   %rows = arith.constant 8 : i32
   return %rows : i32
 }

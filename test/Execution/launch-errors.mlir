@@ -1,4 +1,4 @@
-// RUN: nvfp4-compile %s --emit=shared -o %t.so
+// RUN: nvfp4-compile %s --target=%chip --emit=shared -o %t.so
 // RUN: %python %S/Inputs/launch_errors.py %t.so %driver | FileCheck %s --match-full-lines
 
 // CHECK:      1 nvfp4.matmul: expected lhs values to have a K that is a multiple of 32, but got K = 48

@@ -6,19 +6,20 @@
 #include <stdio.h>
 
 int32_t square(CUdeviceptr a, CUdeviceptr scales, CUdeviceptr c,
-               CUstream stream);
+               CUstream stream, CUdeviceptr workspace);
 
 static void misaligned(const void *buffers) {
   const CUdeviceptr *at = buffers;
-  square(at[0] + 1, at[1], at[2], NULL);
+  square(at[0] + 1, at[1], at[2], NULL, at[3]);
 }
 
 int main(void) {
   enterContext();
-  CUdeviceptr buffers[] = {filled(0x22), filled(0x38), filled(0)};
+  CUdeviceptr buffers[] = {filled(0x22), filled(0x38), filled(0), 0};
+  assert(!cuMemAlloc(&buffers[3], 4096));
   CUstream stream;
   assert(!cuStreamCreate(&stream, CU_STREAM_DEFAULT));
-  int rows = square(buffers[0], buffers[1], buffers[2], stream);
+  int rows = square(buffers[0], buffers[1], buffers[2], stream, buffers[3]);
   float result[8 * 8];
   assert(!cuStreamSynchronize(stream) &&
          !cuMemcpyDtoH(result, buffers[2], sizeof(result)));

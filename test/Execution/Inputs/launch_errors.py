@@ -5,11 +5,12 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from compiled_library import call
+from compiled_library import call, make_workspace
 from cuda_driver import Driver
 from nvfp4_reference import Operand, count_mismatches, matmul
 
-linear, driver = ctypes.CDLL(sys.argv[1]).linear, Driver(sys.argv[2])
+library, driver = ctypes.CDLL(sys.argv[1]), Driver(sys.argv[2])
+linear = library.linear
 random = np.random.default_rng(0)
 lhs, rhs = Operand.random(random, 130, 96), Operand.random(random, 8, 96)
 out = driver.buffer(np.zeros((130, 8), np.float16))
@@ -28,10 +29,14 @@ for name, operand in (("a", lhs), ("b", rhs)):
         f"s{name}_atoms": scales.shape[1],
     }
 good |= {"c": out.address, "c_rows": 130, "c_columns": 8, "c_stride": 8}
+sizes = [
+    good[name] for name in good if name.endswith(("rows", "bytes", "atoms", "columns"))
+]
+settings = make_workspace(library.linear_workspace_size, driver, sizes)
 
 
 def attempt(path=driver.path, **changes):
-    return call(linear, path, (good | changes).values())
+    return call(linear, path, (good | changes).values(), **settings)
 
 
 print(*attempt(a_bytes=24, b_bytes=24))

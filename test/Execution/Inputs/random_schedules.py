@@ -1,6 +1,6 @@
 """Draws schedules and awkward shapes, and checks each pair on a device.
 
-usage: random_schedules.py SEED COUNT COMMAND...
+usage: random_schedules.py TARGET SEED COUNT COMMAND...
 
 COMMAND is nvfp4-run with its device. Fields are drawn from their documented
 values, with no regard for the rules between them. Each schedule must either
@@ -20,7 +20,7 @@ import workloads
 BOOLEAN = ["true", "false"]
 CACHE = ["normal", "evict_first", "evict_last"]
 #: The chance that a field is given, and its values.
-FIELDS = {
+BLACKWELL_FIELDS = {
     "tile": (
         0.9,
         [
@@ -50,17 +50,41 @@ FIELDS = {
     "prefetch": (0.3, BOOLEAN),
     "late_alloc": (0.3, BOOLEAN),
     "dependent_launch": (0.3, BOOLEAN),
+    "warm_stages": (0.3, [0, 1, 4]),
+}
+TCGEN05_FIELDS = {
+    "cta_group", "accumulators", "tmem_columns", "reuse_lhs", "interleave_scales",
+    "epilogue_columns", "late_alloc",
+}  # fmt: skip
+HOPPER_FIELDS = {
+    name: field
+    for name, field in BLACKWELL_FIELDS.items()
+    if name not in TCGEN05_FIELDS
+} | {
+    "tile": (
+        0.9,
+        [
+            [m, n, k]
+            for m in (128, 256)
+            for n in (8, 16, 32, 48, 64, 96, 128, 192, 256)
+            for k in (128, 128, 256, 512)
+        ],
+    ),
+    "cluster": (0.8, [[m, n] for m in (1, 1, 2) for n in (1, 1, 2)]),
+    "swap": (0.1, BOOLEAN),
 }
 SIZES = [1, 7, 64, 65, 129, 200, 256, 391, 520, 777]
 DEPTHS = [0, 32, 96, 256, 288, 544, 1024, 1120, 2080]
 REASONS = r"error: .*(expected .*, but .*|schedule (needs|sets) .*)"
 
 
-def draw(rng):
+def draw(rng, target):
     """Returns a program, and the runner's flags for it."""
+    is_hopper = target == "sm_90a"
+    table = HOPPER_FIELDS if is_hopper else BLACKWELL_FIELDS
     fields = [
         f"{name} = {rng.choice(values)}"
-        for name, (chance, values) in FIELDS.items()
+        for name, (chance, values) in table.items()
         if rng.random() < chance
     ]
     kind = rng.choice(["matmul", "gated", "grouped"])
@@ -76,17 +100,18 @@ def draw(rng):
     elif rng.random() < 0.33:
         flags = ["--size=m={},n={},k={}".format(*shapes[0])]
         shapes = [(None, None, None)]
-    schedule = ", ".join(['target = "sm_100a"', *fields])
+    schedule = ", ".join([f'target = "{target}"', *fields])
     element = rng.choice(["f16", "bf16", "f32"])
-    return workloads.program(kind, shapes, element, schedule), flags
+    lhs = rng.choice(["nvfp4", "f16", "bf16"]) if is_hopper else "nvfp4"
+    return workloads.program(kind, shapes, element, schedule, lhs), flags
 
 
 def main():
-    seed, count, *command = sys.argv[1:]
+    target, seed, count, *command = sys.argv[1:]
     rng = random.Random(int(seed))
     tally = Counter()
     while tally["passed"] + tally["failed"] < int(count):
-        program, flags = draw(rng)
+        program, flags = draw(rng, target)
         done = subprocess.run(
             [*command, "-", "--check", *flags],
             input=program,

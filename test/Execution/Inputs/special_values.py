@@ -19,10 +19,20 @@ def filled(rows, k, values=0x22, scale=ONE):
     )
 
 
+#: Every scale that is a number, with every value.
+EVERY_ELEMENT = Operand(
+    np.tile(np.arange(0x10, 0x100, 0x22, dtype=np.uint8), (NAN, 2)),
+    np.repeat(np.arange(NAN, dtype=np.uint8), 2).reshape(NAN, 2),
+)
+
+
 def run(program, **operands):
     flags = ["--check", f"--output=out={DIRECTORY}/out.npy"]
     for name, operand in operands.items():
-        files = {name: operand.packed, f"{name}_scales": operand.blocked_scales(NAN)}
+        files = {name: operand}
+        if isinstance(operand, Operand):
+            scales = operand.blocked_scales(NAN)
+            files = {name: operand.packed, f"{name}_scales": scales}
         for argument, array in files.items():
             np.save(DIRECTORY / argument, array)
             flags.append(f"--input={argument}={DIRECTORY / argument}.npy")
@@ -63,7 +73,19 @@ def an_extreme_gate_gives_no_nan():
     np.testing.assert_array_equal(got, [[172032 / 4, 0]])
 
 
-padding_and_the_last_block()
-a_nan_scale_spoils_only_its_row_or_column()
-overflow_gives_infinity()
-an_extreme_gate_gives_no_nan()
+def every_element_is_decoded_exactly():
+    codes = 2 * np.eye(32, dtype=np.uint8)
+    identity = filled(32, 32, codes[:, 0::2] | codes[:, 1::2] << 4)
+    want = EVERY_ELEMENT.values()
+    np.testing.assert_array_equal(run("matmul", lhs=EVERY_ELEMENT, rhs=identity), want)
+    np.testing.assert_array_equal(
+        run("matmul", lhs=identity, rhs=EVERY_ELEMENT), want.T
+    )
+
+
+if __name__ == "__main__":
+    padding_and_the_last_block()
+    a_nan_scale_spoils_only_its_row_or_column()
+    overflow_gives_infinity()
+    an_extreme_gate_gives_no_nan()
+    every_element_is_decoded_exactly()

@@ -1,0 +1,61 @@
+"""Chooses the target that lit runs the execution tests for."""
+
+import copy
+import os
+import re
+import subprocess
+
+import lit.formats
+import lit.Test
+
+#: What the simulator calls a GPU of each target.
+MODELS = {"sm_90a": "h200", "sm_100a": "b200", "sm_103a": "b300"}
+HOPPER = "sm_90a"
+
+
+def find_requested_target(config, lit_config):
+    """The GPU's target, or `--param target`, or None."""
+    target = lit_config.params.get("target")
+    if target is not None and target not in MODELS:
+        lit_config.fatal(f"expected a target of {', '.join(MODELS)}, but got {target}")
+    if lit_config.params.get("device") != "gpu":
+        return target
+    done = subprocess.run(
+        ["nvfp4-run", "-", "--device=gpu", f"--target={target or ''}"],
+        input="func.func @nothing() { return }",
+        env=config.environment,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if done.returncode != 0:
+        lit_config.fatal(done.stderr)
+    return re.search(r"\((sm_\w+)\)", done.stdout)[1]
+
+
+def set_target(config, target):
+    """`%chip` names the target, and the simulator presents a GPU of it."""
+    others = [pair for pair in config.substitutions if pair[0] != "%chip"]
+    config.substitutions = [("%chip", target), *others]
+    config.environment["NVFP4_SIM_DEVICE"] = MODELS[target]
+    config.available_features -= {"blackwell"}
+    if target != HOPPER:
+        config.available_features.add("blackwell")
+
+
+class RepeatOnHopper(lit.formats.ShTest):
+    """Runs the tests that have one of `names` a second time, for Hopper."""
+
+    def __init__(self, names):
+        super().__init__()
+        self.names = names
+
+    def getTestsForPath(self, suite, path, lit_config, config):
+        yield from super().getTestsForPath(suite, path, lit_config, config)
+        if path[-1] in self.names:
+            config = copy.deepcopy(config)
+            config.name += f"-{HOPPER}"
+            set_target(config, HOPPER)
+            outputs = os.path.join(suite.exec_root, HOPPER)
+            suite = lit.Test.TestSuite(config.name, suite.source_root, outputs, config)
+            yield lit.Test.Test(suite, path, config)
