@@ -35,6 +35,16 @@ void ExpectedArray::setResults(const Layout &layout, ArrayRef<double> results) {
   });
 }
 
+float ExpectedArray::readStored(int64_t offset) const {
+  if (tolerances.empty() || tolerances[offset] == 0)
+    return array.readFloat(offset);
+  APFloat value(values[offset]);
+  bool isInexact;
+  value.convert(cast<FloatType>(array.elementType).getFloatSemantics(),
+                APFloat::rmNearestTiesToEven, &isInexact);
+  return value.convertToFloat();
+}
+
 namespace {
 class Comparison {
 public:

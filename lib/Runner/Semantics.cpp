@@ -38,7 +38,7 @@ static PackedMatrix getMatrix(const View &values, const View &scales) {
 /// Reads a matrix of floats into `elements`, which the result points to.
 static PackedMatrix readMatrix(const View &view, std::vector<float> &elements) {
   view.layout.forEach([&](int64_t offset) {
-    elements.push_back(view.buffer->array.readFloat(offset));
+    elements.push_back(view.buffer->readStored(offset));
   });
   PackedMatrix matrix{};
   matrix.rows = view.layout.sizes[0];

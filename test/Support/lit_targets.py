@@ -59,3 +59,5 @@ class RepeatOnHopper(lit.formats.ShTest):
             outputs = os.path.join(suite.exec_root, HOPPER)
             suite = lit.Test.TestSuite(config.name, suite.source_root, outputs, config)
             yield lit.Test.Test(suite, path, config)
+            # lit demands this, but does it only for suites that it found itself.
+            suite.test_times = None

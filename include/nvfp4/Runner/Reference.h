@@ -19,6 +19,8 @@ struct ExpectedArray {
 
   /// Records one product, whose values are in row-major order.
   void setResults(const Layout &layout, ArrayRef<double> results);
+  /// The float that a later op reads: an input, or a result once rounded.
+  float readStored(int64_t offset) const;
 };
 
 /// The meaning of a program, from before it was lowered.

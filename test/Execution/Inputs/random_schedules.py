@@ -50,7 +50,6 @@ BLACKWELL_FIELDS = {
     "prefetch": (0.3, BOOLEAN),
     "late_alloc": (0.3, BOOLEAN),
     "dependent_launch": (0.3, BOOLEAN),
-    "warm_stages": (0.3, [0, 1, 4]),
 }
 TCGEN05_FIELDS = {
     "cta_group", "accumulators", "tmem_columns", "reuse_lhs", "interleave_scales",

@@ -7,6 +7,9 @@ from pathlib import Path
 import numpy as np
 from nvfp4_reference import Operand
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[3] / "benchmarks"))
+import workloads
+
 DIRECTORY, COMMAND = Path(sys.argv[1]), sys.argv[2:]
 ONE, TWO, LARGEST, NAN = 0x38, 0x40, 0x7E, 0x7F
 
@@ -26,7 +29,11 @@ EVERY_ELEMENT = Operand(
 )
 
 
-def run(program, **operands):
+def run(kind, element="f16", lhs_type="nvfp4", **operands):
+    lhs, rhs, *_ = operands.values()
+    rows = len(lhs.packed if isinstance(lhs, Operand) else lhs)
+    shape = rows, len(rhs.packed), 2 * rhs.packed.shape[1]
+    program = workloads.program(kind, [shape], element, lhs=lhs_type)
     flags = ["--check", f"--output=out={DIRECTORY}/out.npy"]
     for name, operand in operands.items():
         files = {name: operand}
@@ -36,7 +43,7 @@ def run(program, **operands):
         for argument, array in files.items():
             np.save(DIRECTORY / argument, array)
             flags.append(f"--input={argument}={DIRECTORY / argument}.npy")
-    subprocess.run([*COMMAND, DIRECTORY / f"{program}.mlir", *flags], check=True)
+    subprocess.run([*COMMAND, "-", *flags], input=program, text=True, check=True)
     return np.load(DIRECTORY / "out.npy")
 
 

@@ -13,7 +13,7 @@ def encode(name, values):
 def no_bit_of_either_operand_is_lost(name, extremes):
     """Each output is a single product, which f32 holds exactly."""
     lhs = np.concatenate([np.eye(32) * value for value in extremes])
-    got = run(name, lhs=encode(name, lhs), rhs=EVERY_ELEMENT)
+    got = run("matmul", "f32", name, lhs=encode(name, lhs), rhs=EVERY_ELEMENT)
     np.testing.assert_array_equal(got, lhs @ EVERY_ELEMENT.values().T)
 
 
@@ -21,7 +21,7 @@ def what_is_not_finite_stays_in_its_row(name):
     lhs = np.ones((4, 96))
     lhs[[0, 1, 2], [95, 0, 40]] = np.nan, np.inf, -np.inf
     want = np.repeat([[np.nan], [np.inf], [-np.inf], [96]], 3, axis=1)
-    got = run(name, lhs=encode(name, lhs), rhs=filled(3, 96))
+    got = run("matmul", "f32", name, lhs=encode(name, lhs), rhs=filled(3, 96))
     np.testing.assert_array_equal(got, want)
 
 
