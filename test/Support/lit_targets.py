@@ -38,9 +38,6 @@ def set_target(config, target):
     others = [pair for pair in config.substitutions if pair[0] != "%chip"]
     config.substitutions = [("%chip", target), *others]
     config.environment["NVFP4_SIM_DEVICE"] = MODELS[target]
-    config.available_features -= {"blackwell"}
-    if target != HOPPER:
-        config.available_features.add("blackwell")
 
 
 class RepeatOnHopper(lit.formats.ShTest):

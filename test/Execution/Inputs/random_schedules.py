@@ -65,7 +65,7 @@ HOPPER_FIELDS = {
         [
             [m, n, k]
             for m in (128, 256)
-            for n in (8, 16, 32, 48, 64, 96, 128, 192, 256)
+            for n in range(8, 257, 8)
             for k in (128, 128, 256, 512)
         ],
     ),
