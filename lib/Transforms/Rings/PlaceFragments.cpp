@@ -5,6 +5,7 @@
 #include "nvfp4/Transforms/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::nvfp4 {
@@ -33,27 +34,76 @@ static void distributeAccumulators(KernelOp kernel) {
   });
 }
 
-/// Applies the epilogue and stores. In each block of rows, a thread has two
-/// columns out of every eight. Its two rows are neighbours in the output.
+namespace {
+/// Two neighbouring elements of the output, and how far they lie from the
+/// thread's first.
+struct OutputPair {
+  Value elements;
+  int64_t row, column;
+};
+} // namespace
+
+/// In each block of an accumulator's rows, a thread has two columns out of
+/// every eight. Its two rows are neighbours in the output, which is transposed.
+static SmallVector<OutputPair> getOutputPairs(KernelBuilder &b, Value results,
+                                              int64_t columns) {
+  SmallVector<OutputPair> pairs;
+  int64_t size = cast<VectorType>(results.getType()).getNumElements();
+  for (int64_t index = 0; index < size; index += 4) {
+    int64_t block = index / (columns / 2), eights = index % (columns / 2) / 4;
+    for (int64_t odd : {0, 1})
+      pairs.push_back(
+          {b.shuffle(results, results, {index + odd, index + odd + 2}),
+           8 * eights + odd, block * kTileRowUnit});
+  }
+  return pairs;
+}
+
+/// Applies the epilogue and stores. No MMA runs meanwhile, so a thread whose
+/// pairs are all aligned and whole checks that once.
 static void storeFragments(KernelBuilder &b, StoreOp store, ValueRange accs,
                            int64_t columns) {
   Value results =
       b.applyEpilogue(store, llvm::map_to_vector(accs, [&](Value acc) {
                         return restoreDeficit(b, acc);
                       }));
+  SmallVector<OutputPair> pairs = getOutputPairs(b, results, columns);
+  TypedValue<MemRefType> dest = store.getDest();
   SmallVector<Value> indices(store.getIndices());
-  Int firstColumn = getPlaceInRow(b) * 2 + indices[indices.size() - 2];
-  Int firstRow = getFragmentRow(b) + indices.back();
-  int64_t size = cast<VectorType>(results.getType()).getNumElements();
-  for (int64_t index = 0; index < size; index += 4) {
-    int64_t block = index / (columns / 2), eights = index % (columns / 2) / 4;
-    indices.back() = firstRow + block * kTileRowUnit;
-    for (int64_t odd : {0, 1}) {
-      indices[indices.size() - 2] = firstColumn + (8 * eights + odd);
-      Value rows = b.shuffle(results, results, {index + odd, index + odd + 2});
-      StoreVectorOp::create(b, rows, store.getDest(), indices);
-    }
-  }
+  size_t rowDim = indices.size() - 2;
+  Int row = getPlaceInRow(b) * 2 + indices[rowDim];
+  Int column = getFragmentRow(b) + indices.back();
+  auto getIndices = [&](const OutputPair &pair) {
+    indices[rowDim] = row + pair.row;
+    indices.back() = column + pair.column;
+    return indices;
+  };
+
+  Value first = b.elementPointer(dest, getIndices(pairs.front()));
+  Int stride = b.stride(dest, rowDim);
+  int64_t elementBytes = dest.getType().getElementTypeBitWidth() / 8;
+  Int address = b.wrap(LLVM::PtrToIntOp::create(b, b.getI64Type(), first));
+  Int isAligned =
+      (address | stride * elementBytes) % (2 * elementBytes) == int64_t{0};
+  Int isWhole = column + (pairs.back().column + 1) < b.dim(dest, -1);
+  b.ifThen(
+      isAligned & isWhole,
+      [&] {
+        Int liveRows = b.dim(dest, rowDim) - row;
+        for (const OutputPair &pair : pairs)
+          b.ifThen(liveRows > pair.row, [&] {
+            Value offset = stride * pair.row + pair.column;
+            LLVM::StoreOp::create(
+                b, pair.elements,
+                LLVM::GEPOp::create(b, first.getType(),
+                                    dest.getType().getElementType(), first,
+                                    offset));
+          });
+      },
+      [&] {
+        for (const OutputPair &pair : pairs)
+          StoreVectorOp::create(b, pair.elements, dest, getIndices(pair));
+      });
 }
 
 /// Each CTA owns the rows of an equal share of the warps, and sends the others
