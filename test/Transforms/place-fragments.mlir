@@ -13,14 +13,21 @@
 // CHECK:       %[[SUM:.*]] = scf.for {{.*}} iter_args(%{{.*}} = %[[ZERO]]) -> (vector<8xf32>)
 // CHECK:       %[[WHOLE:.*]] = arith.mulf %[[SUM]], %[[FACTOR]]
 // CHECK-NEXT:  %[[OUT:.*]] = arith.truncf %[[WHOLE]] : vector<8xf32> to vector<8xf16>
-// SENDER-NEXT: %[[ROWS:.*]] = vector.shuffle %[[OUT]], %[[OUT]] [0, 2]
-// SENDER-NEXT: nvtile.store_vector %[[ROWS]] to %{{.*}}[%c2, %c18]
-// SENDER-NEXT: %[[ROWS:.*]] = vector.shuffle %[[OUT]], %[[OUT]] [1, 3]
-// SENDER-NEXT: nvtile.store_vector %[[ROWS]] to %{{.*}}[%c3, %c18]
-// SENDER-NEXT: %[[ROWS:.*]] = vector.shuffle %[[OUT]], %[[OUT]] [4, 6]
-// SENDER-NEXT: nvtile.store_vector %[[ROWS]] to %{{.*}}[%c2, %c146]
-// SENDER-NEXT: %[[ROWS:.*]] = vector.shuffle %[[OUT]], %[[OUT]] [5, 7]
-// SENDER-NEXT: nvtile.store_vector %[[ROWS]] to %{{.*}}[%c3, %c146]
+// CHECK-NEXT:  %[[A:.*]] = vector.shuffle %[[OUT]], %[[OUT]] [0, 2]
+// CHECK-NEXT:  %[[B:.*]] = vector.shuffle %[[OUT]], %[[OUT]] [1, 3]
+// CHECK-NEXT:  %[[C:.*]] = vector.shuffle %[[OUT]], %[[OUT]] [4, 6]
+// CHECK-NEXT:  %[[D:.*]] = vector.shuffle %[[OUT]], %[[OUT]] [5, 7]
+// If its last element is inside the output and all are aligned, pairs are stored whole.
+// SENDER:      arith.cmpi sgt, %{{.*}}, %c147
+// CHECK:       llvm.store %[[A]]
+// CHECK:       llvm.store %[[B]]
+// CHECK:       llvm.store %[[C]]
+// CHECK:       llvm.store %[[D]]
+// CHECK:       } else {
+// SENDER-NEXT:   nvtile.store_vector %[[A]] to %{{.*}}[%c2, %c18]
+// SENDER-NEXT:   nvtile.store_vector %[[B]] to %{{.*}}[%c3, %c18]
+// SENDER-NEXT:   nvtile.store_vector %[[C]] to %{{.*}}[%c2, %c146]
+// SENDER-NEXT:   nvtile.store_vector %[[D]] to %{{.*}}[%c3, %c146]
 nvtile.kernel @two_blocks [] #nvfp4.schedule<target = "sm_90a", tile = [256, 8, 128]> {
   nvtile.role "mma" warps 0 to 8 {
     %c, %i:2 = "test.inputs"() : () -> (memref<?x?xf16>, index, index)

@@ -1,4 +1,4 @@
-// RUN: %opt --nvtile-tile %s | %in_thread(37) | %fold | FileCheck %s
+// RUN: %opt --nvtile-tile %s | %in_thread(43) | %fold | FileCheck %s
 
 #s = #nvfp4.schedule<target = "sm_90a", tile = [128, 16, 128]>
 !a = memref<4x96xi8>
@@ -13,8 +13,8 @@
 // CHECK-NEXT:    nvtile.launch @nvfp4_kernels::@nvfp4_matmul(%[[WIDE]], %arg2, %arg3, %arg4) stream(%arg5)
 // CHECK:       gpu.module @nvfp4_kernels [#nvvm.target<{{.*}}chip = "sm_90a"
 
-// Thread 37 writes positions 160 to 191 of row 1. They hold the words at k = 136 and
-// 168, and zeros for those at 200 and 232.
+// Thread 43 writes the odd pairs among positions 160 to 191 of row 1. They are from
+// the words at k = 136 and 168, and zeros for those at 200 and 232.
 // CHECK:       nvtile.kernel @nvfp4_widen
 // CHECK:         llvm.getelementptr %{{.*}}[164]
 // CHECK:         llvm.getelementptr %{{.*}}[1040]
@@ -23,9 +23,10 @@
 // CHECK:         llvm.getelementptr %{{.*}}[1042]
 // CHECK:         nvtile.unpack_values
 // CHECK-NOT:     nvtile.unpack_values
-// CHECK:         %[[TO:.*]] = llvm.getelementptr %{{.*}}[416]
+// CHECK:         %[[TO:.*]] = llvm.getelementptr %{{.*}}[424]
 // CHECK-NEXT:    llvm.store %{{.*}}, %[[TO]] : vector<8xf16>
-// CHECK-COUNT-3: llvm.store
+// CHECK:         %[[TO:.*]] = llvm.getelementptr %{{.*}}[440]
+// CHECK-NEXT:    llvm.store %{{.*}}, %[[TO]] : vector<8xf16>
 
 // Weights are the MMA's M side, and the widened operand has no scales.
 // CHECK:       nvtile.kernel @nvfp4_matmul

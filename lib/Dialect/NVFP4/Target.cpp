@@ -68,22 +68,22 @@ static constexpr Target getBlackwell(StringRef name, bool isKnownToVerifier) {
 static constexpr TargetSpeeds getHopperSpeeds() {
   TargetSpeeds speeds{};
   speeds.cyclesPerMicrosecond = 1750;
-  speeds.memoryBytesPerCycle = 1840;
-  speeds.l2BytesPerCycle = 5360;
+  speeds.memoryBytesPerCycle = 1990;
+  speeds.l2BytesPerCycle = 4530;
   // One SM's port never was the limit.
-  speeds.loadBytesPerCycle = 2000;
-  speeds.storeBytesPerCycle = 14;
+  speeds.loadBytesPerCycle = 4800;
+  speeds.storeBytesPerCycle = 17;
   speeds.multiprocessorGroups = 6;
-  speeds.loadLatency = 1770;
-  speeds.mmaCyclesPerColumn = 0.85;
-  speeds.decodeCycles = 62;
-  speeds.stageCycles = 87;
-  speeds.widenValuesPerCycle = 253;
-  speeds.epilogueCyclesPerColumn = 20.6;
-  speeds.clusterLatency = 515;
+  speeds.loadLatency = 420;
+  speeds.mmaCyclesPerColumn = 0.94;
+  speeds.decodeCycles = 63;
+  speeds.stageCycles = 97;
+  speeds.widenValuesPerCycle = 900;
+  speeds.epilogueCyclesPerColumn = 8;
+  speeds.clusterLatency = 700;
   // These cover both kernels, and all set-up.
-  speeds.dependentLaunchLatency = 3570;
-  speeds.launchLatency = 5200;
+  speeds.dependentLaunchLatency = 4340;
+  speeds.launchLatency = 5950;
   return speeds;
 }
 

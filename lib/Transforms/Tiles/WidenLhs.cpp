@@ -14,10 +14,13 @@ using namespace mlir;
 using namespace mlir::nvfp4;
 using namespace mlir::nvfp4::nvtile;
 
-/// A warp takes one row of a tile. A thread takes the same word of each of the
-/// four threads that will share a row of weights, which it stores side by side.
+/// A warp takes one row of a tile. A thread reads the same word of each of the
+/// four threads that will share a row of weights, and stores either their even
+/// or their odd pairs. With its neighbour, each store then fills a whole
+/// sector.
 static constexpr int64_t kWarps = 4;
-static constexpr int64_t kValuesPerThread = kValuesPerWord * kThreadsPerRow;
+static constexpr int64_t kValuesPerRun = kValuesPerWord * kThreadsPerRow;
+static constexpr int64_t kValuesPerThread = kValuesPerRun / 2;
 
 namespace {
 class WidenKernelBuilder {
@@ -45,25 +48,31 @@ private:
     Value out = operands.back();
     batch = origin.drop_back(2);
     Int row = b.threadId() / kWarpSize + origin[origin.size() - 2];
-    Int position = b.threadId() % kWarpSize * kValuesPerThread + origin.back();
+    Int position = b.threadId() % kWarpSize / 2 * kValuesPerRun + origin.back();
+    Int parity = b.threadId() % 2;
     Int isInside = row < b.dim(out, -2);
     b.ifThen(isInside & (position < b.dim(out, -1)), [&] {
       Int inGroup = position % kGroupDepth;
       Int first = position - inGroup + inGroup / kThreadsPerRow;
       SmallVector<Value> words;
-      for (int64_t thread : llvm::seq(kThreadsPerRow))
-        words.push_back(readWord(row, first + thread * kValuesPerThread));
-      for (int64_t pair : llvm::seq(kValuesPerWord / 2)) {
+      for (int64_t thread : llvm::seq(kThreadsPerRow)) {
+        Value word = readWord(row, first + thread * kValuesPerRun);
+        Value odd = b.shuffle(word, word, {2, 3, 6, 7});
+        Value even = b.shuffle(word, word, {0, 1, 4, 5});
+        words.push_back(b.select(parity == 1, odd, even));
+      }
+      for (int64_t pair : {0, 1}) {
         Value pairs = gatherPairs(words, pair);
-        LLVM::StoreOp::create(
-            b, pairs, getPointer(out, {row, position + pair * kValuesPerWord}));
+        Int offset = (parity + 2 * pair) * kValuesPerWord;
+        LLVM::StoreOp::create(b, pairs,
+                              getPointer(out, {row, position + offset}));
       }
     });
   }
 
+  /// Returns one of the two pairs in each of `words`.
   Value gatherPairs(ArrayRef<Value> words, int64_t pair) {
-    int64_t mask[] = {2 * pair, 2 * pair + 1, kValuesPerWord + 2 * pair,
-                      kValuesPerWord + 2 * pair + 1};
+    int64_t mask[] = {2 * pair, 2 * pair + 1, 2 * pair + 4, 2 * pair + 5};
     Value low = b.shuffle(words[0], words[1], mask);
     return b.concatenate({low, b.shuffle(words[2], words[3], mask)});
   }
