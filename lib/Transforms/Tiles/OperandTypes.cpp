@@ -2,6 +2,7 @@
 
 #include "OperandTypes.h"
 
+#include "mlir/IR/BuiltinAttributes.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
 using namespace mlir;
