@@ -112,6 +112,8 @@ def test_graph_replays_on_new_inputs(product, assert_close):
             assert_close(result, expected)
 
 
+# PyTorch captures an empty graph of its own to set up its memory pool.
+@pytest.mark.filterwarnings("ignore:The CUDA Graph is empty")
 @pytest.mark.parametrize("mode", ["default", "reduce-overhead"])
 def test_torch_compile(product, assert_close, mode):
     torch.compiler.reset()
