@@ -23,8 +23,8 @@ using namespace mlir::nvfp4::nvtile;
 
 /// Returns the types of a problem's operands, with each size of the values and
 /// the output static if any operand fixes it.
-static SmallVector<MemRefType> getRefinedTypes(const Problem &problem) {
-  ProblemSizes sizes = problem.getSizes();
+static SmallVector<MemRefType> getRefinedTypes(const Problem &problem,
+                                               ProblemSizes sizes) {
   int64_t bytes =
       ShapedType::isDynamic(sizes.k) ? sizes.k : sizes.k / kValuesPerByte;
   SmallVector<MemRefType> types;
@@ -214,17 +214,12 @@ struct TilePass : nvfp4::impl::TilePassBase<TilePass> {
     SmallVector<Value> buffers;
     SmallVector<SmallVector<MemRefType>> types;
     for (auto [number, problem] : llvm::enumerate(problems)) {
-      SmallVector<Value> operands(problem.getOperands());
-      types.push_back(getRefinedTypes(problem));
-      if (!widened.empty()) {
-        size_t replaced = problem.lhs.scales ? 2 : 1;
-        operands.erase(operands.begin() + 1, operands.begin() + replaced);
-        types.back().erase(types.back().begin() + 1,
-                           types.back().begin() + replaced);
-        operands.front() = widened[number];
-        types.back().front() = cast<MemRefType>(widened[number].getType());
-      }
-      buffers.append(operands);
+      // A widened lhs is padded, and no longer tells K.
+      ProblemSizes sizes = problem.getSizes();
+      if (!widened.empty())
+        problem.lhs = {problem.lhs.name, widened[number], /*scales=*/Value()};
+      types.push_back(getRefinedTypes(problem, sizes));
+      buffers.append(problem.getOperands());
     }
     OwningOpRef<KernelOp> kernel =
         createKernel(op, schedule, joinTypes(types), problems.size());
