@@ -47,15 +47,15 @@ namespace {
 class ConversionKernelBuilder : public ElementReader {
 public:
   ConversionKernelBuilder(KernelOp kernel, ConversionOpInterface op)
-      : b(kernel), op(op) {
+      : b(kernel), kernel(kernel), op(op) {
     b.setInsertionPointToStart(kernel.getBody());
   }
 
   void build(ArrayRef<Value> buffers) {
     b.role("convert", 0, kWarps, [&] {
-      for (auto [number, buffer] : llvm::enumerate(buffers))
-        operands[buffer] =
-            OperandOp::create(b, getOperandType(buffer), number, b.index(0));
+      for (auto [buffer, operand] :
+           llvm::zip_equal(buffers, b.getOperands(kernel, b.index(0))))
+        operands[buffer] = operand;
       buildLoop(operands[op.getOut()]);
     });
   }
@@ -108,6 +108,7 @@ private:
   }
 
   KernelBuilder b;
+  KernelOp kernel;
   ConversionOpInterface op;
   /// What stands for each of the op's buffers in the kernel.
   DenseMap<Value, Value> operands;
