@@ -27,6 +27,7 @@ nvfp4_add_library(NVFP4Transforms
   Tiles/OutlineConversions.cpp
   Tiles/OperandTypes.cpp
   Tiles/PairCtas.cpp
+  Tiles/Preparation.cpp
   Tiles/SplitK.cpp
   Tiles/Tile.cpp
   Tiles/WidenLhs.cpp

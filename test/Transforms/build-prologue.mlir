@@ -40,6 +40,22 @@ nvtile.kernel @overlapped_set_up [] #nvfp4.schedule<target = "sm_100a", cta_grou
     nvtile.barrier.wait %at parity %at
     %c = nvtile.operand 1 of %i : memref<?x?xf32>
     %pointer = nvtile.pointer %c : memref<?x?xf32> -> !llvm.ptr<1>
+    llvm.store %at, %pointer : i32, !llvm.ptr<1>
+  }
+}
+
+// A role that only reads waits too, but does not start the next kernel.
+// CHECK-LABEL: @reader
+// CHECK:       nvtile.role "mma"
+// CHECK:         nvtile.sync previous_grid
+// CHECK-NEXT:    nvtile.pointer
+nvtile.kernel @reader [] #nvfp4.schedule<target = "sm_100a", prefetch = false, dependent_launch = true> {
+  %at, %i, %map = "test.inputs"() : () -> (i32, index, !llvm.ptr)
+  nvtile.role "mma" warps 5 to 6 {
+    %count = nvtile.operand 1 of %i : memref<1xi32>
+    %pointer = nvtile.pointer %count : memref<1xi32> -> !llvm.ptr<1>
+    %tiles = llvm.load %pointer : !llvm.ptr<1> -> i32
+    nvtile.tma.load %map[%i, %i] into %at signal %at : !llvm.ptr
   }
 }
 

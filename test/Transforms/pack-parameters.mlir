@@ -35,6 +35,24 @@ nvtile.kernel @fields [] #nvfp4.schedule<target = "sm_100a", cta_group = 2, spli
 
 // -----
 
+// A view of the first rows has the operand's address and a size of its own.
+// CHECK-LABEL: @first_rows
+// CHECK:       %[[END:.*]] = "test.end"
+// CHECK-NOT:   memref.subview
+// CHECK:       %[[POINTER:.*]] = nvtile.parameter %{{.*}} : !llvm.ptr<1>
+// CHECK-NEXT:  "test.use"(%[[END]], %[[POINTER]])
+nvtile.kernel @first_rows [] #nvfp4.schedule<target = "sm_100a"> {
+  %c0 = arith.constant 0 : index
+  %end = "test.end"() : () -> index
+  %c = nvtile.operand 0 of %c0 : memref<?x8xf32>
+  %view = memref.subview %c[0, 0] [%end, 8] [1, 1] : memref<?x8xf32> to memref<?x8xf32, strided<[8, 1]>>
+  %rows = memref.dim %view, %c0 : memref<?x8xf32, strided<[8, 1]>>
+  %pointer = nvtile.pointer %view : memref<?x8xf32, strided<[8, 1]>> -> !llvm.ptr<1>
+  "test.use"(%rows, %pointer) : (index, !llvm.ptr<1>) -> ()
+}
+
+// -----
+
 nvtile.kernel @direct_access [] #nvfp4.schedule<target = "sm_100a"> {
   %c0 = arith.constant 0 : index
   %a = nvtile.operand 0 of %c0 : memref<?xi8>

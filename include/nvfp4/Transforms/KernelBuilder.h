@@ -109,6 +109,9 @@ public:
   /// Builds `body` for the origin of each tile of `out`, one batch at a time.
   void forEachTile(Value out, int64_t rows, int64_t columns,
                    function_ref<void(ValueRange)> body);
+  /// Likewise for a matrix, or a batch of them, of these sizes.
+  void forEachTile(ArrayRef<OpFoldResult> sizes, int64_t rows, int64_t columns,
+                   function_ref<void(ValueRange)> body);
   /// Builds a role and its body.
   nvtile::RoleOp role(StringRef name, int64_t beginWarp, int64_t endWarp,
                       Body body);

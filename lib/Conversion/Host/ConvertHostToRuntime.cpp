@@ -10,6 +10,8 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/ADT/TypeSwitch.h"
 
+#include <cstddef>
+
 namespace mlir::nvfp4 {
 #define GEN_PASS_DEF_CONVERTHOSTTORUNTIME
 #include "nvfp4/Conversion/Host/Passes.h.inc"
@@ -19,14 +21,35 @@ using namespace mlir;
 using namespace mlir::nvfp4;
 using namespace mlir::nvfp4::nvtile;
 
+/// Buffers from an op's own workspace stay taken until the launch that names
+/// it. Returns the last op before `op` whose buffers are still taken, or null.
+static Operation *findTakenScratch(ScratchOp op) {
+  auto endsUse = [&](LaunchOp launch) {
+    return launch.getWorkspace() == op.getWorkspace() ? WalkResult::interrupt()
+                                                      : WalkResult::advance();
+  };
+  for (Operation *scope = op; !scope->hasTrait<OpTrait::IsIsolatedFromAbove>();
+       scope = scope->getParentOp()) {
+    for (Operation *before = scope->getPrevNode(); before;
+         before = before->getPrevNode()) {
+      if (auto scratch = dyn_cast<ScratchOp>(before);
+          scratch && scratch.getWorkspace() == op.getWorkspace())
+        return before;
+      if (before->walk(endsUse).wasInterrupted())
+        return nullptr;
+    }
+  }
+  return nullptr;
+}
+
 namespace {
 class Converter {
 public:
   explicit Converter(ModuleOp module) : builder(module) {}
 
-  /// The op may be in a loop, so the arrays that it puts on the stack are
-  /// freed after it.
-  LogicalResult replace(Operation *op) {
+  /// Builds what replaces `op`. That may be in a loop, so the arrays that it
+  /// puts on the stack are freed after it.
+  LogicalResult buildCalls(Operation *op) {
     builder.setLoc(op->getLoc());
     builder.setInsertionPoint(op);
     Value stack = LLVM::StackSaveOp::create(builder, builder.getPointerType());
@@ -35,7 +58,6 @@ public:
                        [&](auto ours) { return convert(ours); })))
       return failure();
     LLVM::StackRestoreOp::create(builder, stack);
-    op->erase();
     return success();
   }
 
@@ -76,10 +98,13 @@ private:
 
   LogicalResult convert(ScratchOp op) {
     Value workspace = builder.null();
-    if (Value own = op.getWorkspace())
+    if (Value own = op.getWorkspace()) {
+      Operation *taken = findTakenScratch(op);
       workspace = builder.stackArray(
           {builder.getAddress(own),
-           toWord(memref::DimOp::create(builder, own, 0)), builder.word(0)});
+           toWord(memref::DimOp::create(builder, own, 0)),
+           taken ? usedBytes.lookup(taken) : builder.word(0)});
+    }
 
     auto nextSize = op.getSizes().begin();
     for (Value buffer : op.getBuffers()) {
@@ -97,6 +122,12 @@ private:
       if (failed(memref))
         return failure();
       buffer.replaceAllUsesWith(*memref);
+    }
+    if (op.getWorkspace()) {
+      Value used = LLVM::GEPOp::create(
+          builder, builder.getPointerType(), builder.getI8Type(), workspace,
+          ArrayRef<LLVM::GEPArg>{offsetof(nvfp4rt::abi::Workspace, used)});
+      usedBytes[op] = LLVM::LoadOp::create(builder, builder.getI64Type(), used);
     }
     return success();
   }
@@ -155,6 +186,8 @@ private:
   SymbolTableCollection symbols;
   DenseMap<Operation *, StringAttr> kernels;
   DenseMap<StringAttr, StringAttr> images;
+  /// How much of its own workspace is taken after each `nvtile.scratch`.
+  DenseMap<Operation *, Value> usedBytes;
 };
 
 struct ConvertHostToRuntime
@@ -167,8 +200,10 @@ struct ConvertHostToRuntime
     });
     Converter converter(getOperation());
     for (Operation *op : ops)
-      if (failed(converter.replace(op)))
+      if (failed(converter.buildCalls(op)))
         return signalPassFailure();
+    for (Operation *op : ops)
+      op->erase();
   }
 };
 } // namespace

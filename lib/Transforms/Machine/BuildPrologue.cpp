@@ -3,6 +3,8 @@
 #include "nvfp4/Transforms/KernelBuilder.h"
 #include "nvfp4/Transforms/Passes.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
 namespace mlir::nvfp4 {
 #define GEN_PASS_DEF_BUILDPROLOGUEPASS
 #include "nvfp4/Transforms/Passes.h.inc"
@@ -65,7 +67,7 @@ static void awaitPreviousGrid(RoleOp role) {
   // kernel lets nothing start early: the small CTAs that widen the next one's
   // lhs would all crowd onto the few SMs that it leaves idle.
   if (getSchedule(role).target->tensorCore == TensorCore::Tcgen05 && !isLight &&
-      contains<PointerOp>(role))
+      contains<LLVM::StoreOp>(role))
     SyncOp::create(b, SyncKind::StartNextGrid);
 }
 

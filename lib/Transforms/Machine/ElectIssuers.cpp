@@ -4,6 +4,7 @@
 #include "nvfp4/Transforms/Passes.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::nvfp4 {
@@ -36,7 +37,7 @@ static Need getNeed(Operation *op) {
   if (auto sync = dyn_cast<SyncOp>(op))
     return sync.getKind() == SyncKind::PreviousGrid ? Need::Ordering
                                                     : Need::EveryThread;
-  if (isa<BarrierWaitOp, FenceOp, SharedLoadOp>(op))
+  if (isa<BarrierWaitOp, FenceOp, SharedLoadOp, LLVM::LoadOp>(op))
     return Need::Ordering;
   if (op->getNumRegions() == 0)
     return isMemoryEffectFree(op) ? Need::Nothing : Need::EveryThread;

@@ -3,6 +3,7 @@
 #include "nvfp4/Transforms/KernelBuilder.h"
 #include "nvfp4/Transforms/Passes.h"
 
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -58,6 +59,27 @@ static void replaceWithParameter(Operation *op, Int::Operand offset,
   op->erase();
 }
 
+/// A view of an operand's first elements differs from it only in its sizes.
+static LogicalResult resolve(memref::SubViewOp view) {
+  if (!areAllConstantIntValue(view.getMixedOffsets(), 0) ||
+      !view.hasUnitStride() || view.getDroppedDims().any())
+    return view.emitOpError("expected to change only sizes");
+  for (OpOperand &use : llvm::make_early_inc_range(view->getUses())) {
+    auto size = dyn_cast<memref::DimOp>(use.getOwner());
+    std::optional<int64_t> dim = size ? size.getConstantIndex() : std::nullopt;
+    if (!dim) {
+      use.set(view.getSource());
+      continue;
+    }
+    KernelBuilder b(size);
+    size.replaceAllUsesWith(getValueOrCreateConstantIndexOp(
+        b, b.getLoc(), view.getMixedSizes()[*dim]));
+    size.erase();
+  }
+  view.erase();
+  return success();
+}
+
 namespace {
 struct PackParametersPass
     : nvfp4::impl::PackParametersPassBase<PackParametersPass> {
@@ -65,6 +87,9 @@ struct PackParametersPass
 
   void runOnOperation() override {
     KernelOp kernel = getOperation();
+    for (memref::SubViewOp view : collect<memref::SubViewOp>(kernel))
+      if (failed(resolve(view)))
+        return signalPassFailure();
     SmallVector<OperandOp> operands = collect<OperandOp>(kernel);
     FailureOr<SmallVector<Queries, 0>> queries = collectQueries(operands);
     if (failed(queries))

@@ -104,7 +104,8 @@ struct DistributeTilesPass
                         "start at 0 and have constant steps");
       return signalPassFailure();
     }
-    kernel.setTile(tiles.getStaticStep());
+    if (!kernel.getTile())
+      kernel.setTile(tiles.getStaticStep());
 
     auto role = tiles->getParentOfType<RoleOp>();
     Block *program = role ? role.getBody() : kernel.getBody();

@@ -1,7 +1,7 @@
 //===- WidenLhs.cpp - Copy activations to 16 bits -------------------------===//
 
 #include "WidenLhs.h"
-#include "OperandTypes.h"
+#include "Preparation.h"
 #include "nvfp4/Dialect/NVFP4/Format.h"
 #include "nvfp4/Transforms/Fragments.h"
 
@@ -162,26 +162,12 @@ FailureOr<SmallVector<Value>> nvfp4::widenLhs(MatmulOpInterface op,
   SmallVector<Value> widened =
       ScratchOp::create(b, widenedTypes, sizes, op.getWorkspace()).getBuffers();
 
-  SmallVector<SmallVector<MemRefType>> types;
-  for (auto [problem, out] : llvm::zip_equal(problems, widened)) {
-    SmallVector<MemRefType> &problemTypes = types.emplace_back();
-    for (Value buffer : {problem.lhs.values, problem.lhs.scales, out}) {
-      if (!buffer)
-        continue;
-      buffers.push_back(buffer);
-      problemTypes.push_back(cast<MemRefType>(buffer.getType()));
-    }
-  }
-
-  Schedule plain(*schedule.target);
-  plain.dependentLaunch = *schedule.dependentLaunch;
-  OwningOpRef<KernelOp> kernel =
-      createKernel(op, plain, joinTypes(types), types.size());
-  kernel->setSymName("nvfp4_widen");
-  WidenKernelBuilder(*kernel).build();
-  FailureOr<SymbolRefAttr> symbol = kernels.insert(std::move(kernel));
-  if (failed(symbol))
+  for (auto [problem, out] : llvm::zip_equal(problems, widened))
+    buffers.append({problem.lhs.values, problem.lhs.scales, out});
+  llvm::erase(buffers, Value());
+  if (failed(launchPreparation(
+          op, "nvfp4_widen", buffers, schedule, kernels,
+          [](KernelOp kernel) { WidenKernelBuilder(kernel).build(); })))
     return failure();
-  LaunchOp::create(b, *symbol, buffers, op.getStream(), /*workspace=*/Value());
   return widened;
 }

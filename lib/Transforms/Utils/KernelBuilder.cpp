@@ -227,13 +227,19 @@ SmallVector<Value> KernelBuilder::getOperands(KernelOp kernel, Value problem) {
 
 void KernelBuilder::forEachTile(Value out, int64_t rows, int64_t columns,
                                 function_ref<void(ValueRange)> body) {
-  int64_t rank = cast<MemRefType>(out.getType()).getRank();
+  forEachTile(memref::getMixedSizes(*this, getLoc(), out), rows, columns, body);
+}
+
+void KernelBuilder::forEachTile(ArrayRef<OpFoldResult> sizes, int64_t rows,
+                                int64_t columns,
+                                function_ref<void(ValueRange)> body) {
+  size_t rank = sizes.size();
   SmallVector<OpFoldResult> zeros(rank, getIndexAttr(0));
   SmallVector<OpFoldResult> steps =
       getAsIndexOpFoldResult(getContext(), {1, rows, columns});
-  auto tiles = scf::ForallOp::create(
-      *this, zeros, memref::getMixedSizes(*this, getLoc(), out),
-      ArrayRef(steps).take_back(rank), ValueRange(), std::nullopt);
+  auto tiles = scf::ForallOp::create(*this, zeros, sizes,
+                                     ArrayRef(steps).take_back(rank),
+                                     ValueRange(), std::nullopt);
   InsertionGuard guard(*this);
   setInsertionPointToStart(tiles.getBody());
   body(tiles.getInductionVars());

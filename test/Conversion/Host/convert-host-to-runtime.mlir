@@ -75,3 +75,18 @@ func.func @unpacked(%c: memref<8xf16>) {
   nvtile.launch @kernels::@k(%c) : memref<8xf16>
   return
 }
+
+// -----
+
+// The second buffer starts where the runtime says that the first ends.
+// CHECK-LABEL: func @scratch_twice(
+// CHECK:         llvm.call @nvfp4_rt_allocate(%[[WORKSPACE:[^,]*]],
+// CHECK:         %[[PLACE:.*]] = llvm.getelementptr %[[WORKSPACE]][16]
+// CHECK:         %[[USED:.*]] = llvm.load %[[PLACE]]
+// CHECK:         llvm.store %[[USED]],
+// CHECK:         llvm.call @nvfp4_rt_allocate(
+func.func @scratch_twice(%workspace: memref<?xi8>) -> (memref<4xi8>, memref<8xi8>) {
+  %a = nvtile.scratch() from(%workspace : memref<?xi8>) : memref<4xi8>
+  %b = nvtile.scratch() from(%workspace : memref<?xi8>) : memref<8xi8>
+  return %a, %b : memref<4xi8>, memref<8xi8>
+}
