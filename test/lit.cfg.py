@@ -41,6 +41,7 @@ drivers = {"sim": os.path.join(lib_dir, "libnvfp4_sim.so"), "gpu": "libcuda.so.1
 device = lit_config.params.get("device", "sim")
 if device not in drivers:
     lit_config.fatal(f"expected device=sim or device=gpu, but got {device}")
+config.available_features.add(device)
 link_flags = {
     "sim": [drivers["sim"], f"-Wl,-rpath,{lib_dir}"],
     "gpu": [f"-l:{drivers['gpu']}"],

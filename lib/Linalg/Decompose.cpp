@@ -55,11 +55,13 @@ class GatheringReader : public ElementReader {
 public:
   explicit GatheringReader(ImplicitLocOpBuilder &b) : b(b) {}
 
-  Value readByte(Value input, ValueRange indices) override {
+  Value read(Value input, ValueRange indices) override {
     Value element =
         isTensor(input)
             ? tensor::ExtractOp::create(b, input, indices).getResult()
             : memref::LoadOp::create(b, input, indices).getResult();
+    if (element.getType().getIntOrFloatBitWidth() > 8)
+      return element;
     Type bits = b.getIntegerType(element.getType().getIntOrFloatBitWidth());
     if (element.getType() != bits)
       element = arith::BitcastOp::create(b, bits, element);
@@ -79,15 +81,23 @@ private:
 
 static void decompose(ConversionOpInterface op) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  int64_t rank = cast<ShapedType>(op.getOut().getType()).getRank();
-  op->replaceAllUsesWith(createMap(
-      b, {}, op.getOut(), [&](ImplicitLocOpBuilder &body, ValueRange) {
-        SmallVector<Value> indices;
-        for (int64_t dim = 0; dim < rank; ++dim)
-          indices.push_back(linalg::IndexOp::create(body, dim));
-        GatheringReader reader(body);
-        return op.buildElement(body, indices, reader);
-      }));
+  SmallVector<Value> results;
+  OperandRange outs =
+      cast<DestinationStyleOpInterface>(op.getOperation()).getDpsInits();
+  for (unsigned number : llvm::seq(outs.size())) {
+    Value out = outs[number];
+    int64_t rank = cast<ShapedType>(out.getType()).getRank();
+    linalg::GenericOp map =
+        createMap(b, {}, out, [&](ImplicitLocOpBuilder &body, ValueRange) {
+          SmallVector<Value> indices;
+          for (int64_t dim = 0; dim < rank; ++dim)
+            indices.push_back(linalg::IndexOp::create(body, dim));
+          GatheringReader reader(body);
+          return op.buildElement(body, number, indices, reader);
+        });
+    llvm::append_range(results, map.getResults());
+  }
+  op->replaceAllUsesWith(results);
   op->erase();
 }
 
@@ -142,7 +152,8 @@ Value ProblemDecomposer::dequantize(const QuantizedOperand &input) {
         b.getIndexAttr(*getConstantIntValue(sizes.back()) * kValuesPerByte);
   Value out = createTemporary(sizes);
   return getOutput(DequantizeOp::create(b, getResultTypes(out), input.values,
-                                        input.scales, out,
+                                        input.scales, /*multiplier=*/Value(),
+                                        /*divisor=*/Value(), out,
                                         /*stream=*/Value()));
 }
 

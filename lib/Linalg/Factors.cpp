@@ -174,6 +174,8 @@ LogicalResult FactorFinder::visitTensor(Value tensor,
     return declineToRaise(root) << "a factor's " << type << " has an encoding";
   Operation *producer = tensor.getDefiningOp();
   if (auto dequantize = dyn_cast_or_null<DequantizeOp>(producer)) {
+    if (dequantize.getMultiplier() || dequantize.getDivisor())
+      return declineToRaise(root) << "a factor has a global scale";
     addDequantized(dequantize, indices);
     return success();
   }

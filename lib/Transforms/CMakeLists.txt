@@ -1,4 +1,6 @@
 nvfp4_add_library(NVFP4Transforms
+  Formats/ConversionKernel.cpp
+  Formats/OutlineConversions.cpp
   Machine/AllocateShared.cpp
   Machine/AllocateTmem.cpp
   Machine/BalanceRegisters.cpp
@@ -24,7 +26,6 @@ nvfp4_add_library(NVFP4Transforms
   Selection/SmCosts.cpp
   Tiles/DistributeTiles.cpp
   Tiles/MulticastLoads.cpp
-  Tiles/OutlineConversions.cpp
   Tiles/OperandTypes.cpp
   Tiles/PairCtas.cpp
   Tiles/Preparation.cpp
@@ -36,6 +37,7 @@ nvfp4_add_library(NVFP4Transforms
   Utils/KernelBuilder.cpp
   Utils/KernelModule.cpp
   Utils/LoopState.cpp
+  Utils/Quantizer.cpp
 
   LINK_LIBS NVTileDialect)
 

@@ -47,6 +47,21 @@ func.func @grouped(%a: !v, %sa: !s, %b: !v, %sb: !s, %c: !c, %x: !v, %sx: !s, %y
   return %r#0, %r#1 : !c, !c
 }
 
+!g = memref<f32>
+
+// CHECK-LABEL: @round_trip
+// CHECK-COUNT-5: linalg.generic
+func.func @round_trip(%x: memref<?x?xf32>, %g: !g, %d: !g, %values: memref<?x?xi8>, %scales: memref<?x?xf8E4M3FN>,
+                      %blocked: memref<?x?x32x4x4xf8E4M3FN>, %y: memref<?x?xf32>) {
+  nvfp4.quantize ins(%x : memref<?x?xf32>) outs(%values, %scales : memref<?x?xi8>, memref<?x?xf8E4M3FN>)
+      multiplier(%g : !g) divisor(%d : !g)
+  nvfp4.quantize ins(%x : memref<?x?xf32>) outs(%values, %blocked : memref<?x?xi8>, memref<?x?x32x4x4xf8E4M3FN>)
+      multiplier(%g : !g) divisor(%d : !g)
+  nvfp4.dequantize ins(%values, %blocked : memref<?x?xi8>, memref<?x?x32x4x4xf8E4M3FN>)
+      multiplier(%g : !g) divisor(%d : !g) outs(%y : memref<?x?xf32>)
+  return
+}
+
 // CHECK-LABEL: @conversions
 // CHECK-COUNT-5: linalg.generic
 func.func @conversions(%packed: memref<?x?xi8>, %scales: memref<?x?xf8E4M3FN>,

@@ -59,6 +59,49 @@ def block_scales(scales, padding=0):
     return blocked
 
 
+def nearest_code(magnitudes, numbers):
+    """Indices into the ascending `numbers`. A tie goes to the even one."""
+    middles = ((numbers[1:] + numbers[:-1]) / 2).astype(np.float32)
+    # From an odd code, the middle itself already goes up.
+    middles[1::2] = np.nextafter(middles[1::2], np.float32(0))
+    return np.searchsorted(middles, magnitudes).astype(np.uint8)
+
+
+def quantize(x, g=1):
+    """The recipe of nvfp4.quantize. `g` is a number, or a column of them."""
+    g = np.float32(g)
+    blocks = x.astype(np.float32).reshape(len(x), x.shape[1] // 16, 16)
+    peaks = np.abs(blocks).max(axis=2)
+    with np.errstate(all="ignore"):
+        scales = nearest_code(peaks / (np.float32(6) * g), E4M3[:0x7F])
+        scales[np.isnan(peaks)] = 0x7F
+        steps = (E4M3[scales].astype(np.float32) * g)[..., None]
+        codes = nearest_code(np.abs(blocks / steps), E2M1[:8])
+    codes = (codes | np.signbit(blocks).astype(np.uint8) << 3) * (steps > 0)
+    codes = codes.reshape(x.shape)
+    return Operand(codes[:, 0::2] | codes[:, 1::2] << 4, scales)
+
+
+def hard_to_quantize(rng, g):
+    """Float32 rows of 48 that meet every tie, of scales and of values, and every
+    special case, when quantized with `g`."""
+    g = np.float32(g)
+    scales = E4M3[:0x7F]
+    value_ties = np.float32((E2M1[1:8] + E2M1[:7]) / 2)
+    with np.errstate(over="ignore"):
+        steps = np.float32(scales)[:, None] * g
+        on_ties = steps * np.concatenate([value_ties, -value_ties, np.float32([6, 0])])
+        peaks = np.float32((scales[1:] + scales[:-1]) * 3)[:, None] * g
+        shares = rng.uniform(-1, 1, (len(peaks), 16)).astype(np.float32)
+        shares[:, 3] = -1
+        special = np.float32(rng.normal(size=(8, 16))) * g
+    special[0], special[1] = 0, -0.0
+    special[2:, 5] = [np.nan, -np.nan, np.inf, -np.inf, -3e38, -0.0]
+    blocks = np.concatenate([on_ties, peaks * shares, special])
+    around = [np.nextafter(blocks, np.float32(to)) for to in (0, np.inf)]
+    return np.concatenate([blocks, *around], axis=1)
+
+
 def matmul(lhs, rhs):
     return lhs.values() @ rhs.values().T
 

@@ -18,6 +18,27 @@ func.func @twice(%p: memref<?x8xi8>, %v: memref<?x16xf4E2M1FN>, %stream: i64) {
 
 // -----
 
+// Vectors move whole if the addresses allow it, and otherwise by the element.
+// CHECK-LABEL: func @quantize
+// CHECK-NEXT:  nvtile.launch @nvfp4_kernels::@nvfp4_quantize(%arg0, %arg3, %arg1, %arg2) :
+
+// CHECK:      nvtile.kernel @nvfp4_quantize {{.*}} {tile = array<i64: 1, 1, 32, 4, 4>}
+// CHECK:      llvm.ptrtoint
+// CHECK:      scf.if
+// CHECK-COUNT-2: llvm.load {{.*}} {alignment = 16 : i64} : !llvm.ptr<1> -> vector<16xbf16>
+// CHECK:      nvvm.convert.f32x2.to.f8x2
+// CHECK-COUNT-8: nvvm.convert.f32x2.to.f4x2
+// CHECK:      llvm.store {{.*}} {alignment = 8 : i64} : vector<8xi8>
+// CHECK:      } else {
+// CHECK-COUNT-32: llvm.load {{.*}} -> bf16
+func.func @quantize(%x: memref<?x96xbf16>, %v: memref<?x48xi8>, %s: memref<?x2x32x4x4xf8E4M3FN>, %g: memref<f32>) {
+  nvfp4.quantize ins(%x : memref<?x96xbf16>) outs(%v, %s : memref<?x48xi8>, memref<?x2x32x4x4xf8E4M3FN>)
+      divisor(%g : memref<f32>)
+  return
+}
+
+// -----
+
 func.func @tensors(%p: tensor<8xi8>, %e: tensor<16xf4E2M1FN>) {
   // expected-error @below {{expected ins to be a strided memref, but got 'tensor<8xi8>'}}
   %v = nvfp4.unpack ins(%p : tensor<8xi8>) outs(%e : tensor<16xf4E2M1FN>) -> tensor<16xf4E2M1FN>

@@ -18,8 +18,9 @@ def OutlineConversionsPass
     : Pass<"nvtile-outline-conversions", "::mlir::ModuleOp"> {
   let summary = "(internal) Turn each conversion into a plain kernel";
   let description = [{
-    The op becomes a launch of a kernel whose threads take the elements of the
-    output in turn. It has no tiles or rings, so most later passes leave it alone.
+    The op becomes a launch of a kernel in which each thread reads, converts
+    and writes on its own. It has no tiles or rings, so most later passes leave
+    it alone.
   }];
   let options = [TargetOption];
   let dependentDialects = ["::mlir::nvfp4::nvtile::NVTileDialect",

@@ -103,10 +103,9 @@ SmallVector<OperandRuleAttr>
 nvfp4::getOperandRules(const ConversionShapes &shapes) {
   return llvm::map_to_vector(shapes.operands, [&](const auto &operand) {
     auto type = dyn_cast<MemRefType>(operand.value.getType());
-    return OperandRuleAttr::get(
-        operand.shape.getContext(), operand.name,
-        AffineMapAttr::get(operand.shape), type ? getElementBytes(type) : 1,
-        /*contiguous=*/0,
-        /*written=*/&operand == &shapes.operands.back());
+    return OperandRuleAttr::get(operand.shape.getContext(), operand.name,
+                                AffineMapAttr::get(operand.shape),
+                                type ? getElementBytes(type) : 1,
+                                /*contiguous=*/0, operand.isWritten);
   });
 }

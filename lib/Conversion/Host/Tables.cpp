@@ -26,11 +26,11 @@ FailureOr<Table> nvfp4::getTypeTable(Operation *op, TypeRange buffers) {
   Table table;
   for (Type buffer : buffers) {
     auto type = cast<MemRefType>(buffer);
-    if (!type.isStrided() || type.getRank() < 1 ||
-        type.getRank() > abi::maxRank || !type.getElementType().isIntOrFloat())
+    if (!type.isStrided() || type.getRank() > abi::maxRank ||
+        !type.getElementType().isIntOrFloat())
       return op->emitOpError()
-             << "expected strided buffers of numbers, of rank "
-             << "1 to " << abi::maxRank << ", but got " << type;
+             << "expected strided buffers of numbers, of rank at most "
+             << abi::maxRank << ", but got " << type;
     table.append({type.getRank(), getElementBytes(type)});
     llvm::append_range(table, type.getShape());
     table.append(type.getStridesAndOffset().first);
@@ -101,7 +101,7 @@ static std::optional<abi::Field> getField(KernelOp kernel, Attribute attr) {
       cast<TypeAttr>(types[field.getOperand()]).getValue());
   auto isDim = [&](int64_t dim) { return within(dim, type.getRank()); };
   auto [kind, bytes] = getKindAndBytes(field.getKind());
-  if (!type || !isDim(field.getDim()) ||
+  if (!type || (kind != abi::FieldKind::Pointer && !isDim(field.getDim())) ||
       !within(field.getOffset(),
               kernel.getConfigAttr().getRecordBytes() - bytes + 1))
     return std::nullopt;

@@ -63,7 +63,7 @@ static SmallVector<int64_t> inferExtents(const ConversionShapes &shapes) {
 static LogicalResult verifyTypes(Operation *op,
                                  const ConversionShapes &shapes) {
   bool onTensors = isa<TensorType>(op->getOperand(0).getType());
-  for (auto [name, value, shape] : shapes.operands) {
+  for (auto [name, value, shape, isWritten] : shapes.operands) {
     ShapedType type = getShapedType(value);
     if (isa<TensorType>(type) != onTensors)
       return op->emitOpError() << "expected " << name << " to be a "
@@ -99,7 +99,7 @@ static LogicalResult verifyShapes(Operation *op,
     known.push_back(ShapedType::isDynamic(extent)
                         ? getAffineDimExpr(dim, op->getContext())
                         : getAffineConstantExpr(extent, op->getContext()));
-  for (auto [name, value, shape] : shapes.operands)
+  for (auto [name, value, shape, isWritten] : shapes.operands)
     for (auto [dim, size, formula] :
          llvm::enumerate(getShapedType(value).getShape(), shape.getResults())) {
       auto expected = dyn_cast<AffineConstantExpr>(formula.replaceDims(known));
@@ -138,7 +138,8 @@ static void getConversionEffects(DestinationStyleOpInterface op,
 
 ConversionShapes PackOp::getShapes() {
   return {{{"ins", getSource(), getRowMajorShape(getSource(), 1)},
-           {"outs", getOut(), getRowMajorShape(getSource(), kValuesPerByte)}},
+           {"outs", getOut(), getRowMajorShape(getSource(), kValuesPerByte),
+            /*isWritten=*/true}},
           kValuesPerByte};
 }
 
@@ -150,7 +151,8 @@ void PackOp::getEffects(Effects &effects) {
 
 ConversionShapes UnpackOp::getShapes() {
   return {{{"ins", getSource(), getRowMajorShape(getSource(), kValuesPerByte)},
-           {"outs", getOut(), getRowMajorShape(getSource(), 1)}},
+           {"outs", getOut(), getRowMajorShape(getSource(), 1),
+            /*isWritten=*/true}},
           kValuesPerByte};
 }
 
@@ -165,9 +167,10 @@ void UnpackOp::getEffects(Effects &effects) {
 //===----------------------------------------------------------------------===//
 
 ConversionShapes BlockScalesOp::getShapes() {
-  return {{{"ins", getSource(), getRowMajorShape(getSource(), kValuesPerScale)},
-           {"outs", getOut(), getBlockedShape(getSource())}},
-          kValuesPerScale};
+  return {
+      {{"ins", getSource(), getRowMajorShape(getSource(), kValuesPerScale)},
+       {"outs", getOut(), getBlockedShape(getSource()), /*isWritten=*/true}},
+      kValuesPerScale};
 }
 
 LogicalResult BlockScalesOp::verify() {
@@ -181,18 +184,40 @@ void BlockScalesOp::getEffects(Effects &effects) {
 }
 
 //===----------------------------------------------------------------------===//
-// DequantizeOp
+// DequantizeOp and QuantizeOp
 //===----------------------------------------------------------------------===//
 
+static AffineMap getScalesShape(Value scales, Value matrix) {
+  return areBlocked(scales, matrix) ? getBlockedShape(matrix)
+                                    : getRowMajorShape(matrix, kValuesPerScale);
+}
+
+/// Adds the multiplier and the divisor that `op` has. Each is one number, or
+/// one for each matrix of the batch.
+template <typename OpTy>
+static void addGlobalScales(OpTy op, ConversionShapes &shapes) {
+  AffineMap matrix = getRowMajorShape(shapes.operands.front().value, 1);
+  auto add = [&](StringRef name, Value factor) {
+    if (!factor)
+      return;
+    bool isShared = getShapedType(factor).getRank() == 0;
+    unsigned rank = isShared ? 0 : matrix.getNumResults() - 2;
+    shapes.operands.push_back({name, factor, matrix.getSliceMap(0, rank)});
+  };
+  add("multiplier", op.getMultiplier());
+  add("divisor", op.getDivisor());
+}
+
 ConversionShapes DequantizeOp::getShapes() {
-  Value values = getValues(), scales = getScales();
-  return {
+  Value values = getValues();
+  ConversionShapes shapes{
       {{"values", values, getRowMajorShape(values, kValuesPerByte)},
-       {"scales", scales,
-        areBlocked(scales, values) ? getBlockedShape(values)
-                                   : getRowMajorShape(values, kValuesPerScale)},
-       {"outs", getOut(), getRowMajorShape(values, 1)}},
+       {"scales", getScales(), getScalesShape(getScales(), values)}},
       kValuesPerScale};
+  addGlobalScales(*this, shapes);
+  shapes.operands.push_back(
+      {"outs", getOut(), getRowMajorShape(values, 1), /*isWritten=*/true});
+  return shapes;
 }
 
 LogicalResult DequantizeOp::verify() {
@@ -202,5 +227,28 @@ LogicalResult DequantizeOp::verify() {
 }
 
 void DequantizeOp::getEffects(Effects &effects) {
+  getConversionEffects(*this, effects);
+}
+
+ConversionShapes QuantizeOp::getShapes() {
+  Value source = getSource();
+  ConversionShapes shapes{{{"ins", source, getRowMajorShape(source, 1)}},
+                          kValuesPerScale};
+  addGlobalScales(*this, shapes);
+  shapes.operands.append(
+      {{"outs values", getValues(), getRowMajorShape(source, kValuesPerByte),
+        /*isWritten=*/true},
+       {"outs scales", getScales(), getScalesShape(getScales(), source),
+        /*isWritten=*/true}});
+  return shapes;
+}
+
+LogicalResult QuantizeOp::verify() {
+  if (failed(verifyIsMatrix(*this, "ins", getSource())))
+    return failure();
+  return verifyShapes(*this, getShapes());
+}
+
+void QuantizeOp::getEffects(Effects &effects) {
   getConversionEffects(*this, effects);
 }

@@ -85,3 +85,35 @@ func.func @huge(%a: memref<4294967296xi8>, %out: memref<?xf4E2M1FN>) {
   nvfp4.unpack ins(%a : memref<4294967296xi8>) outs(%out : memref<?xf4E2M1FN>)
   return
 }
+
+// -----
+
+func.func @quantize_partial_block(%x: memref<1x24xf16>, %v: memref<1x?xi8>, %s: memref<1x?xf8E4M3FN>) {
+  // expected-error @below {{expected a K that is a multiple of 16, but got K = 24}}
+  nvfp4.quantize ins(%x : memref<1x24xf16>) outs(%v, %s : memref<1x?xi8>, memref<1x?xf8E4M3FN>)
+  return
+}
+
+// -----
+
+func.func @quantize_few_scales(%x: memref<129x64xf16>, %v: memref<129x32xi8>, %s: memref<1x1x32x4x4xf8E4M3FN>) {
+  // expected-error @below {{expected outs scales to have size 2 in dimension 0, but got 1}}
+  nvfp4.quantize ins(%x : memref<129x64xf16>) outs(%v, %s : memref<129x32xi8>, memref<1x1x32x4x4xf8E4M3FN>)
+  return
+}
+
+// -----
+
+func.func @other_batch(%x: memref<2x1x16xf16>, %v: memref<2x1x8xi8>, %s: memref<2x1x1xf8E4M3FN>, %g: memref<3xf32>) {
+  // expected-error @below {{expected divisor to have size 2 in dimension 0, but got 3}}
+  nvfp4.quantize ins(%x : memref<2x1x16xf16>) outs(%v, %s : memref<2x1x8xi8>, memref<2x1x1xf8E4M3FN>) divisor(%g : memref<3xf32>)
+  return
+}
+
+// -----
+
+func.func @no_batch(%x: memref<1x16xf16>, %v: memref<1x8xi8>, %s: memref<1x1xf8E4M3FN>, %g: memref<1xf32>) {
+  // expected-error @below {{expected multiplier to have rank 0, but got 1}}
+  nvfp4.dequantize ins(%v, %s : memref<1x8xi8>, memref<1x1xf8E4M3FN>) multiplier(%g : memref<1xf32>) outs(%x : memref<1x16xf16>)
+  return
+}

@@ -26,3 +26,16 @@ func.func @on_memrefs(%v: memref<?x48xi8>, %s: memref<200x6xf8E4M3FN>,
       outs(%x : memref<?x96xbf16>)
   return
 }
+
+// CHECK-LABEL: @global_scales
+// CHECK: nvfp4.quantize ins(%arg0 : tensor<3x?x32xf16>) outs(%arg1, %arg2 : tensor<3x?x16xi8>, tensor<3x?x2xf8E4M3FN>) multiplier(%arg3 : tensor<f32>) divisor(%arg4 : tensor<3xf32>) stream(%arg5) -> tensor<3x?x16xi8>, tensor<3x?x2xf8E4M3FN>
+// CHECK: nvfp4.dequantize ins({{.*}}) divisor(%arg4 : tensor<3xf32>) outs(%arg0 : tensor<3x?x32xf16>) -> tensor<3x?x32xf16>
+func.func @global_scales(%x: tensor<3x?x32xf16>, %v: tensor<3x?x16xi8>, %s: tensor<3x?x2xf8E4M3FN>,
+                         %g: tensor<f32>, %d: tensor<3xf32>, %stream: i64) {
+  %q:2 = nvfp4.quantize ins(%x : tensor<3x?x32xf16>) outs(%v, %s : tensor<3x?x16xi8>, tensor<3x?x2xf8E4M3FN>)
+      multiplier(%g : tensor<f32>) divisor(%d : tensor<3xf32>) stream(%stream)
+      -> tensor<3x?x16xi8>, tensor<3x?x2xf8E4M3FN>
+  %y = nvfp4.dequantize ins(%q#0, %q#1 : tensor<3x?x16xi8>, tensor<3x?x2xf8E4M3FN>) divisor(%d : tensor<3xf32>)
+      outs(%x : tensor<3x?x32xf16>) -> tensor<3x?x32xf16>
+  return
+}

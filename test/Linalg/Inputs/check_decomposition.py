@@ -64,3 +64,13 @@ program.call("conversions", *operand, *outputs)
 outputs[0] &= 0xF
 for actual, wanted in zip(outputs, expected, strict=True):
     np.testing.assert_array_equal(actual, wanted)
+
+for multiplier, divisor in np.float32([(1, 1), (0.37, 1), (3, 700), (1e-42, 1)]):
+    g = multiplier / divisor
+    x = reference.hard_to_quantize(rng, g)
+    operand = reference.quantize(x, g)
+    expected = [*operand, operand.blocked_scales(), np.float32(operand.values()) * g]
+    outputs = [garbage(array.shape, array.dtype) for array in expected]
+    program.call("round_trip", x, np.array(multiplier), np.array(divisor), *outputs)
+    for actual, wanted in zip(outputs, expected, strict=True):
+        np.testing.assert_array_equal(actual, wanted)

@@ -10,18 +10,17 @@ include "nvfp4/Dialect/NVFP4/NVFP4Base.td"
 def NVFP4_ConversionOpInterface : OpInterface<"ConversionOpInterface"> {
   let cppNamespace = "::mlir::nvfp4";
   let description = [{
-    An op that computes each element of its output from a few input elements.
-    Its kernel and its decomposition are both built from `buildElement`.
+    An op that computes each element of its outputs from a few input elements.
+    `buildElement` is its meaning in plain `arith` ops.
   }];
   let methods = [
     InterfaceMethod<"Returns how the operands' sizes are related.",
       "::mlir::nvfp4::ConversionShapes", "getShapes">,
-    InterfaceMethod<"Computes the output's element at `indices`.",
+    InterfaceMethod<"Computes the element at `indices` of one of the outputs.",
       "::mlir::Value", "buildElement",
-      (ins "::mlir::ImplicitLocOpBuilder &":$builder,
+      (ins "::mlir::ImplicitLocOpBuilder &":$builder, "unsigned":$output,
            "::mlir::ValueRange":$indices,
            "::mlir::nvfp4::ElementReader &":$reader)>,
-    InterfaceMethod<"Returns the output.", "::mlir::Value", "getOut">,
     InterfaceMethod<"Returns the stream to launch on, or null.",
       "::mlir::Value", "getStream">,
   ];
@@ -30,27 +29,47 @@ def NVFP4_ConversionOpInterface : OpInterface<"ConversionOpInterface"> {
 class NVFP4_ShapedOf<list<Type> elements>
     : AnyTypeOf<[Non0RankedMemRefOf<elements>, Non0RankedTensorOf<elements>]>;
 
-class NVFP4_ConversionOp<string mnemonic, dag inputs, list<Type> outElements,
-                         string inputFormat = "$source `:` type($source)">
-    : Op<NVFP4_Dialect, mnemonic, [
+class NVFP4_ConversionOp<string mnemonic, dag buffers, list<Trait> traits = []>
+    : Op<NVFP4_Dialect, mnemonic, traits # [
         DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
         DeclareOpInterfaceMethods<NVFP4_ConversionOpInterface,
                                   ["getShapes", "buildElement"]>,
         DestinationStyleOpInterface]> {
-  let arguments = !con(inputs, (ins NVFP4_ShapedOf<outElements>:$out,
-    Arg<Optional<I64>, "the `CUstream` to launch on">:$stream));
+  let arguments = !con(buffers,
+    (ins Arg<Optional<I64>, "the `CUstream` to launch on">:$stream));
+  let hasVerifier = 1;
+}
+
+/// A conversion with one output.
+class NVFP4_SimpleConversionOp<string mnemonic, dag inputs,
+    list<Type> outElements, list<Trait> traits = [],
+    string inputFormat = "`ins` `(` $source `:` type($source) `)`">
+    : NVFP4_ConversionOp<mnemonic,
+        !con(inputs, (ins NVFP4_ShapedOf<outElements>:$out)), traits> {
   let results = (outs Optional<AnyRankedTensor>:$result);
-  let assemblyFormat = "`ins` `(` " # inputFormat # [{ `)`
+  let assemblyFormat = inputFormat # [{
     `outs` `(` $out `:` type($out) `)` (`stream` `(` $stream^ `)`)?
     attr-dict (`->` type($result)^)?
   }];
-  let hasVerifier = 1;
   let extraClassDeclaration = [{
     ::mlir::MutableOperandRange getDpsInitsMutable() { return getOutMutable(); }
   }];
 }
 
-def NVFP4_PackOp : NVFP4_ConversionOp<"pack",
+def NVFP4_ConversionFactor
+    : AnyTypeOf<[MemRefOf<[F32]>, RankedTensorOf<[F32]>]>;
+
+defvar kConvertedMatrix = (ins
+    NVFP4_ShapedOf<[I8]>:$values, NVFP4_ShapedOf<[F8E4M3FN]>:$scales,
+    Optional<NVFP4_ConversionFactor>:$multiplier,
+    Optional<NVFP4_ConversionFactor>:$divisor);
+defvar kConvertedMatrixFormat = [{
+  `(` $values `,` $scales `:` type($values) `,` type($scales) `)`
+  (`multiplier` `(` $multiplier^ `:` type($multiplier) `)`)?
+  (`divisor` `(` $divisor^ `:` type($divisor) `)`)?
+}];
+
+def NVFP4_PackOp : NVFP4_SimpleConversionOp<"pack",
     (ins NVFP4_ShapedOf<[F4E2M1FN]>:$source), [I8]> {
   let summary = "Packs 4-bit values, two to a byte";
   let description = [{
@@ -68,7 +87,7 @@ def NVFP4_PackOp : NVFP4_ConversionOp<"pack",
   }];
 }
 
-def NVFP4_UnpackOp : NVFP4_ConversionOp<"unpack",
+def NVFP4_UnpackOp : NVFP4_SimpleConversionOp<"unpack",
     (ins NVFP4_ShapedOf<[I8]>:$source), [F4E2M1FN]> {
   let summary = "The inverse of `nvfp4.pack`";
   let description = [{
@@ -82,7 +101,7 @@ def NVFP4_UnpackOp : NVFP4_ConversionOp<"unpack",
   }];
 }
 
-def NVFP4_BlockScalesOp : NVFP4_ConversionOp<"block_scales",
+def NVFP4_BlockScalesOp : NVFP4_SimpleConversionOp<"block_scales",
     (ins NVFP4_ShapedOf<[F8E4M3FN]>:$source), [F8E4M3FN]> {
   let summary = "Turns row-major scales into blocked ones";
   let description = [{
@@ -100,23 +119,69 @@ def NVFP4_BlockScalesOp : NVFP4_ConversionOp<"block_scales",
   }];
 }
 
-def NVFP4_DequantizeOp : NVFP4_ConversionOp<"dequantize",
-    (ins NVFP4_ShapedOf<[I8]>:$values, NVFP4_ShapedOf<[F8E4M3FN]>:$scales),
-    [F16, BF16, F32], "$values `,` $scales `:` type($values) `,` type($scales)"> {
+def NVFP4_DequantizeOp : NVFP4_SimpleConversionOp<"dequantize",
+    kConvertedMatrix, [F16, BF16, F32], [AttrSizedOperandSegments],
+    !strconcat("`ins` ", kConvertedMatrixFormat)> {
   let summary = "Expands an NVFP4 matrix to ordinary floats";
   let description = [{
     ```
-    out[..., r, k] = value (r, k) * scale (r, k / 16)
+    out[..., r, k] = value (r, k) * scale (r, k / 16) * g
     ```
 
-    The product is exact in every output type. `K` is a multiple of 16. The
-    scales are blocked or row-major, `R x K/16`, as their rank says. All
-    operands may have leading batch dimensions.
+    `g` is the `f32` quotient `multiplier / divisor`, in which one that is left
+    out counts as 1. Without either, the product is exact in every output type.
+    Otherwise it is rounded to `f32`, and then to the output's type.
+
+    `K` is a multiple of 16. The scales are blocked or row-major, `R x K/16`, as
+    their rank says. The matrices may have leading batch dimensions. A
+    multiplier or divisor has those dimensions and no others, or rank 0.
 
     ```mlir
     nvfp4.dequantize ins(%v, %s : memref<?x48xi8>, memref<?x6xf8E4M3FN>)
-        outs(%x : memref<?x96xbf16>)
+        multiplier(%g : memref<f32>) outs(%x : memref<?x96xbf16>)
     ```
+  }];
+}
+
+def NVFP4_QuantizeOp : NVFP4_ConversionOp<"quantize",
+    !con((ins NVFP4_ShapedOf<[F16, BF16, F32]>:$source), kConvertedMatrix),
+    [AttrSizedOperandSegments]> {
+  let summary = "Rounds a matrix of floats to NVFP4";
+  let description = [{
+    The operands are those of `nvfp4.dequantize`, and so is `g`, which must be
+    from 2^-149 to 2^118. The padding of blocked scales is set to zero.
+
+    Each block of 16 values `x` follows the recipe **nearest**, to the byte.
+    Every operation in it is one of IEEE `f32`, with subnormals:
+
+    ```
+    scale = e4m3(max |x| / (6 * g))
+    step  = scale * g
+    value = step > 0 ? e2m1(x / step) : +0
+    ```
+
+    | Case | Result |
+    |---|---|
+    | Ties | Go to the even code: 0.25 to 0, 0.75 and 1.25 to 1, 1.75 and 2.5 to 2, 3.5 and 5 to 4 |
+    | Too large, or infinite | The scale saturates at 448, and a value at 6 or -6 |
+    | A scale that rounds to zero | The scale's byte and all the block's codes are 0 |
+    | Negative zero, or a negative value that rounds to zero | Code 8, which is -0, if `step > 0` |
+    | A NaN anywhere in the block | The scale is NaN, byte `0x7F`, and all codes are 0 |
+
+    ```mlir
+    nvfp4.quantize ins(%x : memref<?x96xbf16>)
+        outs(%v, %s : memref<?x48xi8>, memref<?x2x32x4x4xf8E4M3FN>)
+        divisor(%g : memref<f32>)
+    ```
+  }];
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let assemblyFormat = !strconcat(
+      "`ins` `(` $source `:` type($source) `)` `outs` ", kConvertedMatrixFormat,
+      "(`stream` `(` $stream^ `)`)? attr-dict (`->` type($results)^)?");
+  let extraClassDeclaration = [{
+    ::mlir::MutableOperandRange getDpsInitsMutable() {
+      return {*this, getValuesMutable().getOperandNumber(), 2};
+    }
   }];
 }
 

@@ -18,8 +18,9 @@ struct ConversionShapes {
     StringRef name;
     Value value;
     AffineMap shape;
+    bool isWritten = false;
   };
-  /// The inputs, then the output.
+  /// The inputs, then the outputs.
   SmallVector<Operand, 3> operands;
   int64_t depthMultiple;
 };
@@ -28,8 +29,8 @@ struct ConversionShapes {
 class ElementReader {
 public:
   virtual ~ElementReader() = default;
-  /// Returns the bits of an element, as the low bits of an `i8`.
-  virtual Value readByte(Value input, ValueRange indices) = 0;
+  /// Returns an element. One of up to 8 bits comes as the low bits of an `i8`.
+  virtual Value read(Value input, ValueRange indices) = 0;
   virtual Value getSize(Value input, int64_t dim) = 0;
 };
 
@@ -38,6 +39,16 @@ inline bool areBlocked(Value scales, Value values) {
   return cast<ShapedType>(scales.getType()).getRank() !=
          cast<ShapedType>(values.getType()).getRank();
 }
+
+/// Returns the `f32` quotient of a batch's multiplier and divisor, in which a
+/// null one counts as 1.
+Value readGlobalScale(ImplicitLocOpBuilder &b, Value multiplier, Value divisor,
+                      ValueRange batch, ElementReader &reader);
+
+/// Returns the indices of the scale of one block of a row. `indices` are the
+/// batch, the row and the block.
+SmallVector<Value> locateScale(ImplicitLocOpBuilder &b, Value scales,
+                               ValueRange indices);
 
 } // namespace mlir::nvfp4
 

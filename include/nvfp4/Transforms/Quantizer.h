@@ -1,0 +1,46 @@
+//===- Quantizer.h - Rounding to NVFP4 in registers -------------*- C++ -*-===//
+
+#ifndef NVFP4_TRANSFORMS_QUANTIZER_H
+#define NVFP4_TRANSFORMS_QUANTIZER_H
+
+#include "nvfp4/Transforms/KernelBuilder.h"
+
+namespace mlir::nvfp4 {
+
+/// Returns the largest magnitude in a vector of floats, as an `f32`, or NaN if
+/// it holds one. Its size is a power of two. Threads that share a block combine
+/// their peaks with `arith.maximumf`.
+Value findPeak(KernelBuilder &b, Value vector);
+
+/// Follows the recipe of `nvfp4.quantize` for one block, to the byte. It builds
+/// `llvm` and `nvvm` ops.
+class BlockQuantizer {
+public:
+  /// Chooses the scale. `peak` is the whole block's, and `globalScale` is the
+  /// recipe's `g`. Both are `f32`.
+  BlockQuantizer(KernelBuilder &b, const Target &target, Value peak,
+                 Value globalScale);
+
+  /// The scale's bits, as an `i8`.
+  Value getScale() const { return scale; }
+
+  /// Returns the codes of 2, 4 or 8 values of the block, given as a vector of
+  /// `f32`. They fill one integer, from its low nibble up.
+  Value encode(Value values) const;
+
+private:
+  Value divide(Value value) const;
+  Value convertPairs(ValueRange values) const;
+  Value roundEach(ValueRange values) const;
+
+  KernelBuilder &b;
+  /// Whether one instruction converts to e2m1.
+  bool hasConversion;
+  Value scale, hasStep;
+  /// The quotient of `x` is `x * power / divisor`.
+  Value power, divisor, reciprocal;
+};
+
+} // namespace mlir::nvfp4
+
+#endif // NVFP4_TRANSFORMS_QUANTIZER_H

@@ -1,0 +1,143 @@
+//===- Quantizer.cpp - Rounding to NVFP4 in registers ---------------------===//
+//
+// A kernel that keeps up with memory has about twenty instructions for each
+// value, and an IEEE division takes half of those. So the values of a block
+// share one reciprocal, and each corrects its product once, as Markstein does.
+// For every significand of the step, the result is on the same side of each tie
+// of e2m1 as the IEEE quotient: test/Execution/quantize-all.test tries them
+// all.
+//
+//===----------------------------------------------------------------------===//
+
+#include "nvfp4/Transforms/Quantizer.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+
+static constexpr int64_t kCodeBits = 4, kLargestCode = 7;
+static constexpr float kLargestValue = 6;
+
+static int64_t getSize(Value vector) {
+  return cast<VectorType>(vector.getType()).getNumElements();
+}
+
+static Value buildFloat(KernelBuilder &b, float number) {
+  return arith::ConstantOp::create(b, b.getF32FloatAttr(number));
+}
+
+static Value extractAsF32(KernelBuilder &b, Value vector) {
+  Value first = vector::ExtractOp::create(b, vector, 0);
+  return first.getType().isF32()
+             ? first
+             : arith::ExtFOp::create(b, b.getF32Type(), first);
+}
+
+static Int getBits(KernelBuilder &b, Value number) {
+  return b.wrap(arith::BitcastOp::create(b, b.getI32Type(), number));
+}
+
+Value nvfp4::findPeak(KernelBuilder &b, Value vector) {
+  vector = LLVM::FAbsOp::create(b, vector);
+  // Halving keeps 16-bit values in pairs, which take one instruction.
+  for (int64_t half = getSize(vector) / 2; half > 0; half /= 2) {
+    Value low = b.slice(vector, 0, half);
+    vector = arith::MaximumFOp::create(b, low, b.slice(vector, half, half));
+  }
+  return extractAsF32(b, vector);
+}
+
+BlockQuantizer::BlockQuantizer(KernelBuilder &b, const Target &target,
+                               Value peak, Value globalScale)
+    : b(b), hasConversion(target.tensorCore == TensorCore::Tcgen05) {
+  Value zero = buildFloat(b, 0);
+  Value wanted = arith::DivFOp::create(
+      b, peak,
+      arith::MulFOp::create(b, buildFloat(b, kLargestValue), globalScale));
+  Value pair = NVVM::ConvertF32x2ToF8x2Op::create(
+      b, b.getI16Type(), zero, wanted, NVVM::FPRoundingMode::RN,
+      NVVM::SaturationMode::SATFINITE, /*relu=*/false,
+      b.getType<Float8E4M3FNType>());
+  scale = arith::TruncIOp::create(b, b.getI8Type(), pair);
+  Value rounded =
+      extractAsF32(b, nvtile::UnpackScalesOp::create(
+                          b, VectorType::get(2, b.getF16Type()), pair));
+  Value step = arith::MulFOp::create(b, rounded, globalScale);
+  hasStep = arith::CmpFOp::create(b, arith::CmpFPredicate::OGT, step, zero);
+
+  // Bring the step near 1, where neither its reciprocal nor a remainder leaves
+  // the normal range. A block without a step divides by 1.
+  Value one = buildFloat(b, 1);
+  step = arith::SelectOp::create(b, hasStep, step, one);
+  Int exponent = getBits(b, step) & 0x7F800000;
+  power =
+      arith::BitcastOp::create(b, b.getF32Type(), b.i32(0x7F000000) - exponent);
+  divisor = arith::MulFOp::create(b, step, power);
+  // `roundEach` takes half the quotient.
+  if (!hasConversion)
+    divisor = arith::MulFOp::create(b, divisor, buildFloat(b, 2));
+  reciprocal = arith::DivFOp::create(b, one, divisor);
+}
+
+/// Returns the magnitude of a value's quotient, which is NaN if it overflows.
+Value BlockQuantizer::divide(Value value) const {
+  Value dividend = arith::MulFOp::create(b, value, power);
+  Value estimate = arith::MulFOp::create(b, dividend, reciprocal);
+  Value remainder = LLVM::FMAOp::create(b, arith::NegFOp::create(b, estimate),
+                                        divisor, dividend);
+  return LLVM::FAbsOp::create(
+      b, LLVM::FMAOp::create(b, remainder, reciprocal, estimate));
+}
+
+Value BlockQuantizer::convertPairs(ValueRange values) const {
+  // The conversion would saturate a NaN, but without the value's sign.
+  auto getQuotient = [&](Value x) -> Value {
+    Value magnitude =
+        arith::MinNumFOp::create(b, divide(x), buildFloat(b, kLargestValue));
+    return LLVM::CopySignOp::create(b, magnitude, x);
+  };
+  Int codes = b.i32(0);
+  for (size_t low = 0; low < values.size(); low += 2) {
+    Value first = getQuotient(values[low]),
+          second = getQuotient(values[low + 1]);
+    Value byte = NVVM::ConvertF32x2ToF4x2Op::create(
+        b, b.getI8Type(), second, first, /*relu=*/false,
+        b.getType<Float4E2M1FNType>());
+    Int wide = b.wrap(arith::ExtUIOp::create(b, b.getI32Type(), byte));
+    codes = codes | wide << static_cast<int64_t>(low) * kCodeBits;
+  }
+  return codes;
+}
+
+/// The code of a magnitude q is the least of 2q, q + 2, q / 2 + 4 and 7,
+/// rounded to even. Computed as subnormals, those are rounded, and are integers
+/// as they stand. The bits of a NaN are larger than any.
+Value BlockQuantizer::roundEach(ValueRange values) const {
+  auto units = [&](uint32_t count) {
+    return buildFloat(b, llvm::bit_cast<float>(count));
+  };
+  Value codes = b.i32(0);
+  for (Value x : llvm::reverse(values)) {
+    Value half = divide(x);
+    Value code = b.i32(kLargestCode);
+    for (auto [slope, base] : {std::pair(4, 0), {2, 2}, {1, 4}})
+      code = arith::MinUIOp::create(
+          b, code,
+          getBits(b, LLVM::FMAOp::create(b, half, units(slope), units(base))));
+    Value withSign = LLVM::FshlOp::create(b, codes, getBits(b, x), b.i32(1));
+    codes = b.wrap(withSign) * (kLargestCode + 1) + code;
+  }
+  return codes;
+}
+
+Value BlockQuantizer::encode(Value values) const {
+  ValueRange elements = vector::ToElementsOp::create(b, values).getElements();
+  Value codes = hasConversion ? convertPairs(elements) : roundEach(elements);
+  codes = b.select(hasStep, codes, b.i32(0));
+  Type type = b.getIntegerType(getSize(values) * kCodeBits);
+  return type == codes.getType() ? codes
+                                 : arith::TruncIOp::create(b, type, codes);
+}
