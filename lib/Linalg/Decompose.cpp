@@ -133,7 +133,7 @@ SmallVector<OpFoldResult> ProblemDecomposer::getSizes(Value value) {
 }
 
 Value ProblemDecomposer::createTemporary(ArrayRef<OpFoldResult> sizes) {
-  auto buffer = dyn_cast<MemRefType>(problem.out.getType());
+  auto buffer = dyn_cast<MemRefType>(problem.out.values.getType());
   if (!buffer)
     return tensor::EmptyOp::create(b, sizes, b.getF32Type());
   return allocations.emplace_back(memref::AllocOp::create(
@@ -159,8 +159,8 @@ Value ProblemDecomposer::dequantize(const QuantizedOperand &input) {
 
 Value ProblemDecomposer::multiply(Value lhs, Value rhs) {
   Value zero = arith::ConstantOp::create(b, b.getF32FloatAttr(0));
-  Value sum = getOutput(
-      linalg::FillOp::create(b, zero, createTemporary(getSizes(problem.out))));
+  Value sum = getOutput(linalg::FillOp::create(
+      b, zero, createTemporary(getSizes(problem.out.values))));
 
   AffineExpr batch, m, n, k;
   bindDims(b.getContext(), m, n, k);
@@ -190,9 +190,9 @@ Value ProblemDecomposer::decompose() {
   for (const QuantizedOperand &rhs : problem.rhs)
     products.push_back(multiply(lhs, dequantize(rhs)));
 
-  Type type = getElementTypeOrSelf(problem.out);
+  Type type = getElementTypeOrSelf(problem.out.values);
   linalg::GenericOp last = createMap(
-      b, products, problem.out,
+      b, products, problem.out.values,
       [&](ImplicitLocOpBuilder &body, ValueRange sums) -> Value {
         Value exact =
             sums.size() == 1 ? sums[0] : createSwiGLU(body, sums[0], sums[1]);

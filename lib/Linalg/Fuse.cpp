@@ -163,8 +163,8 @@ static LogicalResult checkFusible(Operation *root, const SwiGLUMatcher &match) {
   MatmulOp gate = match.gate, up = match.up;
   if (!areEquivalent(gate.getLhs(), up.getLhs()) ||
       !areEquivalent(gate.getLhsScales(), up.getLhsScales()) ||
-      failed(verifyCompatibleShape(gate.getOut().getType(),
-                                   up.getOut().getType())))
+      failed(verifyCompatibleShape(gate.getOut()[0].getType(),
+                                   up.getOut()[0].getType())))
     return decline() << "the matmuls do not share their lhs";
   for (MatmulOp matmul : {gate, up}) {
     if (matmul.getStream() || matmul.getWorkspace() || matmul.getScheduleAttr())
@@ -200,13 +200,11 @@ static void fuse(Operation *root, const SwiGLUMatcher &match) {
   auto styled = dyn_cast<DestinationStyleOpInterface>(root);
   Value out = styled ? styled.getDpsInits().front() : Value();
   if (!out || match.expansion || match.ops.contains(out.getDefiningOp()))
-    out = createEmptyLike(b, gate.getOut(), elementType);
-  Value fused = GatedMatmulOp::create(
-                    b, out.getType(), gate.getLhs(), gate.getLhsScales(),
-                    gate.getRhs(), gate.getRhsScales(), up.getRhs(),
-                    up.getRhsScales(), out, /*stream=*/nullptr,
-                    /*workspace=*/nullptr, /*schedule=*/nullptr)
-                    .getResult(0);
+    out = createEmptyLike(b, gate.getOut()[0], elementType);
+  Problem problem = gate.getProblems().front();
+  problem.rhs.push_back(up.getProblems().front().rhs.front());
+  problem.out.values = out;
+  Value fused = GatedMatmulOp::create(b, problem).getResult(0);
   if (tensor::ExpandShapeOp expand = match.expansion) {
     fused = b.createOrFold<tensor::CastOp>(
         expand.getSrcType().clone(elementType), fused);

@@ -117,11 +117,10 @@ static Value createProduct(ImplicitLocOpBuilder &b,
                       ? createTransposedEmpty(b, dest, arrangement.permutation)
                       : dest;
   Value out = collapse(b, ordered, arrangement);
-  Value product = MatmulOp::create(b, out.getType(), inputs[0], inputs[1],
-                                   inputs[2], inputs[3], out,
-                                   /*stream=*/nullptr, /*workspace=*/nullptr,
-                                   /*schedule=*/nullptr)
-                      .getResult(0);
+  Problem problem{{"lhs", inputs[0], inputs[1]},
+                  {{"rhs", inputs[2], inputs[3]}},
+                  {"outs", out}};
+  Value product = MatmulOp::create(b, problem).getResult(0);
   if (arrangement.collapses())
     product = tensor::ExpandShapeOp::create(
         b, ordered.getType(), product, arrangement.groups,

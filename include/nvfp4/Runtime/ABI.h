@@ -19,7 +19,7 @@ constexpr int64_t version = 1;
 constexpr int64_t maxRank = 6;
 constexpr int64_t maxMapRank = 5;
 /// Of one problem.
-constexpr int64_t maxOperands = 16;
+constexpr int64_t maxOperands = 40;
 constexpr int64_t maxExtents = 8;
 constexpr int64_t maxParameterBytes = 32764;
 

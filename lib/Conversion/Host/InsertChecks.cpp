@@ -70,7 +70,8 @@ struct InsertChecks : nvfp4::impl::InsertChecksBase<InsertChecks> {
     SmallVector<Problem, 1> problems = op.getProblems();
     if (problems.empty())
       return success();
-    SmallVector<nvtile::OperandRuleAttr> rules = getOperandRules(problems[0]);
+    OperandShapes shapes = problems[0].getShapes();
+    SmallVector<nvtile::OperandRuleAttr> rules = getOperandRules(shapes);
     SmallVector<Value> buffers;
     for (const Problem &problem : problems) {
       for (auto [operand, rule] : llvm::zip(problem.getOperands(), rules)) {
@@ -80,7 +81,7 @@ struct InsertChecks : nvfp4::impl::InsertChecksBase<InsertChecks> {
         buffers.push_back(operand);
       }
     }
-    createCheck(op, buffers, getExtents(&getContext()), rules,
+    createCheck(op, buffers, getExtents(shapes), rules,
                 problems[0].group.has_value());
     return success();
   }

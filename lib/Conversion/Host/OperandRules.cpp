@@ -41,47 +41,41 @@ nvfp4::getDimensionRules(OperandRuleAttr rule) {
   return rules;
 }
 
-ArrayAttr nvfp4::getExtents(MLIRContext *context) {
-  auto extent = [&](StringRef name, int64_t multiple = 1) -> Attribute {
-    return nvtile::ExtentAttr::get(context, name, multiple);
-  };
-  return ArrayAttr::get(context, {extent("batch"), extent("M"), extent("N"),
-                                  extent("K", kDepthMultiple)});
+ArrayAttr nvfp4::getExtents(const OperandShapes &shapes) {
+  MLIRContext *context = shapes.operands.front().shape.getContext();
+  return ArrayAttr::get(
+      context,
+      llvm::map_to_vector(shapes.extents, [&](Extent extent) -> Attribute {
+        return nvtile::ExtentAttr::get(context, extent.name, extent.multiple);
+      }));
 }
 
-SmallVector<OperandRuleAttr> nvfp4::getOperandRules(const Problem &problem) {
-  MLIRContext *context = problem.out.getContext();
-  auto extent = [&](ProblemExtent which) {
-    return getAffineDimExpr(which, context);
-  };
-  SmallVector<OperandRuleAttr> rules;
-  auto add = [&](const Twine &name, SmallVector<AffineExpr> shape,
-                 int64_t alignment, int64_t contiguous, bool written) {
-    if (problem.isBatched())
-      shape.insert(shape.begin(), extent(kBatch));
-    rules.push_back(OperandRuleAttr::get(
-        context, name.str(),
-        AffineMapAttr::get(AffineMap::get(kNumExtents, 0, shape, context)),
-        alignment, contiguous, written));
-  };
-
-  for (auto [index, input] : llvm::enumerate(problem.getInputs())) {
-    AffineExpr rows = extent(index == 0 ? kM : kN);
-    if (!input.scales) {
-      add(input.name, {rows, extent(kK)}, kTmaAlignment, 1, false);
-      continue;
-    }
-    add(input.name + " values", {rows, extent(kK).floorDiv(kValuesPerByte)},
-        kTmaAlignment, 1, false);
-    SmallVector<AffineExpr> blocked{rows.ceilDiv(kAtomRows),
-                                    extent(kK).ceilDiv(kAtomDepth)};
-    blocked.append(getAffineConstantExprs(kAtomShape, context));
-    add(input.name + " scales", blocked, kTmaAlignment, std::size(kAtomShape),
-        false);
+static OperandRuleAttr getOperandRule(const OperandShape &operand) {
+  int64_t alignment =
+      getElementTypeOrSelf(operand.value).getIntOrFloatBitWidth() / 8;
+  int64_t contiguous = 0;
+  switch (operand.kind) {
+  case OperandKind::BlockedScales:
+    contiguous = std::size(kAtomShape);
+    break;
+  case OperandKind::Values:
+  case OperandKind::WideValues:
+  case OperandKind::Floats:
+    contiguous = 1;
+    break;
+  default:
+    break;
   }
-  add("outs", {extent(kM), extent(kN)},
-      getElementTypeOrSelf(problem.out).getIntOrFloatBitWidth() / 8, 1, true);
-  return rules;
+  if (contiguous && !operand.isWritten)
+    alignment = kTmaAlignment;
+  return OperandRuleAttr::get(operand.shape.getContext(), operand.name,
+                              AffineMapAttr::get(operand.shape), alignment,
+                              contiguous, operand.isWritten);
+}
+
+SmallVector<OperandRuleAttr>
+nvfp4::getOperandRules(const OperandShapes &shapes) {
+  return llvm::map_to_vector(shapes.operands, getOperandRule);
 }
 
 ArrayAttr nvfp4::getExtents(const ConversionShapes &shapes) {

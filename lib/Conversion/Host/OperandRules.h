@@ -8,9 +8,6 @@
 
 namespace mlir::nvfp4 {
 
-/// The extents of a problem: the dimensions of each rule's shape.
-enum ProblemExtent : unsigned { kBatch, kM, kN, kK, kNumExtents };
-
 /// One result of a rule's shape: `extent / divisor`.
 struct DimensionRule {
   /// Without one, the size is `divisor` itself.
@@ -26,11 +23,12 @@ struct DimensionRule {
 FailureOr<SmallVector<DimensionRule>>
 getDimensionRules(nvtile::OperandRuleAttr rule);
 
-/// One `#nvtile.extent` for each `ProblemExtent`.
-ArrayAttr getExtents(MLIRContext *context);
+/// One `#nvtile.extent` for each of a problem's extents.
+ArrayAttr getExtents(const OperandShapes &shapes);
 
-/// One rule for each of `problem.getOperands()`.
-SmallVector<nvtile::OperandRuleAttr> getOperandRules(const Problem &problem);
+/// One rule for each of its operands.
+SmallVector<nvtile::OperandRuleAttr>
+getOperandRules(const OperandShapes &shapes);
 
 /// One `#nvtile.extent` for each dimension of a conversion's values.
 ArrayAttr getExtents(const ConversionShapes &shapes);

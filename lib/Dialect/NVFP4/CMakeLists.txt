@@ -2,9 +2,11 @@ nvfp4_add_library(NVFP4Dialect
   Canonicalization.cpp
   ConversionElements.cpp
   ConversionOps.cpp
+  Epilogue.cpp
   ExternalModels.cpp
   NVFP4Dialect.cpp
   NVFP4Ops.cpp
+  OperandShapes.cpp
   Problem.cpp
   ScheduleBudgets.cpp
   ScheduleRules.cpp

@@ -182,7 +182,8 @@ static LogicalResult blockConstant(BlockScalesOp op,
 void NVFP4Dialect::getCanonicalizationPatterns(
     RewritePatternSet &patterns) const {
   for (RegisteredOperationName name : getContext()->getRegisteredOperations())
-    if (&name.getDialect() == this)
+    if (&name.getDialect() == this &&
+        name.hasInterface<DestinationStyleOpInterface>())
       patterns.add<SimplifyOperands>(name.getStringRef(), getContext());
   patterns.add(cancelInverse<PackOp, UnpackOp>)
       .add(cancelInverse<UnpackOp, PackOp>)

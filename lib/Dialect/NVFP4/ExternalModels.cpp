@@ -29,6 +29,8 @@ static LogicalResult bufferizeInPlace(DestinationStyleOpInterface op,
     if (op.isDpsInit(&operand))
       outs.push_back(*buffer);
   }
+  for (Region &region : op->getRegions())
+    onBuffers.addRegion()->takeBody(region);
   rewriter.create(onBuffers);
   replaceOpWithBufferizedValues(rewriter, op, outs);
   return success();
@@ -65,10 +67,16 @@ struct Reification
 };
 } // namespace
 
+template <typename OpTy>
+static void attachModelsTo(MLIRContext &context) {
+  if constexpr (OpTy::template hasTrait<DestinationStyleOpInterface::Trait>())
+    OpTy::template attachInterface<Bufferization<OpTy>, Reification<OpTy>>(
+        context);
+}
+
 template <typename... Ops>
 static void attachModels(MLIRContext &context) {
-  (Ops::template attachInterface<Bufferization<Ops>, Reification<Ops>>(context),
-   ...);
+  (attachModelsTo<Ops>(context), ...);
 }
 
 void nvfp4::registerExternalModels(DialectRegistry &registry) {

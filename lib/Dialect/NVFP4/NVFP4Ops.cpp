@@ -1,35 +1,242 @@
 //===- NVFP4Ops.cpp - The matmul ops --------------------------------------===//
+//
+// All of these ops are lists of problems. This file converts between that view
+// and their operands, by the names that MatmulClauses.td gives those.
+//
+//===----------------------------------------------------------------------===//
 
-#include "nvfp4/Dialect/NVFP4/NVFP4.h"
+#include "Epilogue.h"
 
 #include "mlir/IR/Builders.h"
+#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::nvfp4;
 
-#define GET_OP_CLASSES
-#include "nvfp4/Dialect/NVFP4/NVFP4Ops.cpp.inc"
+template <typename OpTy>
+static constexpr bool isGrouped = std::is_same_v<OpTy, GroupedMatmulOp>;
+template <typename OpTy>
+static constexpr bool isGated =
+    llvm::is_one_of<OpTy, GatedMatmulOp, RaggedGatedMatmulOp>::value;
+template <typename OpTy>
+static constexpr bool isRagged =
+    llvm::is_one_of<OpTy, RaggedMatmulOp, RaggedGatedMatmulOp>::value;
+
+//===----------------------------------------------------------------------===//
+// From operands to problems
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// The operands that give one matrix of every problem.
+struct MatrixClause {
+  StringRef name;
+  SmallVector<Value> parts;
+  OperandRange multipliers, divisors;
+  /// Two for values and scales, or else one.
+  size_t partsEach;
+
+  QuantizedOperand get(size_t problem) const {
+    auto pick = [&](OperandRange list) {
+      return list.empty() ? Value() : list[problem];
+    };
+    return {name, parts[problem * partsEach],
+            partsEach == 2 ? parts[2 * problem + 1] : Value(),
+            pick(multipliers), pick(divisors)};
+  }
+};
+} // namespace
+
+/// A list of matrices may hold floats, which have no scales.
+static size_t countPartsEach(OperandRange list) {
+  bool hasScales = list.size() > 1 &&
+                   (isa<Float8E4M3FNType>(getElementTypeOrSelf(list[1])) ||
+                    isa<IntegerType>(getElementTypeOrSelf(list[0])));
+  return hasScales ? 2 : 1;
+}
+
+/// Returns the clauses of `lhs`, each right operand and `outs`.
+template <typename OpTy>
+static SmallVector<MatrixClause, 4> getClauses(OpTy op) {
+  SmallVector<MatrixClause, 4> clauses;
+  auto add = [&](StringRef name, SmallVector<Value> parts,
+                 OperandRange multipliers, OperandRange divisors,
+                 std::optional<size_t> each = std::nullopt) {
+    llvm::erase(parts, nullptr);
+    clauses.push_back(
+        {name, parts, multipliers, divisors, each.value_or(parts.size())});
+  };
+  if constexpr (isGrouped<OpTy>) {
+    add("lhs", op.getLhs(), op.getLhsMultiplier(), op.getLhsDivisor(),
+        countPartsEach(op.getLhs()));
+    add("rhs", op.getRhs(), op.getRhsMultiplier(), op.getRhsDivisor(), 2);
+  } else {
+    add("lhs", {op.getLhs(), op.getLhsScales()}, op.getLhsMultiplier(),
+        op.getLhsDivisor());
+    if constexpr (isGated<OpTy>) {
+      add("gate", {op.getGate(), op.getGateScales()}, op.getGateMultiplier(),
+          op.getGateDivisor());
+      add("up", {op.getUp(), op.getUpScales()}, op.getUpMultiplier(),
+          op.getUpDivisor());
+    } else {
+      add("rhs", {op.getRhs(), op.getRhsScales()}, op.getRhsMultiplier(),
+          op.getRhsDivisor());
+    }
+  }
+  add("outs", op.getOut(), op.getOutMultiplier(), op.getOutDivisor(),
+      countPartsEach(op.getOut()));
+  return clauses;
+}
+
+template <typename OpTy>
+static size_t countProblems(OpTy op) {
+  return isGrouped<OpTy> ? op.getOut().size() / countPartsEach(op.getOut()) : 1;
+}
+
+template <typename OpTy>
+static SmallVector<Problem, 1> readProblems(OpTy op) {
+  SmallVector<MatrixClause, 4> clauses = getClauses(op);
+  SmallVector<Problem, 1> problems(countProblems(op));
+  OperandRange sideInputs = op.getSideInputs();
+  for (auto [number, problem] : llvm::enumerate(problems)) {
+    problem.lhs = clauses.front().get(number);
+    for (const MatrixClause &rhs : ArrayRef(clauses).drop_front().drop_back())
+      problem.rhs.push_back(rhs.get(number));
+    problem.out = clauses.back().get(number);
+    size_t each = sideInputs.size() / problems.size();
+    for (size_t side : llvm::seq(number * each, (number + 1) * each))
+      problem.sideInputs.push_back(
+          {sideInputs[side],
+           cast<AffineMapAttr>(op.getSideMapsAttr()[side]).getValue()});
+    if constexpr (isGrouped<OpTy>)
+      problem.group = number;
+    if constexpr (isRagged<OpTy>) {
+      problem.offsets = op.getOffsets();
+      problem.scaleOffsets = op.getScaleOffsets();
+    }
+  }
+  return problems;
+}
+
+//===----------------------------------------------------------------------===//
+// From problems to operands
+//===----------------------------------------------------------------------===//
+
+template <typename OpTy>
+static void buildMatmul(OpBuilder &builder, OperationState &state,
+                        ArrayRef<Problem> problems, Block *epilogue,
+                        Value stream, Value workspace, ScheduleAttr schedule) {
+  auto &properties = state.getOrAddProperties<typename OpTy::Properties>();
+  int32_t *segmentSize = properties.operandSegmentSizes.data();
+  auto addSegment = [&](SmallVector<Value> values) {
+    llvm::erase(values, nullptr);
+    state.addOperands(values);
+    *segmentSize++ = values.size();
+  };
+  // Matrix 0 is `lhs`, and the last is `outs`.
+  int64_t outs = OpTy::getNumProducts() + 1;
+  auto gather = [&](int64_t matrix, auto... parts) {
+    SmallVector<Value> values;
+    for (const Problem &problem : problems)
+      values.append(
+          {(matrix == outs ? problem.out : problem.getInputs()[matrix]).*
+           parts...});
+    return values;
+  };
+
+  using Matrix = QuantizedOperand;
+  for (int64_t input : llvm::seq(outs)) {
+    if (isGrouped<OpTy>) {
+      addSegment(gather(input, &Matrix::values, &Matrix::scales));
+      continue;
+    }
+    addSegment(gather(input, &Matrix::values));
+    addSegment(gather(input, &Matrix::scales));
+  }
+  if (isRagged<OpTy>) {
+    addSegment({problems.front().offsets});
+    addSegment({problems.front().scaleOffsets});
+  }
+  addSegment(gather(outs, &Matrix::values, &Matrix::scales));
+  for (Value out : ArrayRef(state.operands).take_back(segmentSize[-1]))
+    if (isa<TensorType>(out.getType()))
+      state.addTypes(out.getType());
+  addSegment({stream});
+  addSegment({workspace});
+  for (int64_t matrix : llvm::seq(outs + 1)) {
+    addSegment(gather(matrix, &Matrix::multiplier));
+    addSegment(gather(matrix, &Matrix::divisor));
+  }
+
+  SmallVector<Value> sideInputs;
+  SmallVector<AffineMap> maps;
+  for (const Problem &problem : problems) {
+    for (auto [value, map] : problem.sideInputs) {
+      sideInputs.push_back(value);
+      maps.push_back(map);
+    }
+  }
+  addSegment(sideInputs);
+  if (!maps.empty())
+    properties.side_maps = builder.getAffineMapArrayAttr(maps);
+  properties.schedule = schedule;
+  if (epilogue) {
+    IRMapping mapping;
+    epilogue->getParent()->cloneInto(state.addRegion(), mapping);
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Effects and verification
+//===----------------------------------------------------------------------===//
 
 using Effects = SmallVectorImpl<MemoryEffects::EffectInstance>;
 
 /// Inputs are read, outputs are written, and the workspace is both.
 template <typename OpTy>
 static void getMatmulEffects(OpTy op, Effects &effects) {
+  Value workspace = op.getWorkspace();
   for (OpOperand &operand : op->getOpOperands()) {
     if (!isa<MemRefType>(operand.get().getType()))
       continue;
     bool isOutput = op.isDpsInit(&operand);
     if (!isOutput)
       effects.emplace_back(MemoryEffects::Read::get(), &operand);
-    if (isOutput || operand.get() == op.getWorkspace())
+    if (isOutput || operand.get() == workspace)
       effects.emplace_back(MemoryEffects::Write::get(), &operand);
   }
 }
 
-/// Checks that the operands are all memrefs or all tensors.
-static LogicalResult verifyContainers(Operation *op, const Problem &problem,
-                                      bool onTensors) {
+/// Checks that a clause lists as many operands as `problems` need.
+static LogicalResult verifyCounts(Operation *op, const MatrixClause &clause,
+                                  size_t problems) {
+  auto expected = [&] {
+    return op->emitOpError() << "expected " << clause.name;
+  };
+  if (clause.parts.size() != clause.partsEach * problems)
+    return expected() << " to list " << clause.partsEach * problems
+                      << " operands ("
+                      << (clause.partsEach == 1 ? "a matrix of floats"
+                                                : "values and scales")
+                      << " for each problem), but got " << clause.parts.size();
+  for (auto [list, name] : {std::pair(clause.multipliers, "multiplier"),
+                            std::pair(clause.divisors, "divisor")})
+    if (!list.empty() && list.size() != problems)
+      return expected() << " to have one " << name << " for each of "
+                        << problems << " problems, but got " << list.size();
+  return success();
+}
+
+/// Checks what the operands' shapes do not say.
+static LogicalResult verifyStructure(Operation *op, const Problem &problem) {
+  if (!problem.out.scales && (problem.out.multiplier || problem.out.divisor))
+    return op->emitOpError("expected a global scale on outs only if they are "
+                           "NVFP4 values and scales");
+  if (problem.scaleOffsets && !problem.lhs.scales)
+    return op->emitOpError("expected scale_offsets only if lhs has scales");
+  if (failed(verifySideInputs(op, problem)))
+    return failure();
+  bool onTensors = isa<TensorType>(op->getOperand(0).getType());
   for (Value operand : problem.getOperands())
     if (isa<TensorType>(operand.getType()) != onTensors)
       return op->emitOpError()
@@ -39,108 +246,62 @@ static LogicalResult verifyContainers(Operation *op, const Problem &problem,
   return success();
 }
 
-LogicalResult nvfp4::detail::verifyMatmulOp(Operation *op) {
-  auto matmul = cast<MatmulOpInterface>(op);
-  for (const Problem &problem : matmul.getProblems())
-    if (failed(verifyContainers(
-            op, problem, isa<TensorType>(op->getOperand(0).getType()))) ||
-        failed(problem.verify(op)))
+/// Checks that one kernel can serve both `problem` and the first group.
+static LogicalResult verifyAlike(Operation *op, const Problem &problem,
+                                 const OperandShapes &first) {
+  for (auto [operand, model] :
+       llvm::zip_equal(problem.getShapes().operands, first.operands)) {
+    auto expected = [&, &name = operand.name] {
+      return op->emitOpError()
+             << "expected " << problem.describe(name) << " to have ";
+    };
+    Type element = getElementTypeOrSelf(operand.value);
+    if (element != getElementTypeOrSelf(model.value))
+      return expected() << getElementTypeOrSelf(model.value)
+                        << " elements like group 0, but got " << element;
+    if (operand.shape != model.shape)
+      return expected() << "the same layout and axes as in group 0";
+  }
+  return success();
+}
+
+static LogicalResult verifyProblems(MatmulOpInterface op) {
+  std::optional<OperandShapes> first;
+  for (const Problem &problem : op.getProblems()) {
+    if (failed(verifyStructure(op, problem)) ||
+        failed(problem.getShapes().verify(op, problem.describe(""))) ||
+        (first && failed(verifyAlike(op, problem, *first))))
       return failure();
+    if (!first)
+      first = problem.getShapes();
+  }
 
   // Without a tile, budgets depend on what schedule selection picks.
-  ScheduleAttr schedule = matmul.getScheduleAttr();
+  ScheduleAttr schedule = op.getScheduleAttr();
   if (!schedule || !schedule.getValue().tile.isGiven())
     return success();
-  int64_t products = matmul.getNumProducts();
+  int64_t products = op.getNumProducts();
   return verifyBudgets(completeSchedule(schedule.getValue(), products),
-                       products, [&] { return op->emitOpError(); });
+                       products, [&] { return op.emitOpError(); });
 }
 
-//===----------------------------------------------------------------------===//
-// MatmulOp
-//===----------------------------------------------------------------------===//
-
-SmallVector<Problem, 1> MatmulOp::getProblems() {
-  return {Problem{{"lhs", getLhs(), getLhsScales()},
-                  {{"rhs", getRhs(), getRhsScales()}},
-                  getOut()}};
+template <typename OpTy>
+static LogicalResult verifyMatmul(OpTy op) {
+  size_t problems = countProblems(op);
+  for (const MatrixClause &clause : llvm::reverse(getClauses(op)))
+    if (failed(verifyCounts(op, clause, problems)))
+      return failure();
+  size_t sideInputs = op.getSideInputs().size();
+  size_t maps = op.getSideMaps() ? op.getSideMaps()->size() : 0;
+  if (maps != sideInputs)
+    return op.emitOpError() << "expected a map for each of " << sideInputs
+                            << " side inputs, but got " << maps;
+  if (problems ? sideInputs % problems : sideInputs)
+    return op.emitOpError()
+           << "expected as many side inputs for each of " << problems
+           << " groups, but got " << sideInputs << " in all";
+  return verifyProblems(op);
 }
 
-void MatmulOp::getEffects(Effects &effects) {
-  getMatmulEffects(*this, effects);
-}
-
-//===----------------------------------------------------------------------===//
-// GatedMatmulOp
-//===----------------------------------------------------------------------===//
-
-SmallVector<Problem, 1> GatedMatmulOp::getProblems() {
-  return {Problem{
-      {"lhs", getLhs(), getLhsScales()},
-      {{"gate", getGate(), getGateScales()}, {"up", getUp(), getUpScales()}},
-      getOut()}};
-}
-
-void GatedMatmulOp::getEffects(Effects &effects) {
-  getMatmulEffects(*this, effects);
-}
-
-//===----------------------------------------------------------------------===//
-// GroupedMatmulOp
-//===----------------------------------------------------------------------===//
-
-/// Returns how many of `op`'s left operands each group has.
-static size_t getLhsPerGroup(GroupedMatmulOp op) {
-  OperandRange lhs = op.getLhs();
-  return !lhs.empty() && isa<FloatType>(getElementTypeOrSelf(lhs[0])) ? 1 : 2;
-}
-
-SmallVector<Problem, 1> GroupedMatmulOp::getProblems() {
-  OperandRange lhs = getLhs(), rhs = getRhs(), outs = getOut();
-  size_t each = getLhsPerGroup(*this);
-  SmallVector<Problem, 1> problems;
-  // The interface is verified before the op, so the lists may be too short.
-  if (lhs.size() != each * outs.size() || rhs.size() != 2 * outs.size())
-    return problems;
-  for (auto [group, out] : llvm::enumerate(outs)) {
-    Value lhsScales = each == 2 ? lhs[2 * group + 1] : Value();
-    problems.push_back({{"lhs", lhs[each * group], lhsScales},
-                        {{"rhs", rhs[2 * group], rhs[2 * group + 1]}},
-                        out,
-                        group});
-  }
-  return problems;
-}
-
-void GroupedMatmulOp::getEffects(Effects &effects) {
-  getMatmulEffects(*this, effects);
-}
-
-LogicalResult GroupedMatmulOp::verify() {
-  auto verifyCount = [&](StringRef name, ValueRange list,
-                         size_t each) -> LogicalResult {
-    size_t count = each * getOut().size();
-    if (list.size() == count)
-      return success();
-    return emitOpError() << "expected " << name << " to list " << count
-                         << " operands ("
-                         << (each == 1 ? "a 16-bit matrix"
-                                       : "values and scales")
-                         << " for each of outs), but got " << list.size();
-  };
-  auto verifyAlike = [&](StringRef name, ValueRange list) -> LogicalResult {
-    for (auto [group, operand] : llvm::enumerate(list))
-      if (getElementTypeOrSelf(operand) != getElementTypeOrSelf(list[0]))
-        return emitOpError() << "expected " << name << " of group " << group
-                             << " to have " << getElementTypeOrSelf(list[0])
-                             << " elements like group 0, but got "
-                             << getElementTypeOrSelf(operand);
-    return success();
-  };
-  size_t each = getLhsPerGroup(*this);
-  if (failed(verifyCount("lhs", getLhs(), each)) ||
-      failed(verifyCount("rhs", getRhs(), 2)) ||
-      failed(verifyAlike("outs", getOut())))
-    return failure();
-  return each == 1 ? verifyAlike("lhs", getLhs()) : success();
-}
+#define GET_OP_CLASSES
+#include "nvfp4/Dialect/NVFP4/NVFP4Ops.cpp.inc"

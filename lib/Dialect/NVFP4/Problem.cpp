@@ -1,27 +1,23 @@
-//===- Problem.cpp - One matmul's operands and sizes ----------------------===//
+//===- Problem.cpp - One matmul's operands --------------------------------===//
 
 #include "nvfp4/Dialect/NVFP4/Problem.h"
 #include "nvfp4/Dialect/NVFP4/Format.h"
 
-#include "mlir/IR/BuiltinTypes.h"
-#include "mlir/IR/Operation.h"
-#include "llvm/Support/MathExtras.h"
+#include "mlir/IR/ValueRange.h"
 
 using namespace mlir;
 using namespace mlir::nvfp4;
 
-static ShapedType getType(Value value) {
-  return cast<ShapedType>(value.getType());
-}
-
-/// Returns the size of dimension `dim`, counting from the end if negative.
-static int64_t getSize(Value value, int64_t dim) {
-  ArrayRef<int64_t> shape = getType(value).getShape();
-  return shape[dim < 0 ? shape.size() + dim : dim];
+static int64_t getRank(Value value) {
+  return cast<ShapedType>(value.getType()).getRank();
 }
 
 int64_t QuantizedOperand::getValuesPerElement() const {
   return scales ? kValuesPerByte : 1;
+}
+
+bool QuantizedOperand::hasRowMajorScales() const {
+  return scales && getRank(scales) == getRank(values);
 }
 
 SmallVector<QuantizedOperand, 3> Problem::getInputs() const {
@@ -30,181 +26,149 @@ SmallVector<QuantizedOperand, 3> Problem::getInputs() const {
   return inputs;
 }
 
-SmallVector<Value, 7> Problem::getOperands() const {
-  SmallVector<Value, 7> operands;
-  for (const QuantizedOperand &input : getInputs()) {
-    operands.push_back(input.values);
-    if (input.scales)
-      operands.push_back(input.scales);
-  }
-  operands.push_back(out);
-  return operands;
-}
-
-ProblemSizes Problem::getSizes() const {
-  auto learn = [](int64_t &size, int64_t seen) {
-    if (ShapedType::isDynamic(size))
-      size = seen;
-  };
-  ProblemSizes sizes{isBatched() ? ShapedType::kDynamic : 1,
-                     getSize(lhs.values, -2), ShapedType::kDynamic,
-                     ShapedType::kDynamic};
-  for (Value operand : getOperands())
-    learn(sizes.batch, getSize(operand, 0));
-  learn(sizes.m, getSize(out, -2));
-  for (const QuantizedOperand &input : rhs)
-    learn(sizes.n, getSize(input.values, -2));
-  learn(sizes.n, getSize(out, -1));
-  for (const QuantizedOperand &input : getInputs())
-    if (int64_t size = getSize(input.values, -1); ShapedType::isStatic(size))
-      learn(sizes.k, size * input.getValuesPerElement());
-  return sizes;
-}
-
-std::string Problem::describe(StringRef name, StringRef part) const {
-  std::string text = name.str();
-  if (!part.empty())
-    text += (" " + part).str();
-  if (group)
-    text += " of group " + std::to_string(*group);
-  return text;
-}
-
 namespace {
-/// Checks one problem. Each method returns true, or reports a fault.
-class ProblemVerifier {
+/// Visits a problem's operands in order, with the shape that each must have.
+class OperandWalker {
 public:
-  ProblemVerifier(const Problem &problem, Operation *op)
-      : problem(problem), op(op) {}
+  using Visitor = function_ref<void(Value &, OperandShape)>;
 
-  bool verify() {
-    SmallVector<QuantizedOperand, 3> inputs = problem.getInputs();
-    if (!verifyOutputType() ||
-        !llvm::all_of(inputs, [&](auto &x) { return verifyInputTypes(x); }))
-      return false;
-    sizes = problem.getSizes();
-    return verifyInputSizes(problem.lhs, "M", sizes.m) &&
-           llvm::all_of(
-               problem.rhs,
-               [&](auto &x) { return verifyInputSizes(x, "N", sizes.n); }) &&
-           verifyShape(problem.describe("outs"), problem.out,
-                       {{"M", sizes.m}, {"N", sizes.n}});
+  OperandWalker(Problem &problem, Visitor visitor)
+      : problem(problem), visitor(visitor),
+        context(problem.out.values.getContext()) {
+    bindDims(context, outer, m, n, k, scaleAtoms);
+  }
+
+  void walk() {
+    bool isBatched = problem.isBatched();
+    visitValues(problem.lhs, isBatched, m, k);
+    if (problem.scaleOffsets)
+      visitBlocked(problem.lhs, {scaleAtoms}, k);
+    else
+      visitScales(problem.lhs, isBatched, m, k);
+    for (QuantizedOperand &rhs : problem.rhs) {
+      visitValues(rhs, hasOuterAxis(), n, k);
+      visitScales(rhs, hasOuterAxis(), n, k);
+    }
+    visit(problem.offsets, "offsets", OperandKind::Offsets, {outer + 1});
+    visit(problem.scaleOffsets, "scale_offsets", OperandKind::Offsets, {outer});
+
+    visitGlobalScales(problem.lhs);
+    for (QuantizedOperand &rhs : problem.rhs)
+      visitGlobalScales(rhs);
+    visitGlobalScales(problem.out);
+    for (auto [number, side] : llvm::enumerate(problem.sideInputs))
+      visit(side.value, "side input " + Twine(number), OperandKind::SideInput,
+            side.map.getResults());
+
+    isWritten = true;
+    visitScales(problem.out, isBatched, m, n);
+    visitValues(problem.out, isBatched, m, n);
   }
 
 private:
-  /// What a dimension should be, and how the documentation writes that.
-  struct Extent {
-    std::string formula;
-    int64_t size;
-  };
+  using Sizes = SmallVector<AffineExpr>;
 
-  InFlightDiagnostic expected(const std::string &operand) {
-    return op->emitOpError() << "expected " << operand << " to have ";
+  bool hasOuterAxis() const {
+    return problem.isBatched() || problem.isRagged();
   }
 
-  bool verifyType(const std::string &name, Value value, int64_t rank,
-                  bool hasElementType, StringRef elementType) {
-    ShapedType type = getType(value);
-    if (!hasElementType)
-      expected(name) << elementType << " elements, but got "
-                     << type.getElementType();
-    else if (type.getRank() != rank)
-      expected(name) << "rank " << rank << ", but got " << type.getRank();
-    else if (llvm::any_of(type.getShape(),
-                          [](int64_t size) { return size > kMaxSize; }))
-      expected(name) << "sizes of at most " << kMaxSize << ", but got " << type;
+  Sizes stack(bool isStacked, Sizes sizes) const {
+    if (isStacked)
+      sizes.insert(sizes.begin(), outer);
+    return sizes;
+  }
+
+  void visit(Value &value, const Twine &name, OperandKind kind,
+             ArrayRef<AffineExpr> sizes) {
+    unsigned extents = problem.scaleOffsets ? 5 : 4;
+    if (value)
+      visitor(value, {name.str(), value, kind,
+                      AffineMap::get(extents, 0, sizes, context), isWritten});
+  }
+
+  void visitValues(QuantizedOperand &matrix, bool isStacked, AffineExpr rows,
+                   AffineExpr columns) {
+    if (matrix.scales)
+      visit(matrix.values, matrix.name + " values", OperandKind::Values,
+            stack(isStacked, {rows, columns.floorDiv(kValuesPerByte)}));
     else
-      return true;
-    return false;
+      visit(matrix.values, matrix.name,
+            isWritten ? OperandKind::Floats : OperandKind::WideValues,
+            stack(isStacked, {rows, columns}));
   }
 
-  bool verifyOutputType() {
-    ShapedType type = getType(problem.out);
-    return verifyType(
-        problem.describe("outs"), problem.out,
-        problem.isBatched() && !problem.group ? 3 : 2,
-        isa<Float16Type, BFloat16Type, Float32Type>(type.getElementType()),
-        "f16, bf16 or f32");
+  void visitScales(QuantizedOperand &matrix, bool isStacked, AffineExpr rows,
+                   AffineExpr columns) {
+    if (matrix.hasRowMajorScales())
+      visit(matrix.scales, matrix.name + " scales", OperandKind::RowMajorScales,
+            stack(isStacked, {rows, columns.floorDiv(kValuesPerScale)}));
+    else
+      visitBlocked(matrix, stack(isStacked, {rows.ceilDiv(kAtomRows)}),
+                   columns);
   }
 
-  bool verifyInputTypes(const QuantizedOperand &input) {
-    int64_t rank = getType(problem.out).getRank();
-    if (!input.scales)
-      return verifyType(problem.describe(input.name), input.values, rank,
-                        isa<Float16Type, BFloat16Type>(
-                            getType(input.values).getElementType()),
-                        "scales, or else f16 or bf16");
-    ShapedType scales = getType(input.scales);
-    std::string scalesName = problem.describe(input.name, "scales");
-    if (!verifyType(problem.describe(input.name, "values"), input.values, rank,
-                    getType(input.values).getElementType().isSignlessInteger(8),
-                    "packed i8"))
-      return false;
-    if (scales.getRank() == rank) {
-      expected(scalesName)
-          << "the blocked layout [ceil(rows/128), ceil(K/64), 32, 4, 4], but "
-             "got "
-          << scales << "; row-major scales are not supported";
-      return false;
-    }
-    return verifyType(scalesName, input.scales, rank + std::size(kAtomShape),
-                      isa<Float8E4M3FNType>(scales.getElementType()),
-                      "f8E4M3FN");
+  void visitBlocked(QuantizedOperand &matrix, Sizes sizes, AffineExpr columns) {
+    sizes.push_back(columns.ceilDiv(kAtomDepth));
+    sizes.append(getAffineConstantExprs(kAtomShape, context));
+    visit(matrix.scales, matrix.name + " scales", OperandKind::BlockedScales,
+          sizes);
   }
 
-  bool verifyInputSizes(const QuantizedOperand &input,
-                        const std::string &rowsName, int64_t rows) {
-    std::string valuesName =
-        problem.describe(input.name, input.getValuesPart());
-    if (ShapedType::isStatic(sizes.k) &&
-        (sizes.k % kDepthMultiple || sizes.k > kMaxSize)) {
-      expected(valuesName) << "a K that is a multiple of " << kDepthMultiple
-                           << " and at most " << kMaxSize
-                           << ", but got K = " << sizes.k
-                           << "; scales cover blocks of " << kValuesPerScale
-                           << ", and rows are read in units of 16 bytes";
-      return false;
-    }
-    if (!input.scales)
-      return verifyShape(valuesName, input.values,
-                         {{rowsName, rows}, {"K", sizes.k}});
-    auto divide = [](int64_t size, int64_t by) -> int64_t {
-      return ShapedType::isDynamic(size) ? size : llvm::divideCeil(size, by);
-    };
-    SmallVector<Extent> blocked{
-        {"ceil(" + rowsName + "/128)", divide(rows, kAtomRows)},
-        {"ceil(K/64)", divide(sizes.k, kAtomDepth)}};
-    for (int64_t size : kAtomShape)
-      blocked.push_back({"the scale atom's", size});
-    return verifyShape(
-               valuesName, input.values,
-               {{rowsName, rows}, {"K/2", divide(sizes.k, kValuesPerByte)}}) &&
-           verifyShape(problem.describe(input.name, "scales"), input.scales,
-                       blocked);
+  void visitGlobalScales(QuantizedOperand &matrix) {
+    for (auto [scale, part] : {std::pair(&matrix.multiplier, " multiplier"),
+                               std::pair(&matrix.divisor, " divisor")})
+      if (*scale)
+        visit(*scale, matrix.name + part, OperandKind::GlobalScale,
+              stack(hasOuterAxis() && getRank(*scale) > 0, {}));
   }
 
-  bool verifyShape(const std::string &name, Value value,
-                   SmallVector<Extent> extents) {
-    if (problem.isBatched())
-      extents.insert(extents.begin(), {"the batch", sizes.batch});
-    for (auto [dim, size, extent] :
-         llvm::enumerate(getType(value).getShape(), extents)) {
-      if (ShapedType::isDynamic(size) || ShapedType::isDynamic(extent.size) ||
-          size == extent.size)
-        continue;
-      expected(name) << "size " << extent.size << " (" << extent.formula
-                     << ") in dimension " << dim << ", but got " << size;
-      return false;
-    }
-    return true;
-  }
-
-  const Problem &problem;
-  Operation *op;
-  ProblemSizes sizes{};
+  Problem &problem;
+  Visitor visitor;
+  MLIRContext *context;
+  AffineExpr outer, m, n, k, scaleAtoms;
+  bool isWritten = false;
 };
 } // namespace
 
-LogicalResult Problem::verify(Operation *op) const {
-  return success(ProblemVerifier(*this, op).verify());
+OperandShapes Problem::getShapes() const {
+  OperandShapes shapes{{{isRagged() ? "E" : "batch"},
+                        {"M"},
+                        {"N", out.scales ? kValuesPerScale : 1},
+                        {"K", kDepthMultiple}},
+                       {}};
+  if (scaleOffsets)
+    shapes.extents.push_back({"scale_atoms"});
+  Problem copy = *this;
+  OperandWalker(copy, [&](Value &, OperandShape operand) {
+    shapes.operands.push_back(std::move(operand));
+  }).walk();
+  return shapes;
+}
+
+SmallVector<Value, 7> Problem::getOperands() const {
+  return llvm::map_to_vector<7>(
+      getShapes().operands,
+      [](const OperandShape &operand) { return operand.value; });
+}
+
+Problem Problem::withOperands(ValueRange operands) const {
+  // The walk looks at ranks, so nothing may change before it ends.
+  Problem result = *this;
+  SmallVector<Value *> places;
+  OperandWalker(result, [&](Value &place, const OperandShape &) {
+    places.push_back(&place);
+  }).walk();
+  for (auto [place, operand] : llvm::zip_equal(places, operands))
+    *place = operand;
+  return result;
+}
+
+ProblemSizes Problem::getSizes() const {
+  SmallVector<int64_t> sizes = getShapes().inferExtents();
+  return {isBatched() || isRagged() ? sizes[0] : 1, sizes[1], sizes[2],
+          sizes[3]};
+}
+
+std::string Problem::describe(StringRef name) const {
+  return group ? (name + " of group " + Twine(*group)).str() : name.str();
 }

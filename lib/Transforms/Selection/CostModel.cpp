@@ -36,7 +36,7 @@ Workload nvfp4::getWorkload(MatmulOpInterface op, std::optional<int64_t> rows) {
     guess(sizes.n, typicalSize);
     guess(sizes.k, typicalSize);
     workload.outputBytes =
-        getElementTypeOrSelf(problem.out).getIntOrFloatBitWidth() / 8;
+        getElementTypeOrSelf(problem.out.values).getIntOrFloatBitWidth() / 8;
   }
   return workload;
 }

@@ -27,7 +27,7 @@ static void buildVersions(KernelBuilder &b, MatmulOpInterface op,
   std::optional<int64_t> maxRows = versions.front().maxRows;
   if (!maxRows)
     return buildFirst();
-  Int rows = b.dim(op.getProblems().front().out, -2);
+  Int rows = b.dim(op.getProblems().front().out.values, -2);
   b.ifThen(rows < *maxRows + 1, buildFirst,
            [&] { buildVersions(b, op, versions.drop_front()); });
 }

@@ -37,7 +37,8 @@ static SmallVector<MemRefType> getRefinedTypes(const Problem &problem,
                                number ? sizes.n : sizes.m, bytes));
     types.push_back(cast<MemRefType>(input.scales.getType()));
   }
-  types.push_back(refineType(problem.out, sizes.batch, sizes.m, sizes.n));
+  types.push_back(
+      refineType(problem.out.values, sizes.batch, sizes.m, sizes.n));
   return types;
 }
 
@@ -190,6 +191,13 @@ struct TilePass : nvfp4::impl::TilePassBase<TilePass> {
             !type || !type.isStrided())
           return op.emitOpError()
                  << "expected strided memrefs, but got " << buffer.getType();
+    for (const OperandShape &operand : problems.front().getShapes().operands)
+      if (!llvm::is_contained({OperandKind::Values, OperandKind::WideValues,
+                               OperandKind::BlockedScales, OperandKind::Floats},
+                              operand.kind) ||
+          (operand.isWritten && operand.kind != OperandKind::Floats) ||
+          op.getEpilogueBody())
+        return op.emitOpError() << "cannot be lowered with " << operand.name;
     if (!op.getScheduleAttr())
       return op.emitOpError("needs a schedule; run --nvfp4-select-schedule");
 
@@ -217,7 +225,7 @@ struct TilePass : nvfp4::impl::TilePassBase<TilePass> {
       // A widened lhs is padded, and no longer tells K.
       ProblemSizes sizes = problem.getSizes();
       if (!widened.empty())
-        problem.lhs = {problem.lhs.name, widened[number], /*scales=*/Value()};
+        problem.lhs.values = widened[number], problem.lhs.scales = nullptr;
       types.push_back(getRefinedTypes(problem, sizes));
       buffers.append(problem.getOperands());
     }

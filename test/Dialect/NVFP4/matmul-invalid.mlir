@@ -91,10 +91,10 @@ func.func @scale_rank(%a: memref<256x64xi8>, %sa: memref<2048xf8E4M3FN>,
 // -----
 
 func.func @row_major_scales(%a: memref<256x64xi8>, %sa: memref<2x2x32x4x4xf8E4M3FN>,
-    %b: memref<256x64xi8>, %sb: memref<256x8xf8E4M3FN>, %c: memref<256x256xf16>) {
-  // expected-error @+1 {{expected rhs scales to have the blocked layout [ceil(rows/128), ceil(K/64), 32, 4, 4], but got 'memref<256x8xf8E4M3FN>'; row-major scales are not supported}}
+    %b: memref<256x64xi8>, %sb: memref<256x4xf8E4M3FN>, %c: memref<256x256xf16>) {
+  // expected-error @+1 {{expected rhs scales to have size 8 (K/16) in dimension 1, but got 4}}
   nvfp4.matmul lhs(%a, %sa : memref<256x64xi8>, memref<2x2x32x4x4xf8E4M3FN>)
-      rhs(%b, %sb : memref<256x64xi8>, memref<256x8xf8E4M3FN>) outs(%c : memref<256x256xf16>)
+      rhs(%b, %sb : memref<256x64xi8>, memref<256x4xf8E4M3FN>) outs(%c : memref<256x256xf16>)
   return
 }
 
@@ -193,7 +193,7 @@ func.func @scale_atom(%a: memref<256x64xi8>, %sa: memref<2x2x4x32x4xf8E4M3FN>,
 
 func.func @batch_mismatch(%a: memref<2x1x32xi8>, %sa: memref<2x1x1x32x4x4xf8E4M3FN>,
     %b: memref<3x1x32xi8>, %sb: memref<3x1x1x32x4x4xf8E4M3FN>, %c: memref<2x1x1xf16>) {
-  // expected-error @+1 {{expected rhs values to have size 2 (the batch) in dimension 0, but got 3}}
+  // expected-error @+1 {{expected rhs values to have size 2 (batch) in dimension 0, but got 3}}
   nvfp4.matmul lhs(%a, %sa : memref<2x1x32xi8>, memref<2x1x1x32x4x4xf8E4M3FN>)
       rhs(%b, %sb : memref<3x1x32xi8>, memref<3x1x1x32x4x4xf8E4M3FN>) outs(%c : memref<2x1x1xf16>)
   return
@@ -216,7 +216,7 @@ func.func @gate_and_up_differ(%a: !values, %s: !scales, %g: memref<64x?xi8>, %u:
 !values = memref<?x?xi8>
 !scales = memref<?x?x32x4x4xf8E4M3FN>
 func.func @group_without_scales(%a: !values, %s: !scales, %c: memref<?x?xf16>) {
-  // expected-error @+1 {{expected rhs to list 2 operands (values and scales for each of outs), but got 1}}
+  // expected-error @+1 {{expected rhs to list 2 operands (values and scales for each problem), but got 1}}
   nvfp4.grouped_matmul lhs(%a, %s : !values, !scales) rhs(%a : !values) outs(%c : memref<?x?xf16>)
   return
 }

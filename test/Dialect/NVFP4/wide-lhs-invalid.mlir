@@ -102,7 +102,7 @@ func.func @scaled(%a: memref<3x64xf16>, %b: !v, %s: !s, %c: memref<3x8xf16>) {
 !s = memref<?x?x32x4x4xf8E4M3FN>
 !h = memref<?x?xf16>
 func.func @mixed_groups(%a: !h, %b: !v, %s: !s, %c: !h, %z: !h) {
-  // expected-error @+1 {{expected lhs to list 2 operands (a 16-bit matrix for each of outs), but got 3}}
+  // expected-error @+1 {{expected lhs to list 2 operands (a matrix of floats for each problem), but got 3}}
   nvfp4.grouped_matmul lhs(%a, %b, %s : !h, !v, !s) rhs(%b, %s, %b, %s : !v, !s, !v, !s) outs(%c, %z : !h, !h)
   return
 }

@@ -9,7 +9,7 @@ import sys
 import textwrap
 from pathlib import Path
 
-OPERAND_LIST = re.compile(r"\((%[^:()]*):([^()]*)\)")
+OPERAND_LIST = re.compile(r"(?<!bb0)\((%[^:()]*):([^()]*)\)")
 TYPE = re.compile(r"(?:memref|tensor)<[^<>]*>|!?\w+")
 
 

@@ -10,6 +10,7 @@
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Dialect.h"
 #include "mlir/IR/OpDefinition.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
@@ -18,9 +19,10 @@
 #define GET_ATTRDEF_CLASSES
 #include "nvfp4/Dialect/NVFP4/NVFP4Attributes.h.inc"
 
-namespace mlir::nvfp4::detail {
-LogicalResult verifyMatmulOp(Operation *op);
-} // namespace mlir::nvfp4::detail
+namespace mlir::nvfp4 {
+/// Returns true if an epilogue may hold `op`.
+bool isEpilogueOp(Operation *op);
+} // namespace mlir::nvfp4
 
 #include "nvfp4/Dialect/NVFP4/NVFP4Interfaces.h.inc"
 

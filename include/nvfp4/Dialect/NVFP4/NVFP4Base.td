@@ -20,7 +20,8 @@ def NVFP4_Dialect : Dialect {
     | scales | `ceil(R/128) x ceil(K/64) x 32 x 4 x 4 x f8E4M3FN` | One scale for every 16 values |
 
     Element `(r, k)` is its value times the scale at
-    `[r / 128, k / 64, r % 32, r % 128 / 32, k % 64 / 16]`. Results never depend
+    `[r / 128, k / 64, r % 32, r % 128 / 32, k % 64 / 16]`. In place of these
+    *blocked* scales, any op takes *row-major* ones, `R x K/16`. Results never depend
     on the scales that pad the last rows and columns. A scale's sign bit must be
     clear, or the result is unspecified.
 
@@ -30,6 +31,39 @@ def NVFP4_Dialect : Dialect {
 
     The ops are in destination-passing style. `outs` is overwritten, not
     accumulated into, and must not alias an input. Memrefs are device memory.
+
+    #### Global scales
+
+    Any matrix of a matmul may be followed by `multiplier(...)`, by
+    `divisor(...)`, or by both in that order. Its elements are then its values
+    times their scales, times the multiplier, over the divisor. Each is an `f32`
+    of rank 0, or of rank 1 with a number for each batch or expert. A sum is
+    multiplied once, in `f32`, by the product of its two operands' multipliers
+    over that of their divisors.
+
+    #### Epilogues
+
+    A matmul may end in a region that computes each output element from the
+    `f32` sums, which have been scaled, and from one element of each *side
+    input*. It yields an `f32`, and that is rounded to the output's type.
+
+    | Side input | Has an element for each |
+    |---|---|
+    | `%x[]` | Problem |
+    | `%x[m]`, `%x[n]` | Row, or column |
+    | `%x[m, n]`, `%x[n, m]` | Output element |
+    | `%x[b]`, `%x[b, n]` and so on | Batch as well; in a ragged op, `e` is the expert |
+
+    There are at most 16 side inputs, of `f16`, `bf16` or `f32`, with any
+    strides. The region uses no value from outside. It holds `arith` and `math`
+    ops on scalar integers and on `f16`, `bf16`, `f32` and `f64`, except
+    `math.ipowi`, the `arith.scaling_` ops and those with a rounding mode.
+
+    #### NVFP4 results
+
+    The `outs` of a matmul may be values and scales, as in `outs(%v, %s : ...)`,
+    with or without a global scale. The `f32` results are then quantized as by
+    `nvfp4.quantize`, and `N` is a multiple of 16.
   }];
   let hasCanonicalizer = 1;
   let useDefaultAttributePrinterParser = 1;

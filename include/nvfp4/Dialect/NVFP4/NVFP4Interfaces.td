@@ -14,7 +14,24 @@ def NVFP4_MatmulOpInterface : OpInterface<"MatmulOpInterface"> {
     InterfaceMethod<"Returns the op's independent problems.",
       "::llvm::SmallVector<::mlir::nvfp4::Problem, 1>", "getProblems">,
     InterfaceMethod<"Returns the number of right operands in each problem.",
-      "int64_t", "getNumProducts", (ins), "", "return 1;">,
+      "int64_t", "getNumProducts">,
+    InterfaceMethod<"Returns the epilogue's block, or null.",
+      "::mlir::Block *", "getEpilogueBody", (ins), "", [{
+        auto regions = $_op.getEpilogue();
+        return regions.empty() ? nullptr : &regions.front().front();
+      }]>,
+    InterfaceMethod<[{
+        Builds an op of this kind and with this one's stream, workspace and
+        schedule, for other problems and with a copy of `epilogue`, if any.
+      }],
+      "::mlir::Operation *", "cloneWith",
+      (ins "::mlir::OpBuilder &":$builder,
+           "::llvm::ArrayRef<::mlir::nvfp4::Problem>":$problems,
+           "::mlir::Block *":$epilogue), "", [{
+        return ConcreteOp::create(builder, $_op.getLoc(), problems, epilogue,
+                                  $_op.getStream(), $_op.getWorkspace(),
+                                  $_op.getScheduleAttr());
+      }]>,
     InterfaceMethod<"Returns the schedule, or null.",
       "::mlir::nvfp4::ScheduleAttr", "getScheduleAttr">,
     InterfaceMethod<"Sets the schedule.",
@@ -24,7 +41,6 @@ def NVFP4_MatmulOpInterface : OpInterface<"MatmulOpInterface"> {
     InterfaceMethod<"Returns the scratch memory, or null.",
       "::mlir::Value", "getWorkspace">,
   ];
-  let verify = "return ::mlir::nvfp4::detail::verifyMatmulOp($_op);";
 }
 
 #endif // NVFP4_DIALECT_NVFP4_NVFP4INTERFACES_TD

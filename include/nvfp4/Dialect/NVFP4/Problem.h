@@ -1,27 +1,40 @@
-//===- Problem.h - One matmul's operands and sizes --------------*- C++ -*-===//
+//===- Problem.h - One matmul's operands ------------------------*- C++ -*-===//
 
 #ifndef NVFP4_DIALECT_NVFP4_PROBLEM_H
 #define NVFP4_DIALECT_NVFP4_PROBLEM_H
 
-#include "mlir/IR/BuiltinTypeInterfaces.h"
-#include "mlir/IR/Value.h"
+#include "nvfp4/Dialect/NVFP4/OperandShapes.h"
+
+#include "mlir/IR/BuiltinTypes.h"
+
+#include <optional>
 
 namespace mlir::nvfp4 {
 
-/// An NVFP4 matrix, or if `scales` is null, a left operand of f16 or bf16.
+constexpr size_t kMaxSideInputs = 16;
+
+/// An NVFP4 matrix, or if `scales` is null, one of ordinary floats.
 struct QuantizedOperand {
   /// What the op's syntax calls it.
   StringRef name;
   Value values, scales;
+  /// Its global scales. Either may be null.
+  Value multiplier, divisor;
 
-  /// The values along K that each element of `values` holds.
+  /// The values along a row that each element of `values` holds.
   int64_t getValuesPerElement() const;
-  /// What messages call `values`, after `name`.
-  StringRef getValuesPart() const { return scales ? "values" : ""; }
+  bool hasRowMajorScales() const;
+};
+
+/// An array of which the epilogue takes one element for each result.
+struct SideInput {
+  Value value;
+  /// From the batch or expert, the row and the column, to its indices.
+  AffineMap map;
 };
 
 /// The sizes of a problem. Each is `ShapedType::kDynamic` unless the type of
-/// some operand fixes it.
+/// some operand fixes it. In a ragged problem, `batch` counts the experts.
 struct ProblemSizes {
   int64_t batch, m, n, k;
 };
@@ -30,26 +43,32 @@ struct ProblemSizes {
 struct Problem {
   QuantizedOperand lhs;
   SmallVector<QuantizedOperand, 2> rhs;
-  Value out;
+  QuantizedOperand out;
+  SmallVector<SideInput, 0> sideInputs;
+  /// Null unless the problem is ragged. Even then, `scaleOffsets` may be.
+  Value offsets, scaleOffsets;
   /// The problem's place in a grouped op.
   std::optional<unsigned> group;
 
+  bool isRagged() const { return offsets != nullptr; }
   bool isBatched() const {
-    return cast<ShapedType>(out.getType()).getRank() == 3;
+    return !group && !isRagged() &&
+           cast<ShapedType>(out.values.getType()).getRank() == 3;
   }
 
   /// `lhs`, then each of `rhs`.
   SmallVector<QuantizedOperand, 3> getInputs() const;
-  /// The values and any scales of each input, then `out`.
+  /// Every operand. `lhs.values` is the first, and `out.values` the last.
   SmallVector<Value, 7> getOperands() const;
+  /// Returns a like problem with other values for `getOperands()`.
+  Problem withOperands(ValueRange operands) const;
+  /// Describes `getOperands()`. The first extents are those of `ProblemSizes`.
+  OperandShapes getShapes() const;
   /// The problem must be valid. One without a batch dimension has a batch of 1.
   ProblemSizes getSizes() const;
 
-  /// Names a part of an operand in a message, as in "lhs scales of group 2".
-  std::string describe(StringRef name, StringRef part = {}) const;
-
-  /// Checks the operands' types, and that their static sizes agree.
-  LogicalResult verify(Operation *op) const;
+  /// Names an operand in a message, as in "lhs scales of group 2".
+  std::string describe(StringRef name) const;
 };
 
 } // namespace mlir::nvfp4

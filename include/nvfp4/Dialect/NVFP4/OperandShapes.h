@@ -1,0 +1,61 @@
+//===- OperandShapes.h - How operands' sizes are related --------*- C++ -*-===//
+
+#ifndef NVFP4_DIALECT_NVFP4_OPERANDSHAPES_H
+#define NVFP4_DIALECT_NVFP4_OPERANDSHAPES_H
+
+#include "mlir/IR/AffineMap.h"
+#include "mlir/IR/Value.h"
+
+#include <string>
+
+namespace mlir::nvfp4 {
+
+/// A size that several dimensions depend on, such as a matmul's K.
+struct Extent {
+  std::string name;
+  int64_t multiple = 1;
+};
+
+/// What an operand holds, which decides its element type.
+enum class OperandKind {
+  /// Packed e2m1.
+  Values,
+  /// A left operand of 16-bit floats.
+  WideValues,
+  BlockedScales,
+  RowMajorScales,
+  GlobalScale,
+  Offsets,
+  SideInput,
+  /// A result that is not quantized.
+  Floats
+};
+
+struct OperandShape {
+  /// What messages call it.
+  std::string name;
+  Value value;
+  OperandKind kind;
+  /// Its sizes, from the extents. Each is a constant, or an extent that is
+  /// divided by one or added to one.
+  AffineMap shape;
+  bool isWritten = false;
+};
+
+/// What an op demands of its operands' types. The verifier checks what is
+/// static, and the host checks the rest before each launch.
+struct OperandShapes {
+  SmallVector<Extent, 5> extents;
+  SmallVector<OperandShape, 0> operands;
+
+  /// Returns each extent as the first operand that fixes it has it, or else as
+  /// `ShapedType::kDynamic`. The operands must have the right ranks.
+  SmallVector<int64_t> inferExtents() const;
+
+  /// Messages add `suffix` to the operand's name.
+  LogicalResult verify(Operation *op, StringRef suffix = {}) const;
+};
+
+} // namespace mlir::nvfp4
+
+#endif // NVFP4_DIALECT_NVFP4_OPERANDSHAPES_H

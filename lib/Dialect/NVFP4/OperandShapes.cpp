@@ -1,0 +1,187 @@
+//===- OperandShapes.cpp - How operands' sizes are related ----------------===//
+
+#include "nvfp4/Dialect/NVFP4/OperandShapes.h"
+#include "nvfp4/Dialect/NVFP4/Format.h"
+
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Operation.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+
+static ShapedType getShapedType(const OperandShape &operand) {
+  return cast<ShapedType>(operand.value.getType());
+}
+
+static int64_t getConstant(AffineExpr formula) {
+  return cast<AffineConstantExpr>(cast<AffineBinaryOpExpr>(formula).getRHS())
+      .getValue();
+}
+
+/// Returns the number of the extent in a formula that is not a constant.
+static unsigned getExtent(AffineExpr formula) {
+  if (auto binary = dyn_cast<AffineBinaryOpExpr>(formula))
+    formula = binary.getLHS();
+  return cast<AffineDimExpr>(formula).getPosition();
+}
+
+/// Returns the extent for which `formula` gives `size`, if there is just one.
+static std::optional<int64_t> solve(AffineExpr formula, int64_t size) {
+  if (ShapedType::isDynamic(size))
+    return std::nullopt;
+  switch (formula.getKind()) {
+  case AffineExprKind::DimId:
+    return size;
+  case AffineExprKind::FloorDiv:
+    return size * getConstant(formula);
+  case AffineExprKind::Add:
+    return std::max<int64_t>(size - getConstant(formula), 0);
+  default:
+    return std::nullopt;
+  }
+}
+
+SmallVector<int64_t> OperandShapes::inferExtents() const {
+  SmallVector<int64_t> sizes(extents.size(), ShapedType::kDynamic);
+  for (const OperandShape &operand : llvm::reverse(operands))
+    for (auto [size, formula] : llvm::zip_equal(
+             getShapedType(operand).getShape(), operand.shape.getResults()))
+      if (std::optional<int64_t> extent = solve(formula, size))
+        sizes[getExtent(formula)] = *extent;
+  return sizes;
+}
+
+/// Returns the element types that an operand may have, unless it has one.
+static StringRef getExpectedElements(OperandKind kind, Type type) {
+  switch (kind) {
+  case OperandKind::Values:
+    return type.isSignlessInteger(8) ? "" : "packed i8";
+  case OperandKind::WideValues:
+    return isa<Float16Type, BFloat16Type>(type) ? ""
+                                                : "scales, or else f16 or bf16";
+  case OperandKind::BlockedScales:
+  case OperandKind::RowMajorScales:
+    return isa<Float8E4M3FNType>(type) ? "" : "f8E4M3FN";
+  case OperandKind::GlobalScale:
+    return type.isF32() ? "" : "f32";
+  case OperandKind::Offsets:
+    return type.isSignlessInteger(32) ? "" : "i32";
+  case OperandKind::SideInput:
+  case OperandKind::Floats:
+    return isa<Float16Type, BFloat16Type, Float32Type>(type)
+               ? ""
+               : "f16, bf16 or f32";
+  }
+  llvm_unreachable("unknown operand kind");
+}
+
+namespace {
+/// Each method returns true, or reports a fault.
+class ShapeVerifier {
+public:
+  ShapeVerifier(const OperandShapes &shapes, Operation *op, StringRef suffix)
+      : shapes(shapes), op(op), suffix(suffix) {}
+
+  bool verify() {
+    if (!forEachOperand(&ShapeVerifier::verifyType))
+      return false;
+    for (auto [number, size] : llvm::enumerate(shapes.inferExtents()))
+      known.push_back(ShapedType::isDynamic(size)
+                          ? getAffineDimExpr(number, op->getContext())
+                          : getAffineConstantExpr(size, op->getContext()));
+    return forEachOperand(&ShapeVerifier::verifySizes);
+  }
+
+private:
+  bool forEachOperand(bool (ShapeVerifier::*step)(const OperandShape &)) {
+    return llvm::all_of(shapes.operands, [&](const OperandShape &operand) {
+      return (this->*step)(operand);
+    });
+  }
+
+  InFlightDiagnostic expected(const OperandShape &operand) {
+    return op->emitOpError()
+           << "expected " << operand.name << suffix << " to have ";
+  }
+
+  bool verifyType(const OperandShape &operand) {
+    ShapedType type = getShapedType(operand);
+    StringRef elements =
+        getExpectedElements(operand.kind, type.getElementType());
+    if (!elements.empty())
+      expected(operand) << elements << " elements, but got "
+                        << type.getElementType();
+    else if (type.getRank() != operand.shape.getNumResults())
+      expected(operand) << "rank " << operand.shape.getNumResults()
+                        << ", but got " << type.getRank();
+    else if (llvm::any_of(type.getShape(),
+                          [](int64_t size) { return size > kMaxSize; }))
+      expected(operand) << "sizes of at most " << kMaxSize << ", but got "
+                        << type;
+    else
+      return true;
+    return false;
+  }
+
+  bool verifySizes(const OperandShape &operand) {
+    for (auto [dim, size, formula] : llvm::enumerate(
+             getShapedType(operand).getShape(), operand.shape.getResults())) {
+      auto wanted = dyn_cast<AffineConstantExpr>(formula.replaceDims(known));
+      if (!wanted || ShapedType::isDynamic(size))
+        continue;
+      if (!isa<AffineConstantExpr>(formula) &&
+          !verifyExtent(operand, getExtent(formula)))
+        return false;
+      if (size == wanted.getValue())
+        continue;
+      expected(operand) << "size " << wanted.getValue() << " ("
+                        << describe(formula) << ") in dimension " << dim
+                        << ", but got " << size;
+      return false;
+    }
+    return true;
+  }
+
+  bool verifyExtent(const OperandShape &operand, unsigned number) {
+    const auto &[name, multiple] = shapes.extents[number];
+    int64_t size = cast<AffineConstantExpr>(known[number]).getValue();
+    if (size % multiple == 0 && size <= kMaxSize)
+      return true;
+    InFlightDiagnostic error = expected(operand);
+    error << "a " << name << " that is a multiple of " << multiple
+          << " and at most " << kMaxSize << ", but got " << name << " = "
+          << size;
+    if (multiple % kValuesPerScale == 0)
+      error << "; scales cover blocks of " << kValuesPerScale;
+    return false;
+  }
+
+  /// Writes a formula as the documentation does.
+  std::string describe(AffineExpr formula) const {
+    if (isa<AffineConstantExpr>(formula))
+      return "the scale atom's";
+    const std::string &name = shapes.extents[getExtent(formula)].name;
+    switch (formula.getKind()) {
+    case AffineExprKind::FloorDiv:
+      return llvm::formatv("{0}/{1}", name, getConstant(formula));
+    case AffineExprKind::CeilDiv:
+      return llvm::formatv("ceil({0}/{1})", name, getConstant(formula));
+    case AffineExprKind::Add:
+      return llvm::formatv("{0} + {1}", name, getConstant(formula));
+    default:
+      return name;
+    }
+  }
+
+  const OperandShapes &shapes;
+  Operation *op;
+  StringRef suffix;
+  /// A constant for each extent that is static, and else the extent itself.
+  SmallVector<AffineExpr> known;
+};
+} // namespace
+
+LogicalResult OperandShapes::verify(Operation *op, StringRef suffix) const {
+  return success(ShapeVerifier(*this, op, suffix).verify());
+}
