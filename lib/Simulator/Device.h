@@ -34,6 +34,8 @@ struct DeviceConfig {
   unsigned multiprocessors = 148;
   /// Whether a hazard that leaves the kernel able to go on is only a warning.
   bool hazardsWarn = false;
+  /// The instructions that the warps of one cluster may run between them.
+  uint64_t maxSteps = 1'000'000'000;
 };
 
 struct Parameter {

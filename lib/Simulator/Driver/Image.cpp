@@ -120,6 +120,17 @@ static std::string bestOfFatBinary(const char *bytes, unsigned architecture) {
   return best;
 }
 
+bool driver::isCutShort(std::string_view image) {
+  if (!image.starts_with(FatHeader::magic))
+    return false;
+  FatHeader header;
+  if (image.size() < sizeof header)
+    return true;
+  std::memcpy(&header, image.data(), sizeof header);
+  return header.headerBytes > image.size() ||
+         header.entryBytes > image.size() - header.headerBytes;
+}
+
 std::string driver::extractPTX(const void *image, unsigned architecture) {
   const auto *bytes = static_cast<const char *>(image);
   require(bytes);

@@ -15,6 +15,10 @@ bool runsOn(std::string_view target, unsigned architecture);
 /// holds. Machine code fails the call as a cubin for another GPU would.
 std::string extractPTX(const void *image, unsigned architecture);
 
+/// Whether a file's contents are a fat binary that claims more bytes than it
+/// has.
+bool isCutShort(std::string_view image);
+
 } // namespace nvfp4::sim::driver
 
 #endif // NVFP4_SIMULATOR_DRIVER_IMAGE_H

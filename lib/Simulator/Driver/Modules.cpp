@@ -85,7 +85,10 @@ static CUresult loadFile(Handle *handle, const char *path, unsigned numOptions,
   std::ifstream file(path, std::ios::binary);
   if (!file)
     return CUDA_ERROR_FILE_NOT_FOUND;
-  return load(handle, concat(file.rdbuf()).c_str(), numOptions, keys, values);
+  std::string image = concat(file.rdbuf());
+  if (isCutShort(image))
+    return CUDA_ERROR_INVALID_IMAGE;
+  return load(handle, image.c_str(), numOptions, keys, values);
 }
 
 static CUresult unload(const void *handle) {

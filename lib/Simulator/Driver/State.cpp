@@ -19,6 +19,21 @@ static std::string_view setting(const char *name, const char *otherwise) {
   return value && *value ? value : otherwise;
 }
 
+/// A variable that holds a number from 1 to `limit`.
+static uint64_t countSetting(const char *name, uint64_t otherwise,
+                             uint64_t limit) {
+  std::string_view text = setting(name, "");
+  if (text.empty())
+    return otherwise;
+  uint64_t count = 0;
+  const char *end = &text.back() + 1;
+  if (std::from_chars(&text.front(), end, count).ptr != end || count == 0 ||
+      count > limit)
+    refuse(CUDA_ERROR_NO_DEVICE, FaultKind::Misuse, name, " is '", text,
+           "', but must be a number from 1 to ", limit);
+  return count;
+}
+
 static Chip chooseChip() {
   static constexpr Chip chips[] = {
       {"b200", "Simulated NVIDIA B200", 100, 148, 178, 126},
@@ -32,16 +47,8 @@ static Chip chooseChip() {
            key, "', but must be b200, b300, h100 or h200");
 
   Chip chip = *found;
-  std::string text(setting("NVFP4_SIM_SMS", ""));
-  if (text.empty())
-    return chip;
-  unsigned count = 0;
-  const char *end = text.c_str() + text.size();
-  if (std::from_chars(text.c_str(), end, count).ptr != end || count == 0 ||
-      count > chip.multiprocessors)
-    refuse(CUDA_ERROR_NO_DEVICE, FaultKind::Misuse, "NVFP4_SIM_SMS is '", text,
-           "', but must be a number from 1 to ", chip.multiprocessors);
-  chip.multiprocessors = count;
+  chip.multiprocessors =
+      countSetting("NVFP4_SIM_SMS", chip.multiprocessors, chip.multiprocessors);
   return chip;
 }
 
@@ -68,9 +75,12 @@ static std::unique_ptr<Profiler> makeProfiler(const Chip &chip) {
 }
 
 State::State(const Chip &chip)
-    : chip(chip), device({.architecture = chip.architecture,
-                          .multiprocessors = chip.multiprocessors,
-                          .hazardsWarn = hazardsWarn()}),
+    : chip(chip),
+      device({.architecture = chip.architecture,
+              .multiprocessors = chip.multiprocessors,
+              .hazardsWarn = hazardsWarn(),
+              .maxSteps = countSetting("NVFP4_SIM_STEPS",
+                                       DeviceConfig().maxSteps, INT64_MAX)}),
       profiler(makeProfiler(chip)), primary(contexts.add({nextId++})) {}
 
 std::vector<CUcontext> &State::stack() {

@@ -27,6 +27,14 @@ void Cluster::defer(const Site &site, std::function<void()> completion) {
   noteProgress();
 }
 
+void Cluster::countSteps(uint64_t count) {
+  steps += count;
+  if (steps > grid.device.maxSteps)
+    fail(FaultKind::Deadlock, "a cluster is still running after ",
+         grid.device.maxSteps,
+         " instructions; if its loops do end, raise NVFP4_SIM_STEPS");
+}
+
 bool Cluster::completeOne() {
   if (deferred.empty())
     return false;

@@ -29,6 +29,8 @@ public:
   /// Says that something has happened that a busy-wait loop would not do.
   void noteProgress() { ++progress; }
   void notePoll() { polled = true; }
+  /// Adds to the instructions that its warps have run. Fails past the limit.
+  void countSteps(uint64_t count);
 
   /// The CTAs whose ranks are set in `mask`.
   std::vector<Cta *> selectCtas(uint32_t mask);
@@ -54,6 +56,7 @@ private:
   bool completeOne();
 
   bool polled = false;
+  uint64_t steps = 0;
   std::deque<std::pair<Site, std::function<void()>>> deferred;
 };
 

@@ -46,9 +46,11 @@ bool Warp::run() {
     paths.erase(next);
     absorbPaths();
     try {
-      do
+      do {
+        uint64_t start = executed;
         runPath();
-      while (path.state >= Path::Gathering && absorbPaths());
+        cluster.countSteps(executed - start);
+      } while (path.state >= Path::Gathering && absorbPaths());
     } catch (Fault &fault) {
       fault.message += concat("\n  at ", timeline.reporter.describe(site()));
       throw;

@@ -10,15 +10,18 @@
 
 namespace nvfp4::sim {
 
-/// No memory that a kernel declares is as large as this, nor is any kernel.
-static constexpr uint64_t sizeLimit = 1 << 23;
+/// No memory that a kernel declares may be larger, as on a GPU.
+static constexpr uint64_t sizeLimit = 512 << 10;
+/// Of a kernel, once its calls are inlined.
+static constexpr size_t maxInstructions = 1 << 20;
+static constexpr unsigned maxCallDepth = 256;
 
 /// Reserves room for `variable` at `end` or after it, and returns its offset.
 static uint32_t append(uint32_t &end, const Variable &variable) {
   uint64_t offset = (end + variable.alignment - 1) & -variable.alignment;
   if (offset + variable.bytes > sizeLimit)
     fail(FaultKind::Unsupported, "line ", variable.line, ": '", variable.name,
-         "' is too large");
+         "' does not fit in ", sizeLimit, " bytes");
   end = offset + variable.bytes;
   return offset;
 }
@@ -65,30 +68,31 @@ const Function *Assembler::findCallee(const Statement &call,
   auto name = std::ranges::find(call.operands, Operand::Name, &Operand::kind);
   if (name == call.operands.end())
     return nullptr;
-  auto callee =
-      std::ranges::find_if(module.functions, [&](const Function &function) {
-        return function.hasBody && !function.isEntry &&
-               function.info.name == name->name;
-      });
-  if (callee == module.functions.end())
+  auto callee = module.callees.find(name->name);
+  if (callee == module.callees.end())
     return nullptr;
   for (const Frame *outer = &frame; outer; outer = outer->caller)
-    if (outer->function == &*callee)
+    if (outer->function == callee->second)
       return nullptr;
-  return &*callee;
+  return callee->second;
 }
 
 void Assembler::inlineFunction(Frame &frame) {
   for (const Statement &statement : frame.function->body) {
     size_t pc = slots.size();
-    if (pc > sizeLimit)
+    if (pc == maxInstructions)
       fail(FaultKind::Unsupported, "line ", statement.line,
-           ": the kernel is too large once its calls are inlined");
+           ": the kernel has over ", maxInstructions,
+           " instructions once its calls are inlined");
+    if (frame.depth > maxCallDepth)
+      fail(FaultKind::Unsupported, "line ", statement.line,
+           ": calls are nested over ", maxCallDepth, " deep");
     frame.pcs.push_back(pc);
     slots.push_back({&statement, &frame});
     if (statement.words[0] == "call")
       if (const Function *callee = findCallee(statement, frame))
-        inlineFunction(frames.emplace_back(Frame{callee, &frame, &statement}));
+        inlineFunction(frames.emplace_back(
+            Frame{callee, &frame, &statement, frame.depth + 1}));
     slots[pc].next = slots.size();
   }
   frame.pcs.push_back(slots.size());

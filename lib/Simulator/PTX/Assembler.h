@@ -24,6 +24,8 @@ struct Frame {
   const Frame *caller = nullptr;
   /// The `call` in the caller.
   const Statement *call = nullptr;
+  /// The number of its callers.
+  unsigned depth = 0;
   /// The program counter of each statement, and then that of the end.
   std::vector<uint32_t> pcs;
 };

@@ -219,6 +219,8 @@ void Parser::parseFunction(bool isEntry) {
   if (accept(";"))
     return;
   function.hasBody = true;
+  if (!isEntry)
+    module->callees.emplace(info.name, &function);
   expect("{");
   parseBlock(function, addScope(&scope));
 }

@@ -103,6 +103,8 @@ struct ParsedModule {
   /// The first is the module's own.
   std::deque<NameScope> scopes;
   std::deque<Function> functions;
+  /// Those that have a body and are not kernels, by name.
+  std::unordered_map<std::string_view, const Function *> callees;
   /// Names that are not in the source.
   std::deque<std::string> madeNames;
 };
