@@ -234,10 +234,12 @@ static void emit(Emitter &e, TmaLoadOp op, TmaLoadOp::Adaptor in) {
       /*isCTAOnly=*/false, group, /*predicate=*/Value());
 }
 
+/// Left to infer the map's space, LLVM would keep the generic prefetch too.
 static void emit(Emitter &e, TmaPrefetchOp, TmaPrefetchOp::Adaptor in) {
   e.create<NVVM::PrefetchOp>(NVVM::PrefetchCacheLevelAttr(),
                              NVVM::CacheEvictionPriorityAttr(), in.getMap(),
-                             /*predicate=*/Value(), /*tensormap=*/true);
+                             /*predicate=*/Value(), /*tensormap=*/true,
+                             /*uniform=*/false, /*in_param_space=*/true);
 }
 
 //===----------------------------------------------------------------------===//

@@ -14,7 +14,7 @@ gpu.module @kernels {
   // CHECK-SAME:  nvvm.cluster_dim = array<i32: 2, 1, 1>, nvvm.kernel, nvvm.reqntid = array<i32: 192, 1, 1>
   // CHECK:       %[[FIELD:.*]] = llvm.getelementptr %[[BLOCK]][128]
   // CHECK-NEXT:  llvm.load %[[FIELD]] : !llvm.ptr -> i32
-  // CHECK:       nvvm.prefetch tensormap, %[[FIELD]]
+  // CHECK:       nvvm.prefetch tensormap in_param_space, %[[FIELD]]
   nvtile.kernel @parameters [] #s attributes {config = #config} {
     %offset = arith.constant 128 : index
     %size = nvtile.parameter %offset : index
