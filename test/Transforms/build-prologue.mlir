@@ -27,7 +27,7 @@ nvtile.kernel @overlapped_set_up [] #nvfp4.schedule<target = "sm_100a", cta_grou
   nvtile.barrier.init %at count 1
   nvtile.role "load" warps 4 to 5 {
     %a = nvtile.operand 0 of %i : memref<?x?xi8>
-    %map = nvtile.tensor_map %a <dims = [1, 0], box = [128, 64], element_bytes = 1, swizzle = 128>
+    %map = nvtile.tensor_map %a, <dims = [1, 0], box = [128, 64], element_bytes = 1, swizzle = 128>
         : memref<?x?xi8> -> !llvm.ptr
     scf.for %k = %i to %i step %i {
       nvtile.tma.load %map[%k, %i] into %at signal %at : !llvm.ptr
@@ -68,7 +68,7 @@ nvtile.kernel @plain [] #nvfp4.schedule<target = "sm_100a", prefetch = false, de
   nvtile.barrier.init %at count 1
   nvtile.role "load" warps 4 to 5 {
     %a = nvtile.operand 0 of %i : memref<?x?xi8>
-    %map = nvtile.tensor_map %a <dims = [1, 0], box = [128, 64], element_bytes = 1, swizzle = 128>
+    %map = nvtile.tensor_map %a, <dims = [1, 0], box = [128, 64], element_bytes = 1, swizzle = 128>
         : memref<?x?xi8> -> !llvm.ptr
     nvtile.tma.load %map[%i, %i] into %at signal %at : !llvm.ptr
   }

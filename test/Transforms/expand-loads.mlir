@@ -5,7 +5,7 @@
 
 // A swizzle row is 128 bytes, so 512 values are two slabs of 64 x 128 bytes.
 // CHECK-LABEL: @values
-// CHECK:       %[[MAP:.*]] = nvtile.tensor_map %{{.*}} <dims = [2, 1, 0], box = [128, 64, 1], element_bytes = 1, swizzle = 128>
+// CHECK:       %[[MAP:.*]] = nvtile.tensor_map %{{.*}}, <dims = [2, 1, 0], box = [128, 64, 1], element_bytes = 1, swizzle = 128>
 // CHECK-NEXT:  nvtile.tma.load %[[MAP]][%c512, %c384, %c5] into %c0_i32 signal %{{[^ ]*}} cache evict_first :
 // CHECK-NEXT:  nvtile.tma.load %[[MAP]][%c640, %c384, %c5] into %c8192_i32 signal %{{[^ ]*}} cache evict_first :
 nvtile.kernel @values [] #nvfp4.schedule<target = "sm_100a"> {
@@ -21,7 +21,7 @@ nvtile.kernel @values [] #nvfp4.schedule<target = "sm_100a"> {
 
 // An atom is 128 words. The two atoms of each of four K steps land side by side.
 // CHECK-LABEL: @scales
-// CHECK:       %[[MAP:.*]] = nvtile.tensor_map %{{.*}} <dims = [2, 0, 1], box = [128, 2, 4], element_bytes = 4, swizzle = 0>
+// CHECK:       %[[MAP:.*]] = nvtile.tensor_map %{{.*}}, <dims = [2, 0, 1], box = [128, 2, 4], element_bytes = 4, swizzle = 0>
 // CHECK-NEXT:  nvtile.tma.load %[[MAP]][%c0, %c3, %c16] into %c0_i32 signal %{{[^ ]*}} :
 // CHECK-NOT:   nvtile.tma.load
 nvtile.kernel @scales [] #nvfp4.schedule<target = "sm_100a"> {

@@ -27,7 +27,7 @@ nvtile.kernel @fields [] #nvfp4.schedule<target = "sm_100a", cta_group = 2, spli
     %size = memref.dim %c, %c1 : memref<?x?xf32>
     %stride = nvtile.stride %c, 0 : memref<?x?xf32>
     %pointer = nvtile.pointer %c : memref<?x?xf32> -> !llvm.ptr<1>
-    %map = nvtile.tensor_map %a <dims = [1, 0], box = [128, 64], element_bytes = 1, swizzle = 128>
+    %map = nvtile.tensor_map %a, <dims = [1, 0], box = [128, 64], element_bytes = 1, swizzle = 128>
         : memref<?x?xi8> -> !llvm.ptr
     "test.use"(%count, %size, %stride, %pointer, %map) : (index, index, i64, !llvm.ptr<1>, !llvm.ptr) -> ()
   }

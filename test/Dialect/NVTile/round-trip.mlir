@@ -104,12 +104,12 @@ nvtile.kernel @parameters [!values] #s attributes {config = #nvtile.launch_confi
               #nvtile.field<size, operand = 0, offset = 128, dim = 1>]>} {
   %i = arith.constant 0 : index
   %a = nvtile.operand 0 of %i : !values
-  // CHECK: nvtile.tensor_map %{{.*}} <dims = [1, 0], box = [128, 64], element_bytes = 1, swizzle = 128> : memref<?x?xi8> -> !llvm.ptr
+  // CHECK: nvtile.tensor_map %{{.*}}, <dims = [1, 0], box = [128, 64], element_bytes = 1, swizzle = 128> : memref<?x?xi8> -> !llvm.ptr
   // CHECK: nvtile.pointer %{{.*}} : memref<?x?xi8> -> !llvm.ptr<1>
   // CHECK: nvtile.stride %{{.*}}, 0 : memref<?x?xi8>
   // CHECK: nvtile.parameter address %c0 : !llvm.ptr
   // CHECK: nvtile.alloc tensor 32 align 4
-  %map = nvtile.tensor_map %a <dims = [1, 0], box = [128, 64], element_bytes = 1, swizzle = 128>
+  %map = nvtile.tensor_map %a, #map
       : !values -> !llvm.ptr
   %pointer = nvtile.pointer %a : !values -> !llvm.ptr<1>
   %stride = nvtile.stride %a, 0 : !values

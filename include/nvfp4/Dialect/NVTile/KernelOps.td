@@ -71,8 +71,9 @@ def NVTile_TensorMapOp : NVTile_Op<"tensor_map", [Pure]> {
   let summary = "The address of a tensor map of an operand";
   let arguments = (ins AnyMemRef:$source, NVTile_TensorMapAttr:$map);
   let results = (outs NVTile_Pointer:$result);
-  let assemblyFormat =
-      "$source $map attr-dict `:` type($source) `->` qualified(type($result))";
+  let assemblyFormat = [{
+    $source `,` $map attr-dict `:` type($source) `->` qualified(type($result))
+  }];
 }
 
 def NVTile_PointerOp : NVTile_Op<"pointer", [Pure]> {
