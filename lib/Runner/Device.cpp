@@ -5,6 +5,7 @@
 #include "nvfp4/Dialect/NVFP4/Target.h"
 
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/WithColor.h"
 
 #include <dlfcn.h>
 
@@ -27,6 +28,10 @@ Device::open(DeviceKind kind, StringRef target, StringRef simulatorPath) {
     std::string reason = llvm::toString(gpu.takeError());
     if (kind == DeviceKind::Gpu)
       return createStringError("no GPU to run on: " + reason);
+    // A GPU that is there but cannot be used is worth knowing about.
+    if (!StringRef(reason).starts_with("cannot open the CUDA driver") &&
+        !StringRef(reason).contains("CUDA_ERROR_NO_DEVICE"))
+      llvm::WithColor::note() << "not using the GPU: " << reason << "\n";
   }
   for (auto [chip, model] : kSimulatedModels)
     if (target == chip)
@@ -161,5 +166,6 @@ Error Device::check(const char *symbol, CUresult result) const {
   if (result == CUDA_SUCCESS)
     return Error::success();
   return createStringError(Twine(symbol) +
-                           " failed: " + driver->errorName(result));
+                           " failed: " + driver->errorName(result) +
+                           nvfp4rt::Driver::advice(result));
 }

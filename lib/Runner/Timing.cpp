@@ -88,9 +88,13 @@ Expected<Timing> ColdTimer::time(Launch launch) {
   size_t launches = llvm::alignTo(kLeastLaunches, copies.size());
   RETURN_ON_ERROR(NVFP4_CUDA(gpu, cuStreamBeginCapture, stream,
                              CU_STREAM_CAPTURE_MODE_RELAXED));
-  for (size_t i = 0; i < launches; ++i)
-    RETURN_ON_ERROR(launch(copies[i % copies.size()], stream));
-  RETURN_ON_ERROR(NVFP4_CUDA(gpu, cuStreamEndCapture, stream, &graph));
+  // A capture must be ended, even after a failure.
+  Error captured = Error::success();
+  for (size_t i = 0; !captured && i < launches; ++i)
+    captured = launch(copies[i % copies.size()], stream);
+  RETURN_ON_ERROR(
+      llvm::joinErrors(std::move(captured),
+                       NVFP4_CUDA(gpu, cuStreamEndCapture, stream, &graph)));
   RETURN_ON_ERROR(
       NVFP4_CUDA(gpu, cuGraphInstantiateWithFlags, &replay, graph, 0));
 

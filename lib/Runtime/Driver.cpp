@@ -72,11 +72,39 @@ const char *Driver::errorName(CUresult result) const {
   return name ? name : "an unknown error";
 }
 
+const char *Driver::advice(CUresult result) {
+  switch (result) {
+  case CUDA_ERROR_NOT_INITIALIZED:
+  case CUDA_ERROR_INVALID_CONTEXT:
+  case CUDA_ERROR_CONTEXT_IS_DESTROYED:
+    return "; make a CUDA context current on this thread first, as "
+           "cudaSetDevice does";
+  case CUDA_ERROR_OUT_OF_MEMORY:
+    return "; free some GPU memory, or use a smaller problem";
+  case CUDA_ERROR_NO_DEVICE:
+  case CUDA_ERROR_INVALID_DEVICE:
+    return "; check nvidia-smi and CUDA_VISIBLE_DEVICES, or use the simulator";
+  case CUDA_ERROR_DEVICE_UNAVAILABLE:
+    return "; wait until the process that has the GPU to itself has ended";
+  case CUDA_ERROR_STUB_LIBRARY:
+    return "; take the toolkit's stubs directory out of LD_LIBRARY_PATH";
+  case CUDA_ERROR_SYSTEM_DRIVER_MISMATCH:
+  case CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE:
+    return "; libcuda does not match the kernel's module, so reboot or "
+           "reinstall the NVIDIA driver";
+  case CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
+  case CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER:
+  case CUDA_ERROR_JIT_COMPILER_NOT_FOUND:
+    return "; update the NVIDIA driver";
+  case CUDA_ERROR_ILLEGAL_ADDRESS:
+  case CUDA_ERROR_LAUNCH_FAILED:
+    return "; a kernel has faulted, and its context can run no more";
+  default:
+    return "";
+  }
+}
+
 bool Driver::report(CUresult result, const char *action) const {
-  bool noContext = result == CUDA_ERROR_NOT_INITIALIZED ||
-                   result == CUDA_ERROR_INVALID_CONTEXT;
   return fail(NVFP4_ERROR_DRIVER, "cannot %s: %s%s", action, errorName(result),
-              noContext ? "; make a CUDA context current on this thread first, "
-                          "as cudaSetDevice does"
-                        : "");
+              advice(result));
 }

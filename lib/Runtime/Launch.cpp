@@ -29,8 +29,7 @@ public:
     for (int64_t problem = 0; problem < list.problems; ++problem) {
       OperandCursor start = cursor;
       cursor.read(operands, kernel.numOperands);
-      add(start);
-      if (numPending == capacity && !launchPending())
+      if (!add(start) || (numPending == capacity && !launchPending()))
         return;
     }
     if (numPending > 0)
@@ -41,19 +40,27 @@ private:
   /// A record with a tensor map has at least 128 bytes.
   static constexpr int64_t maxPending = abi::maxParameterBytes / 128;
 
+  /// Kernels number the tiles of a launch in 32 bits, and step past the last.
+  static constexpr int64_t maxTiles = (int64_t{1} << 31) - (1 << 16);
+
   struct Pending {
     OperandCursor start;
     double work;
   };
 
   /// Queues the problem in `operands`, unless it has nothing to compute.
-  void add(OperandCursor start) {
+  bool add(OperandCursor start) {
     const Operand &first = operands[0], &out = operands[kernel.numOperands - 1];
     if (out.isEmpty())
-      return;
+      return true;
     int64_t tiles = 1;
     for (int64_t i = 0; i < out.rank; ++i)
-      tiles *= divideCeil(out.sizes[out.rank - 1 - i], kernel.tile[i]);
+      tiles = multiplySaturating(
+          tiles, divideCeil(out.sizes[out.rank - 1 - i], kernel.tile[i]));
+    if (tiles > maxTiles - pendingTiles)
+      return fail(NVFP4_ERROR_ARGUMENT,
+                  "expected at most %ld tiles in a launch; split the problem",
+                  maxTiles);
     pendingTiles += tiles;
 
     double work =
@@ -63,6 +70,7 @@ private:
          --place)
       pending[place] = pending[place - 1];
     pending[place] = {start, work};
+    return true;
   }
 
   bool launchPending() {

@@ -80,12 +80,12 @@ static bool loadCode(const Driver &driver, const abi::Image &image,
                                        options, values);
     if (result == CUDA_SUCCESS)
       return true;
+    // Compiling the PTX would need more still, and could hide the cause.
+    if (result == CUDA_ERROR_OUT_OF_MEMORY)
+      break;
   }
   return fail(NVFP4_ERROR_DRIVER, "cannot load the %s kernels: %s%s%s%s",
-              image.target, driver.errorName(result),
-              result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION
-                  ? "; update the NVIDIA driver"
-                  : "",
+              image.target, driver.errorName(result), Driver::advice(result),
               *log ? ": " : "", log);
 }
 

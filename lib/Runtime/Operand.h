@@ -9,6 +9,11 @@
 
 namespace nvfp4rt {
 
+/// For numbers that are not negative.
+inline int64_t multiplySaturating(int64_t a, int64_t b) {
+  return __builtin_mul_overflow(a, b, &a) ? INT64_MAX : a;
+}
+
 /// A strided view of device memory.
 struct Operand {
   uint64_t address;
@@ -24,11 +29,12 @@ struct Operand {
     return false;
   }
 
-  /// The number of elements in dimension `dim` and all later ones.
+  /// The number of elements in dimension `dim` and all later ones, or
+  /// INT64_MAX if that is less.
   int64_t countFrom(int64_t dim) const {
     int64_t count = 1;
     for (; dim < rank; ++dim)
-      count *= sizes[dim];
+      count = multiplySaturating(count, sizes[dim]);
     return count;
   }
 };

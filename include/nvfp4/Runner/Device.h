@@ -64,8 +64,8 @@ public:
   template <typename Function, typename... Arguments>
   llvm::Error call(const char *symbol, Arguments... arguments) const {
     auto function = reinterpret_cast<Function>(find(symbol));
-    return check(symbol,
-                 function ? function(arguments...) : CUDA_ERROR_NOT_SUPPORTED);
+    return check(symbol, function ? function(arguments...)
+                                  : CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER);
   }
 
 private:

@@ -46,6 +46,8 @@ struct Driver {
   }
 
   const char *errorName(CUresult result) const;
+  /// What to do about `result`, after a semicolon, or else nothing.
+  static const char *advice(CUresult result);
 
   /// For `dlsym`.
   void *handle;
