@@ -10,7 +10,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "nvfp4/Compiler/Files.h"
+#include "nvfp4/Compiler/Tool.h"
 #include "nvfp4/Dialect/NVFP4/NVFP4.h"
 #include "nvfp4/Runner/Runner.h"
 #include "nvfp4/Runner/Timing.h"

@@ -12,6 +12,8 @@ nvfp4_add_library(NVFP4Compiler
   Header.cpp
   HostCode.cpp
   Object.cpp
+  Source.cpp
+  Tool.cpp
   Toolchain.cpp
 
   LINK_LIBS

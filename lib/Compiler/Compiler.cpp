@@ -2,6 +2,7 @@
 
 #include "nvfp4/Compiler/Compiler.h"
 #include "Toolchain.h"
+#include "nvfp4/Compiler/Source.h"
 #include "nvfp4/Conversion/Host/Passes.h"
 #include "nvfp4/Conversion/Host/Signature.h"
 #include "nvfp4/Pipelines/Pipelines.h"
@@ -39,14 +40,10 @@ std::unique_ptr<MLIRContext> nvfp4::createCompilerContext() {
 OwningOpRef<ModuleOp>
 nvfp4::parseProgram(std::unique_ptr<llvm::MemoryBuffer> buffer,
                     llvm::SourceMgr &sources, MLIRContext *context) {
-  StringRef text = buffer->getBuffer(), name = buffer->getBufferIdentifier();
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    emitError(UnknownLoc::get(context))
-        << name << " is UTF-16; save it as UTF-8";
+  if (llvm::Error error = prepareSource(std::move(buffer)).moveInto(buffer)) {
+    emitError(UnknownLoc::get(context), llvm::toString(std::move(error)));
     return nullptr;
   }
-  if (text.consume_front("\xEF\xBB\xBF"))
-    buffer = llvm::MemoryBuffer::getMemBufferCopy(text, name);
 
   // The parser reads the first buffer of a manager, and `sources` may have
   // more.
@@ -134,7 +131,7 @@ FailureOr<std::string> nvfp4::assembleKernels(ModuleOp module, StringRef ptx,
   ToolRun run(module.getLoc());
   std::string target = getKernelTarget(module);
   return run.execute(*toolkit + "/bin/ptxas",
-                     {"--gpu-name", target, run.addInput("kernels.ptx", ptx)});
+                     {"--gpu-name", target, run.addInput("ptx", ptx)});
 }
 
 static LogicalResult runEmbedKernels(ModuleOp module) {

@@ -1,89 +1,146 @@
 //===- Files.cpp - Programs and results on disk ---------------------------===//
 
 #include "nvfp4/Compiler/Files.h"
-#include "nvfp4/Compiler/Compiler.h"
 
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
-#include "llvm/Support/WithColor.h"
+#include "llvm/Support/Signals.h"
+#include "llvm/Support/raw_ostream.h"
+
+#include <atomic>
+#include <csignal>
 
 using namespace mlir;
 using namespace mlir::nvfp4;
+using llvm::Error;
+using llvm::Expected;
 namespace fs = llvm::sys::fs;
 
-ToolContext::ToolContext()
-    : context(createCompilerContext()), handler(sources, context.get()) {}
-
-OwningOpRef<ModuleOp> ToolContext::readProgram(StringRef path) {
-  auto buffer = readFile(path);
-  if (failed(report(buffer.takeError())))
-    return nullptr;
-  return parseProgram(std::move(*buffer), sources, context.get());
-}
-
-LogicalResult ToolContext::report(llvm::Error error) {
-  if (!error)
-    return success();
-  llvm::outs().flush();
-  llvm::WithColor::error() << llvm::toString(std::move(error)) << "\n";
-  return failure();
-}
-
-llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
-nvfp4::readFile(StringRef path) {
-  auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(path);
+Expected<std::unique_ptr<llvm::MemoryBuffer>> nvfp4::readFile(StringRef path) {
+  // A mapped file would fault if someone shortened it meanwhile.
+  auto buffer =
+      path == "-" ? llvm::MemoryBuffer::getSTDIN()
+                  : llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
+                                                /*RequiresNullTerminator=*/true,
+                                                /*IsVolatile=*/true);
   if (!buffer)
     return llvm::createStringError("cannot read '" + path +
                                    "': " + buffer.getError().message());
   return std::move(*buffer);
 }
 
-static std::error_code writeAll(llvm::raw_fd_ostream &file,
-                                StringRef contents) {
+static std::error_code writeInPlace(StringRef path, StringRef contents) {
+  std::error_code error;
+  llvm::raw_fd_ostream file(path, error);
+  if (error)
+    return error;
   file << contents;
   file.flush();
   // Left on the stream, an error such as a full disk would abort.
-  std::error_code error = file.error();
+  error = file.error();
   file.clear_error();
   return error;
 }
 
-static llvm::Error replaceFile(StringRef path, StringRef contents) {
-  auto temporary = fs::TempFile::create(path + ".%%%%%%%%.partial");
-  if (!temporary)
-    return temporary.takeError();
-  llvm::raw_fd_ostream file(temporary->FD, /*shouldClose=*/false);
-  if (std::error_code error = writeAll(file, contents))
-    return llvm::joinErrors(llvm::errorCodeToError(error),
-                            temporary->discard());
-  return temporary->keep(path);
+static std::atomic<bool> removesOnSignals = false;
+
+void ScratchFile::removeOnSignals() { removesOnSignals = true; }
+
+ScratchFile::ScratchFile(StringRef path) : path(path) {
+  if (removesOnSignals)
+    llvm::sys::RemoveFileOnSignal(path);
 }
 
-/// For what cannot be replaced, such as a pipe.
-static llvm::Error writeInPlace(StringRef path, StringRef contents) {
-  std::error_code error;
-  llvm::raw_fd_ostream file(path, error);
-  return llvm::errorCodeToError(error ? error : writeAll(file, contents));
+ScratchFile::~ScratchFile() {
+  if (path.empty())
+    return;
+  std::remove(path.c_str());
+  if (removesOnSignals)
+    llvm::sys::DontRemoveFileOnSignal(path);
 }
 
-llvm::Error nvfp4::writeFile(StringRef path, StringRef contents) {
-  bool inPlace =
-      path == "-" || (fs::exists(path) && !fs::is_regular_file(path));
-  // Keep a symbolic link, and replace the file behind it.
-  SmallString<128> real;
-  if (fs::real_path(path, real))
-    real = path;
-  if (llvm::Error error =
-          inPlace ? writeInPlace(path, contents) : replaceFile(real, contents))
-    return llvm::createStringError("cannot write '" + path +
-                                   "': " + llvm::toString(std::move(error)));
-  return llvm::Error::success();
+/// Calls `action`, and lets no signal interrupt it.
+template <typename Action>
+static auto withoutSignals(Action action) {
+  sigset_t all, old;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, &old);
+  llvm::scope_exit restore(
+      [&] { pthread_sigmask(SIG_SETMASK, &old, nullptr); });
+  return action();
 }
 
-std::string nvfp4::getLibraryPath(const char *argv0, StringRef name) {
-  static int anchor;
-  SmallString<128> path(fs::getMainExecutable(argv0, &anchor));
-  llvm::sys::path::append(path, "..", "..", "lib", name);
-  llvm::sys::path::remove_dots(path, /*remove_dot_dot=*/true);
-  return std::string(path);
+Expected<ScratchFile> ScratchFile::create(StringRef extension,
+                                          StringRef contents,
+                                          std::optional<StringRef> directory) {
+  SmallString<128> folder(directory.value_or(""));
+  if (!directory) {
+    llvm::sys::path::system_temp_directory(/*erasedOnReboot=*/true, folder);
+    // A relative path might pass for a flag on a command line.
+    std::ignore = fs::make_absolute(folder);
+  }
+  auto mode = directory ? fs::all_read | fs::all_write
+                        : fs::owner_read | fs::owner_write;
+  auto file = withoutSignals([&]() -> Expected<ScratchFile> {
+    // LLVM's own functions would replace any '%' in the directory's name too.
+    SmallString<128> name, path(folder);
+    fs::createUniquePath("nvfp4-%%%%%%%%%%%%%%%%." + extension, name,
+                         /*MakeAbsolute=*/false);
+    llvm::sys::path::append(path, name);
+    auto opened =
+        fs::openNativeFileForWrite(path, fs::CD_CreateNew, fs::OF_None, mode);
+    if (!opened)
+      return opened.takeError();
+    std::ignore = fs::closeFile(*opened);
+    return ScratchFile(path);
+  });
+  Error error = file
+                    ? llvm::errorCodeToError(writeInPlace(file->path, contents))
+                    : file.takeError();
+  if (!error)
+    return file;
+  if (directory)
+    return error;
+  return llvm::createStringError("cannot write a temporary file in '" + folder +
+                                 "': " + llvm::toString(std::move(error)) +
+                                 "; set TMPDIR to another directory");
+}
+
+static Error cannotWrite(StringRef path, Error cause) {
+  return llvm::createStringError("cannot write '" + path +
+                                 "': " + llvm::toString(std::move(cause)));
+}
+
+/// Anything else, such as a pipe, is written in place.
+static bool isReplaceable(StringRef path) {
+  return path != "-" && (!fs::exists(path) || fs::is_regular_file(path));
+}
+
+Error nvfp4::writeFiles(ArrayRef<OutputFile> files) {
+  std::vector<std::pair<ScratchFile, SmallString<128>>> replacements;
+  for (const auto &[path, contents] : files) {
+    if (!isReplaceable(path)) {
+      if (std::error_code error = writeInPlace(path, contents))
+        return cannotWrite(path, llvm::errorCodeToError(error));
+      continue;
+    }
+    // Keep a symbolic link, and replace the file behind it.
+    SmallString<128> real;
+    if (fs::real_path(path, real))
+      real = path;
+    auto scratch = ScratchFile::create("partial", contents,
+                                       llvm::sys::path::parent_path(real));
+    if (!scratch)
+      return cannotWrite(path, scratch.takeError());
+    if (llvm::ErrorOr<fs::perms> permissions = fs::getPermissions(real))
+      std::ignore = fs::setPermissions(scratch->getPath(), *permissions);
+    replacements.emplace_back(std::move(*scratch), real);
+  }
+  return withoutSignals([&]() -> Error {
+    for (const auto &[scratch, path] : replacements)
+      if (std::error_code error = fs::rename(scratch.getPath(), path))
+        return cannotWrite(path, llvm::errorCodeToError(error));
+    return Error::success();
+  });
 }

@@ -60,7 +60,7 @@ FailureOr<std::string> nvfp4::emitSharedLibrary(ModuleOp module,
     return failure();
   ToolRun run(module.getLoc());
   return run.execute(*linker,
-                     {"-shared", run.addInput("host.o", *object),
-                      runtimePath.str(), "-ldl", "-pthread", "-Xlinker",
-                      "--version-script=" + run.addInput("exports", exports)});
+                     {"-shared", run.addInput("o", *object), runtimePath.str(),
+                      "-ldl", "-pthread", "-Xlinker",
+                      "--version-script=" + run.addInput("map", exports)});
 }

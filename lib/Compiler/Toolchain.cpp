@@ -1,7 +1,6 @@
 //===- Toolchain.cpp - Finds and runs other programs ----------------------===//
 
 #include "Toolchain.h"
-#include "nvfp4/Compiler/Files.h"
 
 #include "mlir/IR/Diagnostics.h"
 #include "llvm/Support/FileSystem.h"
@@ -46,38 +45,29 @@ FailureOr<std::string> nvfp4::findToolkit(StringRef requested, Location loc) {
             "and nvidia-nvvm, and set CUDA_ROOT to their directory";
 }
 
-ToolRun::ToolRun(Location loc) : loc(loc) {
-  if (std::error_code error = fs::createUniqueDirectory("nvfp4", directory)) {
-    problem = "cannot make a temporary directory: " + error.message();
-    directory.clear();
-  }
-}
-
-ToolRun::~ToolRun() {
-  if (!directory.empty())
-    llvm::consumeError(
-        llvm::errorCodeToError(fs::remove_directories(directory)));
-}
-
-std::string ToolRun::addInput(StringRef name, StringRef contents) {
-  std::string path = getPath(name);
-  if (problem.empty())
-    problem = llvm::toString(writeFile(path, contents));
-  return path;
+std::string ToolRun::addInput(StringRef extension, StringRef contents) {
+  llvm::Expected<ScratchFile> file = ScratchFile::create(extension, contents);
+  if (file)
+    return files.emplace_back(std::move(*file)).getPath();
+  problem = llvm::toString(file.takeError());
+  return "";
 }
 
 FailureOr<std::string> ToolRun::execute(const std::string &program,
                                         ArrayRef<std::string> arguments) {
+  std::string output = addInput("out", ""), log = addInput("log", ""), message;
   if (!problem.empty())
     return emitError(loc, problem);
-  std::string output = getPath("output"), log = getPath("log"), message;
   SmallVector<StringRef> command{program, "-o", output};
   llvm::append_range(command, arguments);
   int status = llvm::sys::ExecuteAndWait(program, command, std::nullopt,
                                          {"", log, log}, 0, 0, &message);
   auto contents = llvm::MemoryBuffer::getFile(status == 0 ? output : log);
-  if (status == 0 && contents)
-    return (*contents)->getBuffer().str();
-  return emitError(loc) << program << " failed: " << message
-                        << (contents ? (*contents)->getBuffer().rtrim() : "");
+  StringRef text = contents ? (*contents)->getBuffer() : "";
+  if (status == 0 && !text.empty())
+    return text.str();
+  if (message.empty() && text.empty())
+    message =
+        status ? "exit status " + std::to_string(status) : "it wrote nothing";
+  return emitError(loc) << program << " failed: " << message << text.rtrim();
 }

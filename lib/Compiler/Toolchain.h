@@ -3,37 +3,31 @@
 #ifndef NVFP4_LIB_COMPILER_TOOLCHAIN_H
 #define NVFP4_LIB_COMPILER_TOOLCHAIN_H
 
+#include "nvfp4/Compiler/Files.h"
+
 #include "mlir/IR/Location.h"
-#include "llvm/ADT/SmallString.h"
 
 namespace mlir::nvfp4 {
 
 /// As `CompileOptions::toolkit` says.
 FailureOr<std::string> findToolkit(StringRef requested, Location loc);
 
-/// One run of a program that reads files and writes one with `-o`. They are in
-/// a directory of their own, which is removed afterwards. No shell is involved.
+/// One run of a program that reads files and writes one with `-o`. They are
+/// removed afterwards. No shell is involved.
 class ToolRun {
 public:
-  explicit ToolRun(Location loc);
-  ~ToolRun();
-  ToolRun(const ToolRun &) = delete;
-  ToolRun &operator=(const ToolRun &) = delete;
+  explicit ToolRun(Location loc) : loc(loc) {}
 
   /// Writes a file and returns its path. `execute` reports a failure.
-  std::string addInput(StringRef name, StringRef contents);
+  std::string addInput(StringRef extension, StringRef contents);
 
   /// Returns what the program wrote, or reports what it printed.
   FailureOr<std::string> execute(const std::string &program,
                                  ArrayRef<std::string> arguments);
 
 private:
-  std::string getPath(StringRef name) const {
-    return (directory + "/" + name).str();
-  }
-
   Location loc;
-  SmallString<128> directory;
+  std::vector<ScratchFile> files;
   /// Why the program cannot be run, if it cannot.
   std::string problem;
 };

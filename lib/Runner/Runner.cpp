@@ -80,10 +80,11 @@ static Error runFunction(const Device &device, const CompiledFunction &function,
   HostArguments results = *inputs;
   if (Error error = runOnce(device, function, results))
     return error;
+  std::vector<OutputFile> files;
   for (auto [number, output] : llvm::zip(saved, options.outputs))
-    if (Error error =
-            writeFile(output.second, formatNpy(results[number].array)))
-      return error;
+    files.push_back({output.second, formatNpy(results[number].array)});
+  if (Error error = writeFiles(files))
+    return error;
 
   if (options.reference) {
     auto expected = options.reference->run(signature, *inputs);

@@ -2,6 +2,7 @@
 
 #include "Module.h"
 #include "nvfp4/Compiler/Compiler.h"
+#include "nvfp4/Compiler/Files.h"
 #include "nvfp4/Compiler/Object.h"
 #include "nvfp4/Dialect/NVFP4/Target.h"
 #include "nvfp4/Runner/Runner.h"
@@ -19,6 +20,8 @@ static nb::object compileSource(const nb::bytes &source,
                                 const std::string &target,
                                 const std::string &fallback,
                                 const std::string &toolkit) {
+  // Only a worker process compiles.
+  ScratchFile::removeOnSignals();
   std::unique_ptr<MLIRContext> context = createCompilerContext();
   llvm::SourceMgr sources;
   SourceMgrDiagnosticHandler handler(sources, context.get());

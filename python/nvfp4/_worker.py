@@ -76,8 +76,12 @@ class _Worker:
         return text
 
     def kill(self) -> None:
-        if self.process.poll() is None:
-            os.killpg(self.process.pid, signal.SIGKILL)
+        # The first signal lets the compiler remove its temporary files.
+        for number in (signal.SIGTERM, signal.SIGKILL):
+            if self.process.poll() is None:
+                os.killpg(self.process.pid, number)
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    self.process.wait(1)
         self.close()
 
     def close(self) -> None:

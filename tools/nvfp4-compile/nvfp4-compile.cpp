@@ -3,11 +3,11 @@
 #include "nvfp4/Compiler/Compiler.h"
 #include "nvfp4/Compiler/Files.h"
 #include "nvfp4/Compiler/Object.h"
+#include "nvfp4/Compiler/Tool.h"
 #include "nvfp4/Transforms/Selection.h"
 
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/Path.h"
 
 using namespace mlir;
@@ -42,11 +42,6 @@ static cl::opt<bool>
                      "only if given -o"),
             cl::cat(category));
 
-static LogicalResult write(StringRef path, FailureOr<std::string> contents) {
-  return failed(contents) ? failure()
-                          : ToolContext::report(writeFile(path, *contents));
-}
-
 static LogicalResult writeKernels(ModuleOp module,
                                   const CompileOptions &options) {
   if (failed(lower(module, options)))
@@ -54,7 +49,8 @@ static LogicalResult writeKernels(ModuleOp module,
   FailureOr<std::string> code = translateKernels(module, options);
   if (succeeded(code) && emit == Output::Cubin)
     code = assembleKernels(module, *code, options);
-  return write(outputPath, std::move(code));
+  return failed(code) ? failure()
+                      : ToolContext::report(writeFile(outputPath, *code));
 }
 
 static LogicalResult writeLibrary(ModuleOp module,
@@ -68,14 +64,17 @@ static LogicalResult writeLibrary(ModuleOp module,
   if (failed(compile(module, options)))
     return failure();
   FailureOr<std::string> header = emitHeader(module);
-  return success(
-      succeeded(header) &&
-      succeeded(write(outputPath, emitSharedLibrary(module, runtimePath))) &&
-      succeeded(write(headerPath, std::move(header))));
+  if (failed(header))
+    return failure();
+  FailureOr<std::string> library = emitSharedLibrary(module, runtimePath);
+  if (failed(library))
+    return failure();
+  return ToolContext::report(
+      writeFiles({{outputPath, *library}, {std::string(headerPath), *header}}));
 }
 
 int main(int argc, char **argv) {
-  llvm::InitLLVM init(argc, argv);
+  InitTool init(argc, argv);
   cl::HideUnrelatedOptions(category);
   cl::ParseCommandLineOptions(argc, argv, "Compiles an nvfp4 program\n");
 

@@ -7,11 +7,20 @@
 #include "mlir/InitAllExtensions.h"
 #include "mlir/Support/LLVM.h"
 #include "mlir/Tools/mlir-lsp-server/MlirLspServerMain.h"
+#include "llvm/Support/thread.h"
 
 int main(int argc, char **argv) {
   mlir::DialectRegistry registry;
   mlir::registerAllDialects(registry);
   mlir::registerAllExtensions(registry);
   mlir::nvfp4::registerDialects(registry);
-  return mlir::failed(mlir::MlirLspServerMain(argc, argv, registry));
+  // The server hands documents straight to MLIR's recursive parser, so their
+  // nesting has no limit but the stack. Only the part that is used costs
+  // memory.
+  constexpr std::optional<unsigned> stackBytes = 1 << 30;
+  bool hasFailed = false;
+  llvm::thread(stackBytes, [&] {
+    hasFailed = mlir::failed(mlir::MlirLspServerMain(argc, argv, registry));
+  }).join();
+  return hasFailed;
 }

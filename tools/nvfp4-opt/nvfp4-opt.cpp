@@ -1,5 +1,8 @@
 //===- nvfp4-opt.cpp - Runs passes on nvfp4 programs ----------------------===//
 
+#include "nvfp4/Compiler/Files.h"
+#include "nvfp4/Compiler/Source.h"
+#include "nvfp4/Compiler/Tool.h"
 #include "nvfp4/Pipelines/Pipelines.h"
 
 #include "mlir/IR/DialectRegistry.h"
@@ -8,13 +11,40 @@
 #include "mlir/InitAllPasses.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 
+using namespace mlir;
+using namespace mlir::nvfp4;
+
+/// MLIR's own reading takes no byte-order mark, and its writing destroys the
+/// old output on a failure.
+static LogicalResult optimize(StringRef inputPath, StringRef outputPath,
+                              DialectRegistry &registry,
+                              const MlirOptMainConfig &config) {
+  auto input = readFile(inputPath);
+  if (input)
+    input = prepareSource(std::move(*input));
+  if (!input)
+    return ToolContext::report(input.takeError());
+  if (outputPath == "-")
+    return MlirOptMain(llvm::outs(), std::move(*input), registry, config);
+  std::string output;
+  llvm::raw_string_ostream stream(output);
+  if (failed(MlirOptMain(stream, std::move(*input), registry, config)))
+    return failure();
+  return ToolContext::report(writeFile(outputPath, output));
+}
+
 int main(int argc, char **argv) {
-  mlir::DialectRegistry registry;
-  mlir::registerAllDialects(registry);
-  mlir::registerAllExtensions(registry);
-  mlir::registerAllPasses();
-  mlir::nvfp4::registerDialects(registry);
-  mlir::nvfp4::registerPasses();
-  return mlir::asMainReturnCode(
-      mlir::MlirOptMain(argc, argv, "NVFP4 optimizer\n", registry));
+  DialectRegistry registry;
+  registerAllDialects(registry);
+  registerAllExtensions(registry);
+  registerAllPasses();
+  registerDialects(registry);
+  nvfp4::registerPasses();
+  auto [inputPath, outputPath] =
+      registerAndParseCLIOptions(argc, argv, "NVFP4 optimizer\n", registry);
+  auto config = MlirOptMainConfig::createFromCLOptions();
+  if (config.shouldShowDialects() || config.shouldListPasses())
+    return failed(MlirOptMain(argc, argv, inputPath, outputPath, registry));
+  InitTool init(argc, argv);
+  return failed(optimize(inputPath, outputPath, registry, config));
 }

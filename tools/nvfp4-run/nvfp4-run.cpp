@@ -1,13 +1,12 @@
 //===- nvfp4-run.cpp - Runs programs on a GPU or the simulator ------------===//
 
 #include "nvfp4/Compiler/Files.h"
+#include "nvfp4/Compiler/Tool.h"
 #include "nvfp4/Dialect/NVFP4/Target.h"
 #include "nvfp4/Runner/Tuner.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Support/FileUtilities.h"
-#include "llvm/Support/InitLLVM.h"
 
 using namespace mlir;
 using namespace mlir::nvfp4;
@@ -210,11 +209,10 @@ static LogicalResult runTool(const char *argv0) {
 /// The simulator writes to a temporary file, so that a run which fails leaves
 /// an old trace alone.
 static LogicalResult runAndTrace(const char *argv0) {
-  SmallString<128> path;
-  if (std::error_code error =
-          llvm::sys::fs::createTemporaryFile("nvfp4-trace", "json", path))
-    return refuse("cannot create a temporary file: " + error.message());
-  llvm::FileRemover remover(path);
+  llvm::Expected<ScratchFile> file = ScratchFile::create("json");
+  if (!file)
+    return ToolContext::report(file.takeError());
+  const std::string &path = file->getPath();
   setenv("NVFP4_SIM_TRACE", path.c_str(), /*overwrite=*/true);
   if (failed(runTool(argv0)))
     return failure();
@@ -224,7 +222,7 @@ static LogicalResult runAndTrace(const char *argv0) {
 }
 
 int main(int argc, char **argv) {
-  llvm::InitLLVM init(argc, argv);
+  InitTool init(argc, argv);
   cl::HideUnrelatedOptions(category);
   cl::ParseCommandLineOptions(argc, argv, "Runs an nvfp4 program\n");
   if (counters)

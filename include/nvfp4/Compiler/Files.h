@@ -3,39 +3,51 @@
 #ifndef NVFP4_COMPILER_FILES_H
 #define NVFP4_COMPILER_FILES_H
 
-#include "mlir/IR/BuiltinOps.h"
-#include "mlir/IR/Diagnostics.h"
-#include "mlir/IR/OwningOpRef.h"
+#include "mlir/Support/LLVM.h"
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/SmallString.h"
 #include "llvm/Support/Error.h"
-#include "llvm/Support/SourceMgr.h"
+#include "llvm/Support/MemoryBuffer.h"
 
 namespace mlir::nvfp4 {
-
-/// A compiler context whose diagnostics go to stderr, with the source lines.
-class ToolContext {
-public:
-  ToolContext();
-
-  /// Reads a file, or stdin for "-". Returns null on failure.
-  OwningOpRef<ModuleOp> readProgram(StringRef path);
-
-  /// Prints the error, if there is one.
-  static LogicalResult report(llvm::Error error);
-
-private:
-  std::unique_ptr<MLIRContext> context;
-  llvm::SourceMgr sources;
-  SourceMgrDiagnosticHandler handler;
-};
 
 /// Reads a file, or stdin for "-".
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> readFile(StringRef path);
 
-/// Writes a file, or stdout for "-". The old file stays until the new is whole.
-llvm::Error writeFile(StringRef path, StringRef contents);
+struct OutputFile {
+  std::string path, contents;
+};
 
-/// The path of one of our libraries, for the tool that `argv0` started.
-std::string getLibraryPath(const char *argv0, StringRef name);
+/// Writes files, or stdout for "-". The old files all stay until the new ones
+/// are all whole.
+llvm::Error writeFiles(ArrayRef<OutputFile> files);
+
+inline llvm::Error writeFile(StringRef path, StringRef contents) {
+  return writeFiles(OutputFile{path.str(), contents.str()});
+}
+
+/// A file of a new name, which is removed when this is destroyed.
+class ScratchFile {
+public:
+  /// Lets these files be removed on Ctrl-C too. That installs signal handlers,
+  /// so it is only for the owner of the process to call.
+  static void removeOnSignals();
+
+  /// Creates it in `directory`, or else in the system's temporary one, where
+  /// others cannot read it.
+  static llvm::Expected<ScratchFile>
+  create(StringRef extension, StringRef contents = "",
+         std::optional<StringRef> directory = std::nullopt);
+  ScratchFile(ScratchFile &&other) : path(std::exchange(other.path, {})) {}
+  ~ScratchFile();
+
+  const std::string &getPath() const { return path; }
+
+private:
+  explicit ScratchFile(StringRef path);
+
+  std::string path;
+};
 
 } // namespace mlir::nvfp4
 

@@ -1,0 +1,135 @@
+//===- Source.cpp - Readies a program for MLIR's parser -------------------===//
+
+#include "nvfp4/Compiler/Source.h"
+
+#include "mlir/Bytecode/BytecodeReader.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/ConvertUTF.h"
+
+#include <cstring>
+
+using namespace mlir;
+using llvm::createStringError;
+using llvm::Expected;
+
+/// A level takes the parser a few kilobytes of stack.
+static constexpr unsigned kMaxNesting = 256;
+
+static Expected<std::string> decode(StringRef text) {
+  std::string decoded;
+  ArrayRef<char> bytes(text.begin(), text.end());
+  if (llvm::hasUTF16ByteOrderMark(bytes)) {
+    // LLVM reads whole units, so it needs an aligned copy.
+    std::vector<llvm::UTF16> units(bytes.size() / 2);
+    std::memcpy(units.data(), bytes.data(), 2 * units.size());
+    if (bytes.size() % 2 || !llvm::convertUTF16ToUTF8String(units, decoded))
+      return createStringError("it starts as UTF-16, but is not valid UTF-16");
+  } else {
+    text.consume_front("\xEF\xBB\xBF");
+    decoded = text;
+  }
+  if (StringRef(decoded).take_front(4).contains('\0'))
+    return createStringError("it is binary data, UTF-32, or UTF-16 without a "
+                             "byte-order mark; save it as UTF-8");
+  return decoded;
+}
+
+/// The length of the comment, string, word or punctuation that starts `text`.
+static size_t getTokenLength(StringRef text) {
+  if (text.starts_with("//"))
+    return text.find_first_of("\r\n");
+  if (text.starts_with("->") || text.starts_with(">="))
+    return 2;
+  if (text.front() == '"') {
+    size_t end = 1;
+    while (end < text.size() && text[end] != '"' && text[end] != '\n')
+      end += text[end] == '\\' ? 2 : 1;
+    return end + 1;
+  }
+  auto isInWord = [](char c) {
+    return llvm::isAlnum(c) || c == '_' || c == '.' || c == '$';
+  };
+  if (isInWord(text.front()) || text.front() == '#' || text.front() == '!')
+    return text.find_if_not(isInWord, 1);
+  return 1;
+}
+
+namespace {
+/// Follows the depth of the parser's recursion, and of what it builds. A
+/// bracket adds a level, and so does each operator of an affine expression. An
+/// alias adds the levels of its definition.
+class NestingMeter {
+public:
+  /// Returns the depth at `token`, which `rest` follows.
+  unsigned advance(StringRef token, StringRef rest) {
+    unsigned inner = 0;
+    if (token.size() == 1 && StringRef("([{<").contains(token)) {
+      open.push_back({token.front(), ++depth});
+    } else if (token.size() == 1 && StringRef(")]}>").contains(token)) {
+      close(token.front());
+    } else if (llvm::is_contained({"+", "-", "*", "floordiv", "ceildiv", "mod"},
+                                  token)) {
+      ++depth;
+    } else if (llvm::is_contained({",", ":", "="}, token)) {
+      depth = open.empty() ? 0 : open.back().depth;
+    } else if (token.front() == '#' || token.front() == '!') {
+      if (open.empty() && rest.ltrim().starts_with("="))
+        startAlias(token);
+      else
+        inner = aliases.lookup(token);
+    }
+    aliasDepth = std::max(aliasDepth, depth + inner);
+    return depth + inner;
+  }
+
+private:
+  /// A definition counts as lasting until the next one.
+  void startAlias(StringRef name) {
+    aliases[std::exchange(alias, name)] = std::exchange(aliasDepth, 0);
+    aliases.erase(name);
+  }
+
+  void close(char bracket) {
+    if (open.empty() || (bracket == '>' && open.back().bracket != '<'))
+      return;
+    depth = open.pop_back_val().depth - 1;
+  }
+
+  struct Level {
+    char bracket;
+    unsigned depth;
+  };
+  SmallVector<Level> open;
+  unsigned depth = 0;
+  llvm::StringMap<unsigned> aliases;
+  /// The latest to be defined.
+  StringRef alias;
+  unsigned aliasDepth = 0;
+};
+} // namespace
+
+static llvm::Error checkNesting(StringRef text) {
+  NestingMeter meter;
+  for (StringRef rest = text.ltrim(); !rest.empty(); rest = rest.ltrim()) {
+    StringRef token = rest.take_front(getTokenLength(rest));
+    rest = rest.drop_front(token.size());
+    if (meter.advance(token, rest) > kMaxNesting)
+      return createStringError(
+          "line " + Twine(text.drop_back(rest.size()).count('\n') + 1) +
+          " is nested over " + Twine(kMaxNesting) + " deep");
+  }
+  return llvm::Error::success();
+}
+
+Expected<std::unique_ptr<llvm::MemoryBuffer>>
+nvfp4::prepareSource(std::unique_ptr<llvm::MemoryBuffer> buffer) {
+  if (isBytecode(*buffer))
+    return buffer;
+  StringRef name = buffer->getBufferIdentifier();
+  Expected<std::string> text = decode(buffer->getBuffer());
+  if (llvm::Error error = text ? checkNesting(*text) : text.takeError())
+    return createStringError("cannot read '" + name +
+                             "': " + llvm::toString(std::move(error)));
+  return llvm::MemoryBuffer::getMemBufferCopy(*text, name);
+}
