@@ -17,6 +17,7 @@ option(NVFP4_PYTHON "Build the Python package, which needs nanobind" OFF)
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(NVFP4CUDA)
 include(NVFP4MLIR)
+include(NVFP4Sanitizers)
 
 include_directories(${PROJECT_SOURCE_DIR}/include)
 include_directories(SYSTEM ${PROJECT_BINARY_DIR}/include)

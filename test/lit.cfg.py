@@ -9,7 +9,7 @@ import lit.formats
 config.name = "nvfp4"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".test", ".ptx"]
-config.excludes = ["Inputs", "Support"]
+config.excludes = ["Fuzz", "Inputs", "Support"]
 config.test_source_root = os.path.join(config.source_root, "test")
 config.test_exec_root = os.path.join(config.build_root, "test")
 
@@ -24,16 +24,35 @@ config.environment["PATH"] = os.pathsep.join(
         os.environ["PATH"],
     ]
 )
+
+# A program that was not built with the sanitizers needs them loaded before our
+# libraries, and its leaks are not ours. Nor is MLIR's library instrumented.
+preload, sanitize = [], []
+if config.sanitizers:
+    config.available_features.add("sanitizers")
+    asan = "allow_user_poisoning=0:allocator_may_return_null=1:exitcode=99"
+    config.environment["ASAN_OPTIONS"] = asan
+    config.environment["UBSAN_OPTIONS"] = "print_stacktrace=1:exitcode=99"
+    config.environment["TSAN_OPTIONS"] = "allocator_may_return_null=1:halt_on_error=1"
+    preload = ["env", f"LD_PRELOAD={config.sanitizer_library}"]
+    preload += [f"ASAN_OPTIONS={asan}:detect_leaks=0"]
+    sanitize = [f"-fsanitize={config.sanitizers}", "-shared-libsan"]
+    sanitize += [f"-Wl,-rpath,{os.path.dirname(config.sanitizer_library)}"]
+    sanitize += ["-Wno-unused-command-line-argument"]
+# The fuzzer starts from the PTX that tests load, which they leave there.
+config.environment["NVFP4_TEST_KERNELS"] = lit_config.params.get("kernels", "")
+
 config.substitutions += [
-    ("%python", shlex.quote(sys.executable)),
+    ("%preload", shlex.join(preload)),
+    ("%python", shlex.join([*preload, sys.executable])),
     ("%sim", shlex.quote(os.path.join(lib_dir, "libnvfp4_sim.so"))),
     ("%lib_dir", shlex.quote(lib_dir)),
     ("%llvm_root", shlex.quote(os.path.dirname(config.llvm_tools_dir))),
     ("%cuda_root", shlex.quote(config.cuda_root)),
     ("%root", shlex.quote(config.source_root)),
     ("%cmake", shlex.quote(config.cmake)),
-    ("%cxx", shlex.quote(config.cxx)),
-    ("%cc", shlex.quote(config.cc)),
+    ("%cxx", shlex.join([config.cxx, *sanitize])),
+    ("%cc", shlex.join([config.cc, *sanitize])),
 ]
 
 # Tests that run kernels use the simulator, unless given `--param device=gpu`.

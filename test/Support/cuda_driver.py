@@ -2,8 +2,11 @@
 
 import ctypes
 import enum
+import hashlib
+import os
 import struct
 from ctypes import byref, c_char_p, c_size_t, c_uint, c_uint64, c_void_p
+from pathlib import Path
 
 import numpy as np
 
@@ -132,6 +135,8 @@ class Driver:
         return aligned.tobytes()
 
     def module(self, ptx):
+        if directory := os.environ.get("NVFP4_TEST_KERNELS"):
+            Path(directory, hashlib.sha1(ptx.encode()).hexdigest()).write_text(ptx)
         module = c_void_p()
         self.call("cuModuleLoadData", byref(module), ptx.encode())
         return module
