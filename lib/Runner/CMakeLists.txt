@@ -2,12 +2,17 @@ nvfp4_add_library(NVFP4Runner
   Compare.cpp
   Device.cpp
   DeviceArguments.cpp
+  Epilogue.cpp
+  Expected.cpp
   HostArguments.cpp
   HostArray.cpp
   Interpreter.cpp
+  Matmul.cpp
+  Matrix.cpp
   Npy.cpp
   Product.cpp
   Runner.cpp
+  ScalarOps.cpp
   Semantics.cpp
   Timing.cpp
   Tuner.cpp

@@ -12,37 +12,10 @@
 using namespace mlir;
 using namespace mlir::nvfp4;
 
-/// One rounding to the output's type, with some slack.
-static double getRelativeError(Type type) {
-  return type.isF16() ? 1e-3 : type.isBF16() ? 8e-3 : 1e-5;
-}
-
-void ExpectedArray::setResults(const Layout &layout, ArrayRef<double> results) {
-  values.resize(array.bytes.size() / array.elementBytes);
-  tolerances.resize(values.size());
-  double largest = 0;
-  for (double result : results)
-    if (std::isfinite(result))
-      largest = std::max(largest, std::abs(result));
-
-  // Sums in f32 err in proportion to their terms, even where those cancel.
-  double summation = 1e-5 * largest + 1e-7;
-  double rounding = getRelativeError(array.elementType);
-  const double *next = results.begin();
-  layout.forEach([&](int64_t offset) {
-    values[offset] = *next++;
-    tolerances[offset] = rounding * std::abs(values[offset]) + summation;
-  });
-}
-
-float ExpectedArray::readStored(int64_t offset) const {
-  if (tolerances.empty() || tolerances[offset] == 0)
-    return array.readFloat(offset);
-  APFloat value(values[offset]);
-  bool isInexact;
-  value.convert(cast<FloatType>(array.elementType).getFloatSemantics(),
-                APFloat::rmNearestTiesToEven, &isInexact);
-  return value.convertToFloat();
+/// One rounding to the output's type, with some slack. With the 1e-5 that every
+/// result's error has, these make 1e-3 and 8e-3.
+static double getRoundingError(Type type) {
+  return type.isF16() ? 0.99e-3 : type.isBF16() ? 7.99e-3 : 0;
 }
 
 namespace {
@@ -76,27 +49,33 @@ public:
   }
 
 private:
-  bool isComputed(int64_t at) const {
-    return !expected.values.empty() && expected.tolerances[at] != 0;
-  }
-
   bool isUnchanged(int64_t at) const {
     return !std::memcmp(actual.at(at), expected.array.at(at),
                         actual.elementBytes);
   }
 
+  bool isOtherChoice(int64_t at) const {
+    return llvm::is_contained(expected.getChoices(at).drop_front(),
+                              *actual.at(at));
+  }
+
   /// As a fraction of the tolerance. NaN counts as too large.
   double getError(int64_t at) const {
-    if (!isComputed(at))
-      return isUnchanged(at) ? 0 : INFINITY;
-    double got = actual.readFloat(at), want = expected.values[at];
+    if (!expected.isComputed(at))
+      return isUnchanged(at) || isOtherChoice(at) ? 0 : INFINITY;
+    double got = actual.readFloat(at);
+    auto [want, error] = expected.results[at];
+    if (std::isinf(error))
+      return std::isnan(got) && isUnchanged(at) ? INFINITY : 0;
     if (std::isnan(want))
       return std::isnan(got) && !isUnchanged(at) ? 0 : INFINITY;
     // Infinity stands for whatever is too large for the type.
     if (std::isinf(got))
       got = got > 0 ? std::max(want, largestFinite)
                     : std::min(want, -largestFinite);
-    return got == want ? 0 : std::abs(got - want) / expected.tolerances[at];
+    double tolerance =
+        error + getRoundingError(actual.elementType) * (std::abs(want) + error);
+    return got == want ? 0 : std::abs(got - want) / tolerance;
   }
 
   std::string locate(int64_t at) const {
@@ -119,13 +98,14 @@ private:
     if (!actual.holdsResults())
       return llvm::formatv("has byte {0:x} for {1:x}", *actual.at(at),
                            *expected.array.at(at));
-    if (!isComputed(at))
+    if (!expected.isComputed(at))
       return "should not have been written";
     if (isUnchanged(at))
       return "was not written";
     std::string text;
-    llvm::raw_string_ostream(text) << llvm::format(
-        "is %g but should be %g", actual.readFloat(at), expected.values[at]);
+    llvm::raw_string_ostream(text)
+        << llvm::format("is %g but should be %g", actual.readFloat(at),
+                        expected.results[at].value);
     return text;
   }
 

@@ -143,8 +143,12 @@ private:
       return error ? llvm::createFileError(file->second.path, std::move(error))
                    : Error::success();
     }
-    if (argument.isWritten)
+    if (argument.isWritten && !argument.isUpdated)
       return Error::success();
+    if (argument.holdsGlobalScales && type.getElementType().isF32()) {
+      fillGlobalScales(result.array);
+      return Error::success();
+    }
     fillRandomly(result.array);
     return argument.covers.empty() ? Error::success()
                                    : fillPadding(argument, result.array);
@@ -196,6 +200,18 @@ private:
     fill([&]() -> uint8_t { return randomByte() & mask; });
   }
 
+  /// From 0.55 to 0.95, so that none is near a power of two. Steps of the
+  /// golden ratio keep them far apart, so that no one can stand in for another.
+  void fillGlobalScales(HostArray &array) {
+    array.layout.forEach([&](int64_t offset) {
+      if (!phase)
+        phase = random();
+      *phase += 0x9E3779B9;
+      float scale = 0.55 + 0.4 * 0x1p-32 * *phase;
+      std::memcpy(array.at(offset), &scale, sizeof(scale));
+    });
+  }
+
   /// Element [i, j, a, b, c] is the scale of row 128 i + 32 b + a, for the 16
   /// values from 64 j + 16 c on.
   Error fillPadding(const Argument &argument, HostArray &array) {
@@ -222,6 +238,7 @@ private:
   std::map<unsigned, File> files;
   DenseMap<Type, std::vector<uint64_t>> fractions;
   std::mt19937_64 random;
+  std::optional<uint32_t> phase;
   uint64_t bits = 0;
   unsigned unusedBytes = 0;
 };

@@ -7,6 +7,7 @@
 
 #include "Semantics.h"
 #include "nvfp4/Conversion/Host/Passes.h"
+#include "nvfp4/Dialect/NVFP4/NVFP4.h"
 #include "nvfp4/Dialect/NVTile/NVTile.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -77,9 +78,9 @@ private:
                   memref::ExpandShapeOp, nvtile::ScratchOp>(
                 [&](auto known) { return execute(known, results); })
             .Default([&](Operation *) {
-              auto getView = [&](Value name) { return values[name].view; };
-              return succeeded(evaluate(op, getView)) ? Error::success()
-                                                      : fold(op, results);
+              return isa_and_nonnull<NVFP4Dialect>(op->getDialect())
+                         ? compute(op)
+                         : fold(op, results);
             });
     bind(op->getResults(), results);
     return error;
@@ -199,6 +200,13 @@ private:
       results.push_back({{&buffer, buffer.array.layout}});
     }
     return Error::success();
+  }
+
+  Error compute(Operation *op) {
+    Error error =
+        evaluate(op, [&](Value name) { return values.lookup(name).view; });
+    return error ? cannot(op, llvm::toString(std::move(error)))
+                 : Error::success();
   }
 
   /// Folds a copy, since a folder may change its op.

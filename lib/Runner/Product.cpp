@@ -35,6 +35,13 @@ double mlir::nvfp4::decodeE4M3(uint8_t code) {
   return code < 128 ? magnitudes[code] : -magnitudes[code - 128];
 }
 
+int64_t PackedMatrix::getScaleOffset(int64_t row, int64_t block) const {
+  row += firstScaleRow;
+  return row / 128 * scaleStrides[0] + block / 4 * scaleStrides[1] +
+         row % 32 * scaleStrides[2] + row / 32 % 4 * scaleStrides[3] +
+         block % 4 * scaleStrides[4];
+}
+
 void PackedMatrix::decodeBlock(int64_t row, int64_t block, double *out,
                                int64_t step) const {
   if (elements) {
@@ -42,13 +49,9 @@ void PackedMatrix::decodeBlock(int64_t row, int64_t block, double *out,
       out[i * step] = elements[row * depth + block * 16 + i];
     return;
   }
-  double scale = decodeE4M3(
-      scales[row / 128 * scaleStrides[0] + block / 4 * scaleStrides[1] +
-             row % 32 * scaleStrides[2] + row / 32 % 4 * scaleStrides[3] +
-             block % 4 * scaleStrides[4]]);
+  double scale = decodeE4M3(scales[getScaleOffset(row, block)]);
   for (int64_t i = 0; i < 8; ++i) {
-    uint8_t pair =
-        values[row * valueStrides[0] + (block * 8 + i) * valueStrides[1]];
+    uint8_t pair = values[getPairOffset(row, block * 8 + i)];
     out[2 * i * step] = decodeE2M1(pair) * scale;
     out[(2 * i + 1) * step] = decodeE2M1(pair / 16) * scale;
   }

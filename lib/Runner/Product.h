@@ -23,8 +23,15 @@ struct PackedMatrix {
   /// Blocked: [ceil(rows/128), ceil(depth/64), 32, 4, 4].
   const uint8_t *scales;
   int64_t scaleStrides[5];
+  /// The row of `scales` that belongs to the first row of `values`.
+  int64_t firstScaleRow = 0;
   /// If not null, the elements themselves, row-major, in place of the above.
   const float *elements = nullptr;
+
+  int64_t getPairOffset(int64_t row, int64_t pair) const {
+    return row * valueStrides[0] + pair * valueStrides[1];
+  }
+  int64_t getScaleOffset(int64_t row, int64_t block) const;
 
   /// Writes values `16 * block` onwards of a row to 16 places, `step` apart.
   void decodeBlock(int64_t row, int64_t block, double *out, int64_t step) const;

@@ -7,20 +7,47 @@
 
 namespace mlir::nvfp4 {
 
+/// A number, and how far from it a right program's may be. With an infinite
+/// error it may be anything, NaN included.
+struct Approximation {
+  double value = 0, error = 0;
+
+  static Approximation within(double value, double low, double high);
+  double getLow() const;
+  double getHigh() const;
+  Approximation operator*(double factor) const;
+};
+using Approximations = std::vector<Approximation>;
+
+/// Adds what a few operations in f32 may lose.
+void allowForArithmetic(Approximations &results);
+
+double roundTo(FloatType type, double number);
+
 /// A buffer as it should be.
 struct ExpectedArray {
-  /// What has not been computed in floating point must have exactly these
-  /// bytes.
-  HostArray array;
-  /// For each element of the storage, once any has been computed: its value
-  /// before rounding, and the error allowed, which is 0 for all the others.
-  std::vector<double> values;
-  std::vector<float> tolerances;
+  static constexpr double kNotComputed = -1;
 
-  /// Records one product, whose values are in row-major order.
-  void setResults(const Layout &layout, ArrayRef<double> results);
+  /// What has not been computed in floating point must have exactly these
+  /// bytes, unless it has `choices`.
+  HostArray array;
+  /// For each element of the storage, once any float has been computed: its
+  /// value before it is rounded, or else an error of `kNotComputed`.
+  Approximations results;
+  /// All the right bytes, where a number is too near a boundary between codes.
+  DenseMap<int64_t, SmallVector<uint8_t, 8>> choices;
+
+  bool isComputed(int64_t offset) const {
+    return !results.empty() && results[offset].error != kNotComputed;
+  }
+  /// Records floats, which are in row-major order.
+  void setResults(const Layout &layout, ArrayRef<Approximation> elements);
   /// The float that a later op reads: an input, or a result once rounded.
-  float readStored(int64_t offset) const;
+  Approximation readStored(int64_t offset) const;
+
+  /// For elements of one byte. The first choice is that of exact arithmetic.
+  void setChoices(int64_t offset, ArrayRef<uint8_t> bytes);
+  ArrayRef<uint8_t> getChoices(int64_t offset) const;
 };
 
 /// The meaning of a program, from before it was lowered.

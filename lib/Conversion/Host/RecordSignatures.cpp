@@ -116,7 +116,12 @@ private:
       if (origin == origins.end())
         continue;
       Argument &argument = signature.arguments[origin->second.argument];
-      argument.isWritten |= rule.getWritten();
+      if (!rule.getWritten())
+        readSoFar.insert(&argument);
+      else if (!std::exchange(argument.isWritten, true))
+        argument.isUpdated = readSoFar.contains(&argument);
+      argument.holdsGlobalScales |= rule.getName().ends_with("multiplier") ||
+                                    rule.getName().ends_with("divisor");
       if (origin->second.isWhole)
         operand.argument = &argument;
     }
@@ -156,12 +161,15 @@ private:
     return extents;
   }
 
-  /// "lhs values" gives "lhs2", "lhs scales" "lhs2_scales", and "outs" "out2".
+  /// "lhs values" gives "lhs2", "lhs scales" "lhs2_scales", "outs" "out2", and
+  /// "side input 0" "side2_input0".
   static std::string getName(nvtile::OperandRuleAttr rule, StringRef suffix) {
     auto [name, part] = rule.getName().split(' ');
     std::string result = ((name == "outs" ? "out" : name) + suffix).str();
-    return part.empty() || part == "values" ? result
-                                            : result + "_" + part.str();
+    if (!part.empty() && part != "values")
+      result += "_" + part.str();
+    llvm::erase(result, ' ');
+    return result;
   }
 
   /// The first use of an argument gives it its name and sizes.
@@ -200,6 +208,7 @@ private:
   Signature signature;
   SmallVector<Use, 1> uses;
   DenseSet<Operation *> visitedCalls;
+  DenseSet<Argument *> readSoFar;
 };
 } // namespace
 

@@ -72,6 +72,10 @@ static Attribute write(Builder &builder, const Argument &argument) {
     fields.append("covers", writeList(builder, argument.covers));
   if (argument.isWritten)
     fields.append("written", builder.getUnitAttr());
+  if (argument.isUpdated)
+    fields.append("updated", builder.getUnitAttr());
+  if (argument.holdsGlobalScales)
+    fields.append("global_scales", builder.getUnitAttr());
   return fields.getDictionary(builder.getContext());
 }
 
@@ -142,6 +146,8 @@ static bool read(Attribute attr, Argument &argument) {
     return false;
   argument.type = type.getValue();
   argument.isWritten = fields.contains("written");
+  argument.isUpdated = fields.contains("updated");
+  argument.holdsGlobalScales = fields.contains("global_scales");
   auto memref = dyn_cast<MemRefType>(argument.type);
   return argument.sizes.size() == (memref ? memref.getNumDynamicDims() : 0) &&
          (argument.covers.empty() ||

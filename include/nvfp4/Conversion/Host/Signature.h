@@ -36,6 +36,10 @@ struct Argument {
   /// buffer is padding.
   SmallVector<SymbolicSize, 2> covers;
   bool isWritten = false;
+  /// Whether it is written, but only after some op has read it.
+  bool isUpdated = false;
+  /// Whether some op takes a multiplier or a divisor from it.
+  bool holdsGlobalScales = false;
 };
 
 /// A parameter of a C function, and a word of the packed arguments.

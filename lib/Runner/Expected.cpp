@@ -1,0 +1,77 @@
+//===- Expected.cpp - What a buffer should hold ---------------------------===//
+
+#include "nvfp4/Runner/Reference.h"
+
+#include "llvm/ADT/APFloat.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+
+double nvfp4::roundTo(FloatType type, double number) {
+  if (type.isF32())
+    return static_cast<float>(number);
+  APFloat value(number);
+  bool isInexact;
+  value.convert(type.getFloatSemantics(), APFloat::rmNearestTiesToEven,
+                &isInexact);
+  return value.convertToDouble();
+}
+
+Approximation Approximation::within(double value, double low, double high) {
+  if (std::isfinite(value))
+    return {value, std::max(value - low, high - value)};
+  return {value, low < high ? INFINITY : 0};
+}
+
+double Approximation::getLow() const {
+  return std::isinf(error) ? -error : value - error;
+}
+
+double Approximation::getHigh() const {
+  return std::isinf(error) ? error : value + error;
+}
+
+Approximation Approximation::operator*(double factor) const {
+  return {value * factor, error * std::abs(factor)};
+}
+
+void nvfp4::allowForArithmetic(Approximations &results) {
+  for (Approximation &result : results)
+    result.error +=
+        1e-7 +
+        (std::isfinite(result.value) ? 1e-5 * std::abs(result.value) : 0);
+}
+
+void ExpectedArray::setResults(const Layout &layout,
+                               ArrayRef<Approximation> elements) {
+  results.resize(array.bytes.size() / array.elementBytes, {0, kNotComputed});
+  const Approximation *next = elements.begin();
+  layout.forEach([&](int64_t offset) { results[offset] = *next++; });
+}
+
+Approximation ExpectedArray::readStored(int64_t offset) const {
+  if (!isComputed(offset))
+    return {array.readFloat(offset)};
+  const Approximation &result = results[offset];
+  auto type = cast<FloatType>(array.elementType);
+  return Approximation::within(roundTo(type, result.value),
+                               roundTo(type, result.getLow()),
+                               roundTo(type, result.getHigh()));
+}
+
+void ExpectedArray::setChoices(int64_t offset, ArrayRef<uint8_t> bytes) {
+  *array.at(offset) = bytes.front();
+  if (bytes.size() > 1)
+    choices[offset] = SmallVector<uint8_t, 8>(bytes);
+  else
+    choices.erase(offset);
+}
+
+ArrayRef<uint8_t> ExpectedArray::getChoices(int64_t offset) const {
+  auto found = choices.find(offset);
+  if (found == choices.end())
+    return {array.at(offset), 1};
+  return found->second;
+}

@@ -1,0 +1,238 @@
+//===- Matrix.cpp - Reads and writes an op's matrices ---------------------===//
+
+#include "Matrix.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+
+View View::operator[](int64_t index) const {
+  return layout.sizes.empty() ? *this : View{buffer, layout[index]};
+}
+
+View View::slice(int64_t first, int64_t count) const {
+  View part = *this;
+  part.layout.offset += first * layout.strides[0];
+  part.layout.sizes[0] = count;
+  return part;
+}
+
+Matrix Matrix::operator[](int64_t batch) const {
+  return {values[batch], scales[batch], multiplier[batch], divisor[batch]};
+}
+
+Matrix Matrix::sliceRows(int64_t first, int64_t count) const {
+  return {values.slice(first, count), scales, multiplier, divisor,
+          firstScaleRow + first};
+}
+
+double Matrix::getGlobalScale() const {
+  auto read = [](const View &view) {
+    return view ? view.buffer->readStored(view.layout.offset).value : 1;
+  };
+  return read(multiplier) / read(divisor);
+}
+
+bool Matrix::isExactlyPacked() const {
+  return scales && values.buffer->choices.empty() &&
+         scales.buffer->choices.empty();
+}
+
+PackedMatrix Matrix::getPacked() const {
+  PackedMatrix matrix{getRows(),
+                      getColumns(),
+                      values.buffer->array.at(values.layout.offset),
+                      {},
+                      scales.buffer->array.at(scales.layout.offset),
+                      {},
+                      firstScaleRow};
+  llvm::copy(values.layout.strides, matrix.valueStrides);
+  ArrayRef<int64_t> strides = scales.layout.strides;
+  if (strides.size() == std::size(matrix.scaleStrides))
+    llvm::copy(strides, matrix.scaleStrides);
+  else // Row-major scales are blocked ones with other strides.
+    llvm::copy(ArrayRef<int64_t>{128 * strides[0], 4 * strides[1], strides[0],
+                                 32 * strides[0], strides[1]},
+               matrix.scaleStrides);
+  return matrix;
+}
+
+/// Calls `visit(first, scale, pairs)` for each block of an NVFP4 matrix, with
+/// the row-major position of its first element, and the offsets of its bytes.
+static void
+forEachBlock(const Matrix &matrix,
+             function_ref<void(int64_t, int64_t, ArrayRef<int64_t>)> visit) {
+  PackedMatrix packed = matrix.getPacked();
+  for (int64_t row = 0; row < packed.rows; ++row)
+    for (int64_t block = 0; block < packed.depth / 16; ++block) {
+      int64_t pairs[8];
+      for (int64_t i = 0; i < 8; ++i)
+        pairs[i] = matrix.values.layout.offset +
+                   packed.getPairOffset(row, block * 8 + i);
+      visit(row * packed.depth + block * 16,
+            matrix.scales.layout.offset + packed.getScaleOffset(row, block),
+            pairs);
+    }
+}
+
+//===----------------------------------------------------------------------===//
+// Reading
+//===----------------------------------------------------------------------===//
+
+/// The value in one nibble of a pair.
+static Approximation decode(ArrayRef<uint8_t> pairs, int shift,
+                            ArrayRef<uint8_t> scales) {
+  Approximation result{decodeE2M1(pairs[0] >> shift) * decodeE4M3(scales[0])};
+  if (pairs.size() == 1 && scales.size() == 1)
+    return result;
+  for (uint8_t pair : pairs)
+    for (uint8_t scale : scales)
+      result.error = std::fmax(
+          result.error, std::abs(decodeE2M1(pair >> shift) * decodeE4M3(scale) -
+                                 result.value));
+  return result;
+}
+
+Approximations nvfp4::readUnscaled(const Matrix &matrix) {
+  const ExpectedArray &values = *matrix.values.buffer;
+  Approximations elements;
+  elements.reserve(matrix.getRows() * matrix.getColumns());
+  if (!matrix.scales) {
+    matrix.values.layout.forEach(
+        [&](int64_t offset) { elements.push_back(values.readStored(offset)); });
+    return elements;
+  }
+  forEachBlock(matrix, [&](int64_t, int64_t scale, ArrayRef<int64_t> pairs) {
+    ArrayRef<uint8_t> scales = matrix.scales.buffer->getChoices(scale);
+    for (int64_t pair : pairs)
+      for (int shift : {0, 4})
+        elements.push_back(decode(values.getChoices(pair), shift, scales));
+  });
+  return elements;
+}
+
+Approximations nvfp4::readMatrix(const Matrix &matrix) {
+  Approximations elements = readUnscaled(matrix);
+  double scale = matrix.getGlobalScale();
+  for (Approximation &element : elements)
+    element = element * scale;
+  return elements;
+}
+
+//===----------------------------------------------------------------------===//
+// Quantizing. Each step is monotonic, so an element's code lies between those
+// of its bounds.
+//===----------------------------------------------------------------------===//
+
+static constexpr int kLargestValueCode = 7, kLargestScaleCode = 126,
+                     kNaNScaleCode = 127;
+
+/// Rounds to the nearest code, ties to even, and saturates.
+static int encode(float magnitude, int largest, double (*decodeCode)(uint8_t)) {
+  auto codes = llvm::seq(largest);
+  return *llvm::partition_point(codes, [&](int code) {
+    double tie = (decodeCode(code) + decodeCode(code + 1)) / 2;
+    return magnitude > tie || (magnitude == tie && code % 2 == 1);
+  });
+}
+
+static int encodeScale(float peak, float globalScale) {
+  return encode(peak / (6 * globalScale), kLargestScaleCode, decodeE4M3);
+}
+
+/// Counts codes in the order of their values: from -8 for -6, over -1 for minus
+/// zero, to 7 for 6.
+static int rankValue(float number, float step) {
+  if (!(step > 0))
+    return 0;
+  int code = encode(std::abs(number / step), kLargestValueCode, decodeE2M1);
+  return std::signbit(number) ? -1 - code : code;
+}
+
+namespace {
+/// Lists the codes that are right, starting with that of the value itself.
+struct Choices : SmallVector<uint8_t, 16> {
+  void add(uint8_t code) {
+    if (!llvm::is_contained(*this, code))
+      push_back(code);
+  }
+};
+} // namespace
+
+static Choices chooseScales(ArrayRef<Approximation> block, float globalScale) {
+  Choices scales;
+  double peak = 0, least = 0, most = 0;
+  for (const Approximation &element : block) {
+    if (std::isnan(element.value) && !std::isinf(element.error)) {
+      scales.add(kNaNScaleCode);
+      return scales;
+    }
+    Approximation magnitude{std::abs(element.value), element.error};
+    peak = std::fmax(peak, magnitude.value);
+    least = std::fmax(least, magnitude.getLow());
+    most = std::fmax(most, magnitude.getHigh());
+  }
+  scales.add(encodeScale(peak, globalScale));
+  if (llvm::any_of(block, [](auto &x) { return std::isinf(x.error); }))
+    scales.add(kNaNScaleCode);
+  for (int code = encodeScale(least, globalScale),
+           last = encodeScale(most, globalScale);
+       code <= last; ++code)
+    scales.add(code);
+  return scales;
+}
+
+static Choices chooseValues(const Approximation &element,
+                            ArrayRef<uint8_t> scales, float globalScale) {
+  Choices values;
+  auto add = [&](int rank) { values.add(rank < 0 ? 7 - rank : rank); };
+  for (uint8_t scale : scales) {
+    float step = static_cast<float>(decodeE4M3(scale)) * globalScale;
+    add(rankValue(element.value, step));
+    if (element.error != 0)
+      for (int rank = rankValue(element.getLow(), step),
+               last = rankValue(element.getHigh(), step);
+           rank <= last; ++rank)
+        add(rank);
+  }
+  return values;
+}
+
+void nvfp4::writeMatrix(const Matrix &matrix, const Approximations &elements) {
+  if (!matrix.scales)
+    return matrix.values.buffer->setResults(matrix.values.layout, elements);
+  float globalScale = matrix.getGlobalScale();
+  forEachBlock(
+      matrix, [&](int64_t first, int64_t scale, ArrayRef<int64_t> pairs) {
+        ArrayRef<Approximation> block = ArrayRef(elements).slice(first, 16);
+        Choices scales = chooseScales(block, globalScale);
+        matrix.scales.buffer->setChoices(scale, scales);
+        for (auto [i, pair] : llvm::enumerate(pairs))
+          matrix.values.buffer->setChoices(
+              pair,
+              packChoices(chooseValues(block[2 * i], scales, globalScale),
+                          chooseValues(block[2 * i + 1], scales, globalScale)));
+      });
+}
+
+SmallVector<uint8_t, 16> nvfp4::packChoices(ArrayRef<uint8_t> even,
+                                            ArrayRef<uint8_t> odd) {
+  SmallVector<uint8_t, 16> pairs;
+  for (uint8_t low : even)
+    for (uint8_t high : odd)
+      pairs.push_back(low % 16 + high % 16 * 16);
+  return pairs;
+}
+
+void nvfp4::writePadding(const Matrix &matrix) {
+  ArrayRef<int64_t> atoms = matrix.scales.layout.sizes;
+  if (atoms.size() != 5)
+    return;
+  PackedMatrix packed = matrix.getPacked();
+  for (int64_t row = 0; row < atoms[0] * 128; ++row)
+    for (int64_t block = row < packed.rows ? packed.depth / 16 : 0;
+         block < atoms[1] * 4; ++block)
+      matrix.scales.buffer->setChoices(
+          matrix.scales.layout.offset + packed.getScaleOffset(row, block), 0);
+}

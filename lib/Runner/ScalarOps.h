@@ -1,0 +1,26 @@
+//===- ScalarOps.h - What arith and math ops compute ------------*- C++ -*-===//
+
+#ifndef NVFP4_RUNNER_SCALAROPS_H
+#define NVFP4_RUNNER_SCALAROPS_H
+
+#include "mlir/IR/Operation.h"
+
+#include <functional>
+
+namespace mlir::nvfp4 {
+
+/// One op, on doubles. An integer is its signed value, so that true is -1.
+struct ScalarOp {
+  /// The result before it is rounded to its type.
+  std::function<double(const double *operands)> compute;
+  /// How far from that a GPU may be, as a fraction of it.
+  double slack = 0;
+};
+
+/// Returns nothing for an op that is not known, or whose integers are too wide
+/// for a double.
+std::optional<ScalarOp> getScalarOp(Operation *op);
+
+} // namespace mlir::nvfp4
+
+#endif // NVFP4_RUNNER_SCALAROPS_H
