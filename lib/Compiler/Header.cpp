@@ -120,6 +120,8 @@ static void describe(raw_ostream &os, const Argument &argument) {
       os << size.symbol;
     else
       os << "ceil(" << size.symbol << "/" << size.number << ")";
+    if (size.addend)
+      os << " + " << size.addend;
   });
   os << "]";
   if (auto layout = dyn_cast<StridedLayoutAttr>(type.getLayout()))

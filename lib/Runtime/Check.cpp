@@ -50,11 +50,12 @@ private:
     return true;
   }
 
-  /// The first dimension that gives an extent exactly defines it.
+  /// The first dimension that is an exact quotient of an extent defines it.
   bool learnExtents(const Operand &operand, const abi::OperandRule &rule) {
     for (int64_t dim = 0; dim < operand.rank; ++dim) {
-      auto [extent, divisor, roundsUp] = rule.dimensions[dim];
-      if (extent < 0 || roundsUp || extents[extent] >= 0)
+      auto [extent, divisor, formula] = rule.dimensions[dim];
+      if (extent < 0 || formula != abi::Formula::Quotient ||
+          extents[extent] >= 0)
         continue;
       auto [multiple, limit] = extentRules[extent];
       int64_t size = operand.sizes[dim];
@@ -72,9 +73,12 @@ private:
 
   bool checkSizes(const Operand &operand, const abi::OperandRule &rule) {
     for (int64_t dim = 0; dim < operand.rank; ++dim) {
-      auto [extent, divisor, roundsUp] = rule.dimensions[dim];
-      int64_t size =
-          extent < 0 ? divisor : divideCeil(extents[extent], divisor);
+      auto [extent, constant, formula] = rule.dimensions[dim];
+      int64_t size = constant;
+      if (extent >= 0)
+        size = formula == abi::Formula::Sum
+                   ? extents[extent] + constant
+                   : divideCeil(extents[extent], constant);
       if (operand.sizes[dim] == size)
         continue;
       if (extent < 0)

@@ -14,7 +14,7 @@
 
 namespace nvfp4rt::abi {
 
-constexpr int64_t version = 1;
+constexpr int64_t version = 2;
 
 constexpr int64_t maxRank = 6;
 constexpr int64_t maxMapRank = 5;
@@ -42,10 +42,14 @@ struct Extent {
   int64_t multiple, limit;
 };
 
-/// A dimension's size is `extents[extent] / divisor`. Without an `extent`,
-/// which is then negative, it is `divisor` itself.
+/// How a size follows from an extent and a constant. `Sum` came in version 2.
+enum class Formula : int64_t { Quotient, RoundedUpQuotient, Sum };
+
+/// A dimension's size is the `formula` of `extents[extent]` and `constant`.
+/// Without an `extent`, which is then negative, it is `constant` itself.
 struct DimensionRule {
-  int64_t extent, divisor, roundsUp;
+  int64_t extent, constant;
+  Formula formula;
 };
 
 struct OperandRule {

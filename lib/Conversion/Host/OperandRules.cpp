@@ -19,14 +19,19 @@ static std::optional<DimensionRule> getDimensionRule(AffineExpr expr) {
   if (auto extent = dyn_cast<AffineDimExpr>(expr))
     return DimensionRule{extent.getPosition()};
   bool roundsUp = expr.getKind() == AffineExprKind::CeilDiv;
+  auto binary = dyn_cast<AffineBinaryOpExpr>(expr);
+  if (!binary)
+    return std::nullopt;
+  auto extent = dyn_cast<AffineDimExpr>(binary.getLHS());
+  auto constant = dyn_cast<AffineConstantExpr>(binary.getRHS());
+  if (!extent || !constant || constant.getValue() <= 0)
+    return std::nullopt;
+  if (expr.getKind() == AffineExprKind::Add)
+    return DimensionRule{extent.getPosition(), /*divisor=*/1, roundsUp,
+                         constant.getValue()};
   if (!roundsUp && expr.getKind() != AffineExprKind::FloorDiv)
     return std::nullopt;
-  auto quotient = cast<AffineBinaryOpExpr>(expr);
-  auto extent = dyn_cast<AffineDimExpr>(quotient.getLHS());
-  auto divisor = dyn_cast<AffineConstantExpr>(quotient.getRHS());
-  if (!extent || !divisor || divisor.getValue() <= 0)
-    return std::nullopt;
-  return DimensionRule{extent.getPosition(), divisor.getValue(), roundsUp};
+  return DimensionRule{extent.getPosition(), constant.getValue(), roundsUp};
 }
 
 FailureOr<SmallVector<DimensionRule>>

@@ -8,12 +8,13 @@
 
 namespace mlir::nvfp4 {
 
-/// One result of a rule's shape: `extent / divisor`.
+/// One result of a rule's shape: `extent / divisor`, or `extent + addend`.
 struct DimensionRule {
   /// Without one, the size is `divisor` itself.
   std::optional<unsigned> extent;
   int64_t divisor = 1;
   bool roundsUp = false;
+  int64_t addend = 0;
 
   /// Whether the size gives the extent.
   bool isExact() const { return extent && !roundsUp; }

@@ -17,10 +17,15 @@ namespace mlir::nvfp4 {
 using namespace mlir;
 using namespace mlir::nvfp4;
 
-static SymbolicSize divide(const SymbolicSize &size, int64_t divisor) {
-  if (size.symbol.empty())
-    return {"", llvm::divideCeilSigned(size.number, divisor)};
-  return {size.symbol, size.number * divisor};
+static SymbolicSize getSize(const DimensionRule &rule,
+                            ArrayRef<SymbolicSize> extents) {
+  if (!rule.extent)
+    return {"", rule.divisor};
+  const SymbolicSize &extent = extents[*rule.extent];
+  if (extent.symbol.empty())
+    return {"",
+            llvm::divideCeilSigned(extent.number, rule.divisor) + rule.addend};
+  return {extent.symbol, extent.number * rule.divisor, rule.addend};
 }
 
 namespace {
@@ -153,8 +158,10 @@ private:
           continue;
         SymbolicSize &extent = extents[*dimension.extent];
         if (size->symbol.empty())
-          extent = {"", size->number * dimension.divisor};
-        else if (size->number == dimension.divisor && !extent.symbol.empty())
+          extent = {"", std::max<int64_t>(size->number - dimension.addend, 0) *
+                            dimension.divisor};
+        else if (size->number == dimension.divisor &&
+                 size->addend == dimension.addend && !extent.symbol.empty())
           extent = {size->symbol};
       }
     }
@@ -182,10 +189,10 @@ private:
       for (auto [size, dimension] :
            llvm::zip(cast<MemRefType>(argument->type).getShape(), dimensions)) {
         if (ShapedType::isDynamic(size))
-          argument->sizes.push_back(
-              dimension.extent
-                  ? divide(extents[*dimension.extent], dimension.divisor)
-                  : SymbolicSize{"", dimension.divisor});
+          argument->sizes.push_back(getSize(dimension, extents));
+        // Only offsets have an addend. M follows E among the extents.
+        if (dimension.addend)
+          argument->divides = extents[*dimension.extent + 1];
         if (dimension.roundsUp)
           argument->covers.push_back(extents[*dimension.extent]);
       }

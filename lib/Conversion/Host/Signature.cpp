@@ -57,9 +57,12 @@ static ArrayAttr writeList(Builder &builder, const Range &items);
 static Attribute write(Builder &builder, const SymbolicSize &size) {
   if (size.symbol.empty())
     return builder.getI64IntegerAttr(size.number);
-  if (size.number == 1)
-    return builder.getStringAttr(size.symbol);
-  return builder.getStringAttr(size.symbol + "/" + Twine(size.number));
+  std::string text = size.symbol;
+  if (size.number != 1)
+    text += "/" + std::to_string(size.number);
+  if (size.addend)
+    text += "+" + std::to_string(size.addend);
+  return builder.getStringAttr(text);
 }
 
 static Attribute write(Builder &builder, const Argument &argument) {
@@ -70,6 +73,8 @@ static Attribute write(Builder &builder, const Argument &argument) {
     fields.append("sizes", writeList(builder, argument.sizes));
   if (!argument.covers.empty())
     fields.append("covers", writeList(builder, argument.covers));
+  if (argument.divides)
+    fields.append("divides", write(builder, *argument.divides));
   if (argument.isWritten)
     fields.append("written", builder.getUnitAttr());
   if (argument.isUpdated)
@@ -130,10 +135,14 @@ static bool read(Attribute attr, SymbolicSize &size) {
   std::string text;
   if (!read(attr, text))
     return read(attr, size.number);
-  auto [symbol, divisor] = StringRef(text).split('/');
+  auto [quotient, addend] = StringRef(text).split('+');
+  auto [symbol, divisor] = quotient.split('/');
   size.symbol = symbol;
-  return divisor.empty() ||
-         (llvm::to_integer(divisor, size.number) && size.number > 0);
+  auto readPositive = [](StringRef digits, int64_t &number) {
+    return digits.empty() || (llvm::to_integer(digits, number) && number > 0);
+  };
+  return readPositive(divisor, size.number) &&
+         readPositive(addend, size.addend);
 }
 
 static bool read(Attribute attr, Argument &argument) {
@@ -144,14 +153,19 @@ static bool read(Attribute attr, Argument &argument) {
       !readList(fields.get("sizes"), argument.sizes) ||
       !readList(fields.get("covers"), argument.covers))
     return false;
+  if (Attribute rows = fields.get("divides");
+      rows && !read(rows, argument.divides.emplace()))
+    return false;
   argument.type = type.getValue();
   argument.isWritten = fields.contains("written");
   argument.isUpdated = fields.contains("updated");
   argument.holdsGlobalScales = fields.contains("global_scales");
   auto memref = dyn_cast<MemRefType>(argument.type);
   return argument.sizes.size() == (memref ? memref.getNumDynamicDims() : 0) &&
+         (!argument.divides || (memref && memref.getRank() == 1 &&
+                                memref.getElementType().isInteger(32))) &&
          (argument.covers.empty() ||
-          (argument.covers.size() == 2 && memref && memref.getRank() >= 5));
+          (argument.covers.size() <= 2 && memref && memref.getRank() >= 5));
 }
 
 static bool read(Attribute attr, Signature &signature) {

@@ -38,6 +38,15 @@ FailureOr<Table> nvfp4::getTypeTable(Operation *op, TypeRange buffers) {
   return table;
 }
 
+static abi::DimensionRule getWords(const DimensionRule &rule) {
+  int64_t extent = rule.extent ? int64_t{*rule.extent} : -1;
+  if (rule.addend)
+    return {extent, rule.addend, abi::Formula::Sum};
+  return {extent, rule.divisor,
+          rule.roundsUp ? abi::Formula::RoundedUpQuotient
+                        : abi::Formula::Quotient};
+}
+
 FailureOr<Table> nvfp4::getCheckTable(CheckOp check) {
   int64_t numExtents = check.getExtents().size();
   int64_t numOperands = check.getRules().size();
@@ -58,8 +67,7 @@ FailureOr<Table> nvfp4::getCheckTable(CheckOp check) {
     abi::OperandRule words{rule.getAlignment(), rule.getContiguous(),
                            rule.getWritten()};
     for (auto [from, to] : llvm::zip(*dimensions, words.dimensions))
-      to = {from.extent ? int64_t{*from.extent} : -1, from.divisor,
-            from.roundsUp};
+      to = getWords(from);
     append(table, words);
   }
   return table;

@@ -15,14 +15,17 @@
 
 #include "mlir/IR/BuiltinOps.h"
 
+#include <optional>
+
 namespace mlir::nvfp4 {
 
 constexpr StringLiteral kSignaturesAttrName = "nvfp4.signatures";
 
-/// `ceil(symbol / number)`, or without a symbol, `number`.
+/// `ceil(symbol / number) + addend`, or without a symbol, `number`.
 struct SymbolicSize {
   std::string symbol;
   int64_t number = 1;
+  int64_t addend = 0;
 };
 
 struct Argument {
@@ -32,9 +35,11 @@ struct Argument {
   Type type;
   /// One for each dynamic dimension.
   SmallVector<SymbolicSize, 1> sizes;
-  /// For blocked scales, the rows and the K that they cover. The rest of the
-  /// buffer is padding.
+  /// For blocked scales, the rows and the K that they cover, or only the K if
+  /// any row may be used. The rest of the buffer is padding.
   SmallVector<SymbolicSize, 2> covers;
+  /// For a ragged op's offsets, the rows that they divide among experts.
+  std::optional<SymbolicSize> divides;
   bool isWritten = false;
   /// Whether it is written, but only after some op has read it.
   bool isUpdated = false;
