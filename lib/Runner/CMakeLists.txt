@@ -11,6 +11,7 @@ nvfp4_add_library(NVFP4Runner
   Matrix.cpp
   Npy.cpp
   Product.cpp
+  Routing.cpp
   Runner.cpp
   ScalarOps.cpp
   Semantics.cpp

@@ -1,6 +1,7 @@
 //===- HostArguments.cpp - Sizes and fills a function's arguments ---------===//
 
 #include "Npy.h"
+#include "Routing.h"
 #include "nvfp4/Compiler/Files.h"
 #include "nvfp4/Runner/Arguments.h"
 
@@ -62,11 +63,18 @@ public:
     for (const auto &[name, path] : options.files)
       if (Error error = openFile(name, path))
         return error;
+    for (const Argument &argument : signature.arguments)
+      if (argument.divides)
+        suggestScaleAtoms(argument);
     HostArguments arguments(signature.arguments.size());
     for (auto [number, argument] : llvm::enumerate(signature.arguments))
       if (Error error = make(number, arguments[number]))
         return createStringError(argument.name + ": " +
                                  llvm::toString(std::move(error)));
+    for (auto [argument, made] :
+         llvm::zip_equal(signature.arguments, arguments))
+      if (std::optional<unsigned> number = findScaleOffsets(argument))
+        fillScaleOffsets(arguments[*number].array, made.array);
     return arguments;
   }
 
@@ -92,18 +100,41 @@ private:
     return Error::success();
   }
 
-  /// The shape of blocked scales is rounded up, and so teaches nothing.
+  /// Returns the scale offsets that go with `offsets`, unless a file has them.
+  std::optional<unsigned> findScaleOffsets(const Argument &offsets) {
+    for (auto [number, argument] : llvm::enumerate(signature.arguments))
+      if (offsets.divides && argument.name == "scale_" + offsets.name &&
+          !files.count(number))
+        return number;
+    return std::nullopt;
+  }
+
+  /// Leaves room for the scales of any routing, unless their size is given.
+  void suggestScaleAtoms(const Argument &offsets) {
+    auto type = cast<MemRefType>(offsets.type);
+    auto count = llvm::expectedToOptional(
+        evaluate(type.hasStaticShape() ? SymbolicSize{"", type.getDimSize(0)}
+                                       : offsets.sizes[0]));
+    auto rows = llvm::expectedToOptional(evaluate(*offsets.divides));
+    StringRef suffix =
+        StringRef(offsets.name).substr(withoutNumber(offsets.name).size());
+    if (count && rows && !sizes.count("scale_atoms"))
+      sizes.emplace(("scale_atoms" + suffix).str(), *count - 1 + *rows / 128);
+  }
+
+  /// A size of blocked scales that is rounded up teaches nothing.
   void learnSizes(const Argument &argument, ArrayRef<int64_t> shape) {
     auto type = cast<MemRefType>(argument.type);
-    if (!argument.covers.empty() || int64_t(shape.size()) != type.getRank())
+    if (int64_t(shape.size()) != type.getRank())
       return;
     const SymbolicSize *size = argument.sizes.begin();
     for (auto [fixed, actual] : llvm::zip(type.getShape(), shape)) {
       if (ShapedType::isStatic(fixed))
         continue;
       int64_t value;
-      if (!size->symbol.empty() &&
-          !llvm::MulOverflow(actual, size->number, value))
+      bool isRounded = !argument.covers.empty() && size->number != 1;
+      if (!size->symbol.empty() && !isRounded &&
+          !llvm::MulOverflow(actual - size->addend, size->number, value))
         sizes.emplace(size->symbol, value);
       ++size;
     }
@@ -118,7 +149,7 @@ private:
     if (given == sizes.end())
       return createStringError(llvm::formatv(
           "{0} is not known; give it as in --size {0}=128", size.symbol));
-    return llvm::divideCeilSigned(given->second, size.number);
+    return llvm::divideCeilSigned(given->second, size.number) + size.addend;
   }
 
   Error make(unsigned number, HostArgument &result) {
@@ -148,6 +179,12 @@ private:
     if (argument.holdsGlobalScales && type.getElementType().isF32()) {
       fillGlobalScales(result.array);
       return Error::success();
+    }
+    if (argument.divides) {
+      Expected<int64_t> rows = evaluate(*argument.divides);
+      if (rows)
+        fillOffsets(result.array, *rows, random);
+      return rows.takeError();
     }
     fillRandomly(result.array);
     return argument.covers.empty() ? Error::success()
@@ -215,10 +252,11 @@ private:
   /// Element [i, j, a, b, c] is the scale of row 128 i + 32 b + a, for the 16
   /// values from 64 j + 16 c on.
   Error fillPadding(const Argument &argument, HostArray &array) {
-    int64_t rows, depth;
-    if (Error error = evaluate(argument.covers[0]).moveInto(rows))
-      return error;
-    if (Error error = evaluate(argument.covers[1]).moveInto(depth))
+    int64_t rows = INT64_MAX, depth;
+    if (argument.covers.size() == 2)
+      if (Error error = evaluate(argument.covers.front()).moveInto(rows))
+        return error;
+    if (Error error = evaluate(argument.covers.back()).moveInto(depth))
       return error;
     ArrayRef<int64_t> shape = ArrayRef(array.layout.sizes).take_back(5);
     int64_t position = 0;

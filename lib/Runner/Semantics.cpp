@@ -2,8 +2,11 @@
 
 #include "Semantics.h"
 #include "Matmul.h"
+#include "Routing.h"
 #include "nvfp4/Dialect/NVFP4/Conversions.h"
 #include "nvfp4/Dialect/NVFP4/NVFP4.h"
+
+#include <algorithm>
 
 using namespace mlir;
 using namespace mlir::nvfp4;
@@ -22,6 +25,63 @@ static View broadcast(const View &input, AffineMap map) {
   return view;
 }
 
+/// Returns the operands of the product that gives some of an expert's rows.
+static MatmulViews selectRows(MatmulViews views, int64_t expert,
+                              RowRange rows) {
+  for (Matrix *matrix : {&views.lhs, &views.out}) {
+    *matrix = matrix->sliceRows(rows.first, rows.count);
+    matrix->multiplier = matrix->multiplier[expert];
+    matrix->divisor = matrix->divisor[expert];
+  }
+  for (Matrix &rhs : views.rhs)
+    rhs = rhs[expert];
+  for (View &side : views.sideInputs)
+    side = side[expert].slice(rows.first, rows.count);
+  return views;
+}
+
+/// Takes the scales of an expert's rows from `scaleRow` on. Those outside their
+/// buffer are zero.
+static void evaluateExpert(const MatmulViews &views, int64_t expert,
+                           RowRange rows, int64_t scaleRow) {
+  ExpectedArray zero;
+  zero.array.bytes = {0};
+  int64_t stored = views.lhs.scales.layout.sizes[0] * 128;
+  int64_t begin = std::clamp<int64_t>(-scaleRow, 0, rows.count);
+  int64_t end = std::clamp(stored - scaleRow, begin, rows.count);
+  for (RowRange outside : {RowRange{rows.first, begin},
+                           RowRange{rows.first + end, rows.count - end}}) {
+    MatmulViews part = selectRows(views, expert, outside);
+    part.lhs.scales = {&zero, {0, {1, 1}, {0, 0}}};
+    evaluateMatmul(part);
+  }
+  MatmulViews inside =
+      selectRows(views, expert, {rows.first + begin, end - begin});
+  inside.lhs.firstScaleRow = scaleRow + begin;
+  evaluateMatmul(inside);
+}
+
+static void evaluateRagged(const MatmulViews &views, const View &offsets,
+                           const View &scaleOffsets) {
+  auto read = [](const View &view) {
+    return view ? readOffsets(view.buffer->array, view.layout)
+                : SmallVector<int64_t>();
+  };
+  SmallVector<int64_t> scaleRows = read(scaleOffsets);
+  SmallVector<RowRange> ranges =
+      getExpertRows(read(offsets), views.out.getRows());
+  for (auto [number, rows] : llvm::enumerate(ranges)) {
+    auto expert = static_cast<int64_t>(number);
+    if (rows.count == 0)
+      continue;
+    if (scaleOffsets)
+      evaluateExpert(views, expert, rows, scaleRows[expert]);
+    else
+      evaluateMatmul(selectRows(views, expert, rows));
+  }
+  writePadding(views.out);
+}
+
 static void evaluateProblem(const Problem &problem,
                             const EpilogueEvaluator *epilogue, Lookup lookup) {
   auto getMatrix = [&](const QuantizedOperand &operand) {
@@ -38,6 +98,9 @@ static void evaluateProblem(const Problem &problem,
   for (auto [value, map] : problem.sideInputs)
     views.sideInputs.push_back(broadcast(lookup(value), map));
 
+  if (problem.isRagged())
+    return evaluateRagged(views, lookup(problem.offsets),
+                          lookup(problem.scaleOffsets));
   auto evaluateWhole = [](const MatmulViews &whole) {
     evaluateMatmul(whole);
     writePadding(whole.out);
