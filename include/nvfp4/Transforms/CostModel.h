@@ -14,10 +14,13 @@ struct Workload {
   int64_t products = 1, outputBytes = 2;
   /// False if some size is a guess.
   bool isExact = true;
+  /// If true, each problem is a batch of experts with equally many rows.
+  bool isRagged = false;
 };
 
 /// Returns the workload of `op`, guessing typical values for dynamic sizes.
-/// `rows`, if given, stands in for a dynamic M.
+/// `rows`, if given, stands in for a dynamic M, or if the op is ragged, for M /
+/// E.
 Workload getWorkload(MatmulOpInterface op, std::optional<int64_t> rows = {});
 
 /// A modelled run with a cold L2, right after another kernel.

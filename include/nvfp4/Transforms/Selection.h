@@ -27,7 +27,8 @@ FailureOr<SmallVector<Candidate, 0>> rankSchedules(MatmulOpInterface op,
 
 /// The choice for one range of M.
 struct Version {
-  /// The range ends here, and starts after that of the version before.
+  /// The range ends here, and starts after that of the version before. For a
+  /// ragged op it counts rows an expert.
   std::optional<int64_t> maxRows;
   Workload workload;
   SmallVector<Candidate, 0> candidates;

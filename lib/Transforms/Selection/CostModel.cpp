@@ -18,8 +18,27 @@ using namespace mlir;
 using namespace mlir::nvfp4;
 using llvm::divideCeilSigned;
 
+/// Guesses how rows are routed: half of the experts get a quarter of them, and
+/// so on for the rest.
+static SmallVector<ProblemSizes> guessRouting(ProblemSizes rest) {
+  constexpr size_t halvings = 3;
+  SmallVector<ProblemSizes> classes;
+  auto add = [&](int64_t experts, int64_t rows) {
+    int64_t live = std::min(experts, rows);
+    classes.push_back(
+        {live, live ? divideCeilSigned(rows, live) : 0, rest.n, rest.k});
+    rest.batch -= experts;
+    rest.m -= rows;
+  };
+  while (rest.batch > 1 && classes.size() < halvings)
+    add(rest.batch / 2, rest.m / 4);
+  add(rest.batch, rest.m);
+  return classes;
+}
+
 Workload nvfp4::getWorkload(MatmulOpInterface op, std::optional<int64_t> rows) {
   constexpr int64_t typicalSize = 4096, typicalGroupRows = 128;
+  constexpr int64_t typicalExperts = 64, typicalExpertRows = 512;
   Workload workload;
   workload.products = op.getNumProducts();
   auto guess = [&](int64_t &size, int64_t typical) {
@@ -30,6 +49,11 @@ Workload nvfp4::getWorkload(MatmulOpInterface op, std::optional<int64_t> rows) {
   };
   for (const Problem &problem : op.getProblems()) {
     ProblemSizes &sizes = workload.problems.emplace_back(problem.getSizes());
+    if (problem.isRagged()) {
+      workload.isRagged = true;
+      guess(sizes.batch, typicalExperts);
+      guess(sizes.m, sizes.batch * rows.value_or(typicalExpertRows));
+    }
     guess(sizes.batch, 1);
     guess(sizes.m,
           rows.value_or(problem.group ? typicalGroupRows : typicalSize));
@@ -37,6 +61,10 @@ Workload nvfp4::getWorkload(MatmulOpInterface op, std::optional<int64_t> rows) {
     guess(sizes.k, typicalSize);
     workload.outputBytes =
         getElementTypeOrSelf(problem.out.values).getIntOrFloatBitWidth() / 8;
+  }
+  if (workload.isRagged) {
+    workload.problems = guessRouting(workload.problems.front());
+    workload.isExact = false;
   }
   return workload;
 }

@@ -45,7 +45,15 @@ static void printRunnerUp(const Candidate &candidate, raw_ostream &os) {
 static void printVersion(const Version &version, MLIRContext *context,
                          raw_ostream &os) {
   const auto &[schedule, estimate] = version.candidates.front();
-  if (!version.workload.isExact) {
+  if (version.workload.isRagged) {
+    os << "  experts taken as: ";
+    llvm::interleaveComma(version.workload.problems, os,
+                          [&](const ProblemSizes &sizes) {
+                            os << formatv("{0} of {1}x{2}x{3}", sizes.batch,
+                                          sizes.m, sizes.n, sizes.k);
+                          });
+    os << "\n";
+  } else if (!version.workload.isExact) {
     const ProblemSizes &sizes = version.workload.problems.front();
     os << formatv("  dynamic sizes taken as: M = {0}, N = {1}, K = {2}\n",
                   sizes.m, sizes.n, sizes.k);
@@ -79,7 +87,8 @@ LogicalResult nvfp4::explainSchedules(ModuleOp module, StringRef targetName,
       if (auto at = op.getLoc()->findInstanceOf<FileLineColLoc>())
         os << " at " << at.getFilename().getValue() << ":" << at.getLine();
       if (version.maxRows)
-        os << ", for M up to " << *version.maxRows;
+        os << ", for M up to " << *version.maxRows
+           << (version.workload.isRagged ? " E" : "");
       else if (versions->size() > 1)
         os << ", for larger M";
       os << "\n";

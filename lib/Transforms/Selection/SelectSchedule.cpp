@@ -27,8 +27,11 @@ static void buildVersions(KernelBuilder &b, MatmulOpInterface op,
   std::optional<int64_t> maxRows = versions.front().maxRows;
   if (!maxRows)
     return buildFirst();
-  Int rows = b.dim(op.getProblems().front().out.values, -2);
-  b.ifThen(rows < *maxRows + 1, buildFirst,
+  Problem problem = op.getProblems().front();
+  Int rows = b.dim(problem.out.values, -2);
+  Int experts =
+      problem.isRagged() ? b.dim(problem.rhs.front().values, 0) : b.index(1);
+  b.ifThen(rows < experts * *maxRows + 1, buildFirst,
            [&] { buildVersions(b, op, versions.drop_front()); });
 }
 

@@ -78,6 +78,14 @@ static void suggestLocality(Schedule &s, const Workload &workload) {
   // Where even that is long, a band keeps each wave of tiles about square.
   constexpr int64_t band = 8;
   bool isWide = std::min(rows, columns) > 2 * band;
+  if (workload.isRagged) {
+    // The next row tile is likely to be another expert's, and share nothing.
+    s.raster.suggest(Raster::N);
+    s.rasterBand.suggest(isWide ? band : 0);
+    s.rhsCache.suggest(rows == 1 ? CachePolicy::EvictFirst
+                                 : CachePolicy::Normal);
+    return;
+  }
   // L2 does not mind the order of a single wave. Groups differ mostly in M, so
   // walking N then spares them a division at run time.
   bool isGrouped = workload.problems.size() > 1;
@@ -183,7 +191,9 @@ FailureOr<SmallVector<Version, 1>> nvfp4::selectVersions(MatmulOpInterface op,
   // Each range is tuned for its end, and the last, which has none, for a large
   // M.
   SmallVector<std::optional<int64_t>> ranges{std::nullopt};
-  if (needsVersions(op))
+  if (needsVersions(op) && op.getProblems().front().isRagged())
+    ranges = {2, 16, 96, std::nullopt};
+  else if (needsVersions(op))
     ranges = {64, 256, 1024, std::nullopt};
 
   SmallVector<Version, 1> versions;
