@@ -25,10 +25,13 @@ nvfp4_add_library(NVFP4Transforms
   Selection/SelectSchedule.cpp
   Selection/SmCosts.cpp
   Tiles/DistributeTiles.cpp
+  Tiles/GatherScales.cpp
   Tiles/MulticastLoads.cpp
   Tiles/OperandTypes.cpp
   Tiles/PairCtas.cpp
   Tiles/Preparation.cpp
+  Tiles/Ragged.cpp
+  Tiles/RowTiles.cpp
   Tiles/SplitK.cpp
   Tiles/Tile.cpp
   Tiles/WidenLhs.cpp

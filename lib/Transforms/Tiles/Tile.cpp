@@ -209,7 +209,8 @@ struct TilePass : nvfp4::impl::TilePassBase<TilePass> {
     });
     SmallVector<Value> widened;
     if (schedule.target->tensorCore == TensorCore::Wgmma) {
-      FailureOr<SmallVector<Value>> buffers = widenLhs(op, schedule, kernels);
+      FailureOr<SmallVector<Value>> buffers =
+          widenLhs(op, problems, schedule, kernels);
       if (failed(buffers))
         return failure();
       widened = *buffers;

@@ -150,10 +150,10 @@ static Type getWidenedType(KernelBuilder &b, const Problem &problem,
 }
 
 FailureOr<SmallVector<Value>> nvfp4::widenLhs(MatmulOpInterface op,
+                                              ArrayRef<Problem> problems,
                                               const Schedule &schedule,
                                               KernelModule &kernels) {
   KernelBuilder b(op);
-  SmallVector<Problem, 1> problems = op.getProblems();
   SmallVector<Value> sizes, buffers;
   SmallVector<Type> widenedTypes =
       llvm::map_to_vector(problems, [&](const Problem &problem) {

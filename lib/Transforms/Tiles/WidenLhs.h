@@ -10,8 +10,10 @@ namespace mlir::nvfp4 {
 /// Launches, before `op`, a kernel that writes the left operand of each problem
 /// to scratch memory as wgmma reads it: 16 bits wide, in the order of
 /// Fragments.h, and padded with zeros to whole groups. Returns those buffers.
-FailureOr<SmallVector<Value>>
-widenLhs(MatmulOpInterface op, const Schedule &schedule, KernelModule &kernels);
+FailureOr<SmallVector<Value>> widenLhs(MatmulOpInterface op,
+                                       ArrayRef<Problem> problems,
+                                       const Schedule &schedule,
+                                       KernelModule &kernels);
 
 } // namespace mlir::nvfp4
 

@@ -1,0 +1,34 @@
+//===- Ragged.h - The tiles of a ragged matmul ------------------*- C++ -*-===//
+
+#ifndef NVFP4_TRANSFORMS_TILES_RAGGED_H
+#define NVFP4_TRANSFORMS_TILES_RAGGED_H
+
+#include "nvfp4/Transforms/KernelBuilder.h"
+#include "nvfp4/Transforms/KernelModule.h"
+
+namespace mlir::nvfp4 {
+
+/// Where a tile of the output lies, and where its inputs do.
+struct TilePlace {
+  /// The batch or the expert, if the weights have either.
+  Value outer;
+  /// The indices of the tile's first element in `dest`.
+  SmallVector<Value> origin;
+  /// Its first row among the left operand's scales.
+  Value scaleRow;
+  /// The output, up to the last row that the tile may write.
+  Value dest;
+};
+
+/// Launches, before `op`, the kernels that read its offsets. Its `problem` then
+/// has a table of row tiles as its offsets, and no scale offsets.
+LogicalResult prepareRagged(MatmulOpInterface op, Problem &problem,
+                            const Schedule &schedule, KernelModule &kernels);
+
+/// Builds `body` for each tile of `out` that has rows in `table`.
+void forEachRaggedTile(KernelBuilder &b, nvtile::KernelOp kernel, Value table,
+                       Value out, function_ref<void(TilePlace)> body);
+
+} // namespace mlir::nvfp4
+
+#endif // NVFP4_TRANSFORMS_TILES_RAGGED_H

@@ -1,0 +1,203 @@
+//===- RowTiles.cpp - The rows of a ragged matmul -------------------------===//
+
+#include "RowTiles.h"
+#include "Preparation.h"
+#include "nvfp4/Dialect/NVFP4/Format.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using namespace mlir::nvfp4::nvtile;
+
+/// An entry holds the members of a `RowTile`, and is read with one load. Entry
+/// 0 starts with the number of the others.
+static constexpr int64_t kEntryWords = 4;
+static constexpr int64_t kPlanWarps = 8;
+
+static Int toIndex(KernelBuilder &b, Value word) {
+  return b.wrap(arith::IndexCastOp::create(b, b.getIndexType(), word));
+}
+
+static Int readIndex(KernelBuilder &b, Value operand, Value position) {
+  return toIndex(b, LLVM::LoadOp::create(b, b.getI32Type(),
+                                         b.elementPointer(operand, position)));
+}
+
+static Value getEntryPointer(KernelBuilder &b, Value table, Int tile) {
+  return b.elementPointer(table, Value((tile + 1) * kEntryWords));
+}
+
+namespace {
+/// Builds a kernel of one CTA, whose threads each take a run of experts.
+class PlanKernelBuilder {
+public:
+  PlanKernelBuilder(KernelOp kernel, int64_t height)
+      : b(kernel), kernel(kernel), height(height) {}
+
+  void build() {
+    kernel.setTile({{kMaxSize}});
+    b.setInsertionPointToStart(kernel.getBody());
+    b.role("plan", 0, kPlanWarps, [&] {
+      SmallVector<Value> operands = b.getOperands(kernel, b.index(0));
+      table = operands.pop_back_val();
+      rows = b.dim(operands.pop_back_val(), 0);
+      offsets = operands.front();
+      scaleOffsets = operands.size() > 1 ? operands.back() : nullptr;
+      buildPlan();
+    });
+  }
+
+private:
+  using Combine = function_ref<Int(Int, Int)>;
+
+  void buildPlan() {
+    constexpr int64_t threads = kPlanWarps * kWarpSize;
+    Int experts = b.dim(offsets, 0) - 1, run = experts.ceilDiv(threads);
+    begin = (b.threadId() * run).min(experts);
+    end = (run + begin).min(experts);
+
+    auto larger = [&](Int x, Int y) { return b.select(x > y, x, y); };
+    Int own = readOffset(b.wrap(begin));
+    Int largest =
+        forEachExpert(own, own, [&](Int, Int, Int last, Int) { return last; });
+    Int firstRow = larger(own, combineBefore(largest, larger));
+
+    Int tiles = forEachExpert(firstRow, b.index(0),
+                              [&](Int, Int first, Int last, Int sum) {
+                                return sum + (last - first).ceilDiv(height);
+                              });
+    Int firstTile = combineBefore(tiles, [](Int x, Int y) { return x + y; });
+
+    Int endTile = forEachExpert(
+        firstRow, firstTile, [&](Int expert, Int first, Int last, Int tile) {
+          return writeEntries(expert, first, last, tile);
+        });
+    b.ifThen(b.threadId() == threads - 1, [&] {
+      LLVM::StoreOp::create(b, endTile.toInteger(32),
+                            b.elementPointer(table, Value(b.index(0))));
+    });
+  }
+
+  Int readOffset(Int position) {
+    Int offset = readIndex(b, offsets, position);
+    return b.select(offset > int64_t{0}, offset.min(rows), b.index(0));
+  }
+
+  /// Passes `state` through `body` for each of this thread's experts, with the
+  /// range of its rows.
+  Int forEachExpert(Int firstRow, Int state,
+                    function_ref<Int(Int, Int, Int, Int)> body) {
+    auto loop = scf::ForOp::create(b, begin, end, b.index(1),
+                                   ValueRange{firstRow, state});
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToStart(loop.getBody());
+    Int expert = b.wrap(loop.getInductionVar());
+    Int first = b.wrap(loop.getRegionIterArg(0));
+    Int next = readOffset(expert + 1);
+    Int last = b.select(next > first, next, first);
+    Value result = body(expert, first, last, b.wrap(loop.getRegionIterArg(1)));
+    scf::YieldOp::create(b, ValueRange{last, result});
+    return b.wrap(loop.getResult(1));
+  }
+
+  /// Combines the values of all the threads before this one, starting from 0.
+  Int combineBefore(Int value, Combine combine) {
+    Int lane = b.threadId() % kWarpSize, warp = b.threadId() / kWarpSize;
+    auto fromBelow = [&](int64_t distance) {
+      Value word = NVVM::ShflOp::create(
+          b, b.getI32Type(), b.i32(-1), value.toInteger(32), b.i32(distance),
+          b.i32(0), NVVM::ShflKind::up, UnitAttr());
+      return b.select(lane < distance, b.index(0), toIndex(b, word));
+    };
+    for (int64_t distance = 1; distance < kWarpSize; distance *= 2)
+      value = combine(value, fromBelow(distance));
+    Int before = fromBelow(1);
+
+    constexpr int64_t wordBytes = sizeof(int32_t);
+    Int totals = b.allocate(Memory::Shared, kPlanWarps * wordBytes, wordBytes);
+    b.ifThen(lane == kWarpSize - 1, [&] {
+      SharedStoreOp::create(b, value.toInteger(32),
+                            totals + (warp * wordBytes).toInteger(32));
+    });
+    SyncOp::create(b, SyncKind::Cta);
+    for (int64_t other : llvm::seq(kPlanWarps - 1)) {
+      Int total = toIndex(b, SharedLoadOp::create(b, b.getI32Type(),
+                                                  totals + other * wordBytes));
+      before = combine(before, b.select(warp > other, total, b.index(0)));
+    }
+    return before;
+  }
+
+  /// Lists one expert's tiles from entry `tile` on, and returns the next entry.
+  Int writeEntries(Int expert, Int first, Int last, Int tile) {
+    Int scaleRow = scaleOffsets ? readIndex(b, scaleOffsets, expert) : first;
+    Int tiles = (last - first).ceilDiv(height);
+    b.forEach(b.index(0), tiles, 1, [&](Int number) {
+      Int skipped = number * height;
+      SmallVector<Value> words;
+      for (Int member : {expert, first + skipped, last, scaleRow + skipped})
+        words.push_back(member.toInteger(32));
+      Value entry = vector::FromElementsOp::create(
+          b, VectorType::get(kEntryWords, b.getI32Type()), words);
+      LLVM::StoreOp::create(b, entry, getEntryPointer(b, table, tile + number));
+    });
+    return tile + tiles;
+  }
+
+  KernelBuilder b;
+  KernelOp kernel;
+  int64_t height;
+  Value offsets, scaleOffsets, rows, table;
+  /// This thread's experts.
+  Value begin, end;
+};
+} // namespace
+
+FailureOr<RowTiles> RowTiles::plan(MatmulOpInterface op, int64_t height,
+                                   const Schedule &schedule,
+                                   KernelModule &kernels) {
+  KernelBuilder b(op);
+  Problem problem = op.getProblems().front();
+  // There are most tiles if as many as possible have one row.
+  Int rows = b.dim(problem.out.values, 0);
+  Int partial = rows.min(b.dim(problem.offsets, 0) - 1);
+  Value words = (partial + (rows - partial) / height + 1) * kEntryWords;
+  Value table = ScratchOp::create(
+                    b, MemRefType::get({ShapedType::kDynamic}, b.getI32Type()),
+                    words, op.getWorkspace())
+                    .getResult(0);
+
+  // The output only tells M.
+  SmallVector<Value> buffers{problem.offsets, problem.scaleOffsets,
+                             problem.out.values, table};
+  llvm::erase(buffers, Value());
+  if (failed(launchPreparation(
+          op, "nvfp4_plan_rows", buffers, schedule, kernels,
+          [&](KernelOp kernel) { PlanKernelBuilder(kernel, height).build(); })))
+    return failure();
+  return RowTiles{table, height};
+}
+
+Int RowTiles::getCapacity(KernelBuilder &b) const {
+  return (b.dim(table, 0) / kEntryWords - 1) * height;
+}
+
+Int RowTiles::countPaddedRows(KernelBuilder &b) const {
+  return readIndex(b, table, b.index(0)) * height;
+}
+
+RowTile RowTiles::lookup(KernelBuilder &b, Int paddedRow) const {
+  Value entry =
+      LLVM::LoadOp::create(b, VectorType::get(kEntryWords, b.getI32Type()),
+                           getEntryPointer(b, table, paddedRow / height));
+  auto get = [&](int64_t member) {
+    return toIndex(b, vector::ExtractOp::create(b, entry, member));
+  };
+  Int skipped = paddedRow % height;
+  return {get(0), get(1) + skipped, get(2), get(3) + skipped};
+}

@@ -1,0 +1,58 @@
+//===- RowTiles.h - The rows of a ragged matmul -----------------*- C++ -*-===//
+//
+// Only the device knows which rows each expert has. A small kernel reads the
+// offsets once, cuts each expert's rows into row tiles, and lists those in a
+// table. Later kernels loop over the table, so an empty expert costs them
+// nothing, and they meet no offset that has not been made safe.
+//
+// They count in "padded rows", in which every row tile is full.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NVFP4_TRANSFORMS_TILES_ROWTILES_H
+#define NVFP4_TRANSFORMS_TILES_ROWTILES_H
+
+#include "nvfp4/Transforms/KernelBuilder.h"
+#include "nvfp4/Transforms/KernelModule.h"
+
+namespace mlir::nvfp4 {
+
+/// What lies at a padded row, and after it in the same row tile.
+struct RowTile {
+  Int expert;
+  /// The row of the matrix, and the end of the expert's rows. That may come
+  /// first.
+  Int row, end;
+  /// The row of the left operand's scales, which may be any number at all.
+  Int scaleRow;
+};
+
+/// The table, as the host's buffer or as a kernel's operand.
+struct RowTiles {
+  /// Launches, before `op`, the kernel that writes the table.
+  static FailureOr<RowTiles> plan(MatmulOpInterface op, int64_t height,
+                                  const Schedule &schedule,
+                                  KernelModule &kernels);
+
+  /// These read the table, in a kernel.
+  Int countPaddedRows(KernelBuilder &b) const;
+  RowTile lookup(KernelBuilder &b, Int paddedRow) const;
+
+  /// The most padded rows that the table has room for.
+  Int getCapacity(KernelBuilder &b) const;
+
+  Value table;
+  /// The rows of a full tile.
+  int64_t height;
+};
+
+/// Launches, before `op`, a kernel that copies the left operand's scales to
+/// scratch memory, and returns that. It holds the blocked scales of the
+/// matrix's own rows, or if `padded`, of the padded ones.
+FailureOr<Value> gatherScales(MatmulOpInterface op, const RowTiles &tiles,
+                              bool padded, const Schedule &schedule,
+                              KernelModule &kernels);
+
+} // namespace mlir::nvfp4
+
+#endif // NVFP4_TRANSFORMS_TILES_ROWTILES_H
