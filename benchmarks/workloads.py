@@ -2,7 +2,7 @@
 
 A shape is MxNxK or BATCHxMxNxK, with `?` for a dynamic size. `COUNT*` before
 one repeats it. The shapes of a grouped matmul are its groups; otherwise each
-gets a function of its own.
+gets a function of its own. A ragged matmul's shape is EXPERTSxMxNxK.
 
     workloads.py gated 256x4096x7168 --type=bf16
     workloads.py grouped 96x128x256 300*1x64x?
@@ -15,7 +15,13 @@ from typing import NamedTuple
 Size = int | None
 Shape = tuple[Size, ...]
 
-RIGHT_OPERANDS = {"matmul": ["rhs"], "gated": ["gate", "up"], "grouped": ["rhs"]}
+RIGHT_OPERANDS = {
+    "matmul": ["rhs"],
+    "gated": ["gate", "up"],
+    "grouped": ["rhs"],
+    "ragged": ["rhs"],
+    "ragged_gated": ["gate", "up"],
+}
 
 
 def divide_up(size: Size, divisor: int) -> Size:
@@ -37,11 +43,14 @@ def function(
     element: str,
     schedule: str,
     lhs: str = "nvfp4",
+    scale_offsets: bool = False,
 ) -> str:
     """One op on `shapes`. Its operands are the arguments, problem by problem."""
     arguments: list[str] = []
+    is_ragged = kind.startswith("ragged")
+    offsets = ["offsets"] * is_ragged + ["scale_offsets"] * scale_offsets
     clauses: dict[str, list[tuple[str, str]]] = {
-        clause: [] for clause in ("lhs", *RIGHT_OPERANDS[kind], "outs")
+        clause: [] for clause in ("lhs", *RIGHT_OPERANDS[kind], *offsets, "outs")
     }
 
     def add(clause: str, type_: str) -> None:
@@ -49,15 +58,20 @@ def function(
         arguments.append(f"{value}: {type_}")
         clauses[clause].append((value, type_))
 
-    for *batch, m, n, k in shapes:
+    for *outer, m, n, k in shapes:
+        batch = [] if is_ragged else outer
         for clause in ("lhs", *RIGHT_OPERANDS[kind]):
             if clause == "lhs" and lhs != "nvfp4":
                 add(clause, memref([*batch, m, k], lhs))
                 continue
-            rows = m if clause == "lhs" else n
-            atoms = [divide_up(rows, 128), divide_up(k, 64), 32, 4, 4]
-            add(clause, memref([*batch, rows, divide_up(k, 2)], "i8"))
-            add(clause, memref([*batch, *atoms], "f8E4M3FN"))
+            *stack, rows = [*batch, m] if clause == "lhs" else [*outer, n]
+            covered = None if clause == "lhs" and scale_offsets else rows
+            atoms = [divide_up(covered, 128), divide_up(k, 64), 32, 4, 4]
+            add(clause, memref([*stack, rows, divide_up(k, 2)], "i8"))
+            add(clause, memref([*stack, *atoms], "f8E4M3FN"))
+        for clause, extra in zip(offsets, (1, 0), strict=False):
+            (experts,) = outer
+            add(clause, memref([None if experts is None else experts + extra], "i32"))
         add("outs", memref([*batch, m, n], element))
 
     lines = [f"func.func @{name}({', '.join(arguments)}) {{"]
@@ -77,12 +91,13 @@ def program(
     element: str = "f16",
     schedule: str = "",
     lhs: str = "nvfp4",
+    scale_offsets: bool = False,
 ) -> str:
     """`schedule` is the text between the brackets of `#nvfp4.schedule`."""
     if kind == "grouped" or len(shapes) == 1:
-        return function(kind, kind, shapes, element, schedule, lhs)
+        return function(kind, kind, shapes, element, schedule, lhs, scale_offsets)
     return "".join(
-        function(f"{kind}{index}", kind, [shape], element, schedule, lhs)
+        function(f"{kind}{index}", kind, [shape], element, schedule, lhs, scale_offsets)
         for index, shape in enumerate(shapes)
     )
 
@@ -157,8 +172,11 @@ def main() -> None:
     parser.add_argument(
         "--benchmarks", action="store_true", help="write this kind's benchmarks"
     )
+    parser.add_argument(
+        "--scale-offsets", action="store_true", help="give a ragged matmul those"
+    )
     options = parser.parse_args()
-    style = options.type, options.schedule, options.lhs
+    style = options.type, options.schedule, options.lhs, options.scale_offsets
     if options.benchmarks:
         chosen = [b for b in BENCHMARKS if b.kind == options.kind]
         for index, (kind, shapes, _) in enumerate(chosen):

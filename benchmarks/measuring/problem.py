@@ -61,7 +61,7 @@ class Problem:
         torch.manual_seed(0)
         self.benchmark = benchmark
         self.rows, self.n, self.k = sizes(benchmark)
-        self.gated = benchmark.kind == "gated"
+        self.gated = len(RIGHT_OPERANDS[benchmark.kind]) == 2
         #: The groups' rows, one after another.
         self.lhs = random_operand(sum(self.rows), k=self.k)
         self.activations = self.lhs.dequantize()
@@ -70,15 +70,19 @@ class Problem:
         self.weights = random_operand(len(self.rows), stacked, k=self.k)
 
         groups = zip(
-            torch.split(self.activations, self.rows),
-            self.weights.dequantize(),
-            strict=True,
+            torch.split(self.activations, self.rows), *self.weights, strict=True
         )
-        self.reference = torch.cat([x.double() @ w.double().T for x, w in groups])
+        self.reference = torch.cat(
+            [
+                x.double() @ Operand(values, scales).dequantize().double().T
+                for x, values, scales in groups
+                if len(x)
+            ]
+        )
         if self.gated:
             gate, up = self.reference.chunk(2, dim=1)
             self.reference = silu(gate) * up
-        magnitudes = torch.split(self.reference.abs(), self.rows)
+        magnitudes = torch.split(self.reference.abs(), [m for m in self.rows if m])
         self.tolerance = torch.cat(
             [8e-3 * group + 1e-5 * group.max() + 1e-7 for group in magnitudes]
         )

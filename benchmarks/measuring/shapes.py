@@ -45,7 +45,7 @@ def find_benchmark(name: str) -> Benchmark:
     except ValueError:
         shapes = []
     if (
-        kind not in RIGHT_OPERANDS
+        kind not in ("matmul", "gated", "grouped")
         or not (len(shapes) == 1 or (shapes and kind == "grouped"))
         or not all(len(s) == 3 and all(s) and s[1:] == shapes[0][1:] for s in shapes)
     ):
@@ -57,12 +57,13 @@ def sizes(benchmark: Benchmark) -> tuple[list[int], int, int]:
     """Each group's M, and the N and K that they share."""
     _, n, k = benchmark.shapes[0]
     assert n and k
-    return [m for m, _, _ in benchmark.shapes if m], n, k
+    return [m for m, _, _ in benchmark.shapes if m is not None], n, k
 
 
 def floor(benchmark: Benchmark) -> float:
     """The microseconds that an H200 needs for the arithmetic or for the bytes."""
     rows, n, k = sizes(benchmark)
+    rows = [m for m in rows if m]
     weight_rows = n * len(RIGHT_OPERANDS[benchmark.kind])
     flop = 2 * sum(rows) * weight_rows * k
     moved = (sum(rows) + len(rows) * weight_rows) * k * NVFP4_BYTES + 2 * sum(rows) * n
