@@ -154,15 +154,30 @@ private:
     return (*s.ctas ? std::min(ctas, *s.ctas) : ctas) / size;
   }
 
+  /// An expert's rows are a guess, so no tile may win by just fitting them.
+  double countRowTiles(ProblemSizes sizes) const {
+    if (!workload.isRagged)
+      return countTiles(s, sizes)[0];
+    // From a half to one and a half times the guess.
+    constexpr int64_t samples = 16;
+    int64_t guess = sizes.m;
+    double tiles = 0;
+    for (int64_t sample : llvm::seq(samples)) {
+      sizes.m = divideCeilSigned(guess * (samples / 2 + sample), samples);
+      tiles += countTiles(s, sizes)[0];
+    }
+    return tiles / samples;
+  }
+
   /// Each operand is read once for every cluster's tile along the other axis.
   /// Rasterization is taken to keep every read but the first in L2.
   Work getWork(const ProblemSizes &sizes) const {
-    auto [rows, columns] = countTiles(s, sizes);
+    double rows = countRowTiles(sizes), columns = countTiles(s, sizes)[1];
     double depth = 1.0 * sizes.batch * sizes.k;
     double lhs = sm.lhsBytesPerValue * depth * sizes.m;
     double rhs = kBytesPerValue * depth * sizes.n * workload.products;
     Work work;
-    work.tiles = 1.0 * sizes.batch * rows * columns;
+    work.tiles = std::round(sizes.batch * rows * columns);
     work.stages =
         work.tiles * divideCeilSigned(sizes.k, s.getTileK() * *s.splitK);
     work.loadedBytes = lhs * columns + rhs * rows;
