@@ -1,4 +1,8 @@
 nvfp4_add_library(NVFP4Transforms
+  Epilogue/Epilogue.cpp
+  Epilogue/ExpandEpilogue.cpp
+  Epilogue/PlaceFragments.cpp
+  Epilogue/StoreQuantized.cpp
   Formats/ConversionKernel.cpp
   Formats/OutlineConversions.cpp
   Machine/AllocateShared.cpp
@@ -12,11 +16,9 @@ nvfp4_add_library(NVFP4Transforms
   Machine/ExpandWgmmas.cpp
   Machine/PackParameters.cpp
   Rings/AssignCursors.cpp
-  Rings/ExpandEpilogue.cpp
   Rings/LowerRings.cpp
   Rings/PipelineLoads.cpp
   Rings/PlaceAccumulators.cpp
-  Rings/PlaceFragments.cpp
   Rings/RingProtocol.cpp
   Rings/WarpSpecialize.cpp
   Selection/CostModel.cpp
@@ -24,6 +26,7 @@ nvfp4_add_library(NVFP4Transforms
   Selection/Selection.cpp
   Selection/SelectSchedule.cpp
   Selection/SmCosts.cpp
+  Tiles/BuildStore.cpp
   Tiles/DistributeTiles.cpp
   Tiles/GatherScales.cpp
   Tiles/MulticastLoads.cpp

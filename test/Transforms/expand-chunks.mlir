@@ -49,9 +49,9 @@ nvtile.kernel @shared_memory [] #nvfp4.schedule<target = "sm_100a"> {
 // CHECK-NOT:     llvm.store
 nvtile.kernel @along_a_row [] #nvfp4.schedule<target = "sm_100a"> {
   %x, %c = "test.inputs"() : () -> (vector<16xf16>, memref<128x67108864xf16>)
-  %m = arith.constant 0 : index
+  %m = arith.constant 70 : index
   %n = arith.constant 16 : index
-  nvtile.store_chunk %x to %c[%m, %n] : vector<16xf16> -> memref<128x67108864xf16>
+  nvtile.store_vector %x to %c[%m, %n] : vector<16xf16> -> memref<128x67108864xf16>
 }
 
 // Three columns are left in row 70, and there is no row 86.
@@ -62,8 +62,10 @@ nvtile.kernel @edges [] #nvfp4.schedule<target = "sm_100a"> {
   %x, %c = "test.inputs"() : () -> (vector<16xf16>, memref<86x19xf16>)
   %c0 = arith.constant 0 : index
   %c16 = arith.constant 16 : index
-  nvtile.store_chunk %x to %c[%c0, %c16] : vector<16xf16> -> memref<86x19xf16>
-  nvtile.store_chunk %x to %c[%c16, %c0] : vector<16xf16> -> memref<86x19xf16>
+  %c70 = arith.constant 70 : index
+  %c86 = arith.constant 86 : index
+  nvtile.store_vector %x to %c[%c70, %c16] : vector<16xf16> -> memref<86x19xf16>
+  nvtile.store_vector %x to %c[%c86, %c0] : vector<16xf16> -> memref<86x19xf16>
 }
 
 // The thread has column 70, of which the output has two rows.
@@ -76,7 +78,8 @@ nvtile.kernel @edges [] #nvfp4.schedule<target = "sm_100a"> {
 nvtile.kernel @down_a_column [] #nvfp4.schedule<target = "sm_100a"> {
   %x, %c = "test.inputs"() : () -> (vector<8xf32>, memref<2x100xf32>)
   %c0 = arith.constant 0 : index
-  nvtile.store_chunk %x to %c[%c0, %c0] transposed : vector<8xf32> -> memref<2x100xf32>
+  %c70 = arith.constant 70 : index
+  nvtile.store_vector %x to %c[%c0, %c70] transposed : vector<8xf32> -> memref<2x100xf32>
 }
 
 // -----

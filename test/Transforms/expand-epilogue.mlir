@@ -1,4 +1,4 @@
-// RUN: %opt --nvtile-expand-epilogue %s | %in_cta(6) | %fold | FileCheck %s
+// RUN: %opt --nvtile-expand-epilogue %s | %in_cta(6) | %in_thread(0) | %fold | FileCheck %s
 
 !acc = memref<128x128xf32, 6>
 !accs = !nvtile.ring<1 x [!acc], tcgen05 -> threads>
@@ -15,7 +15,7 @@
 // CHECK-NEXT:        nvtile.read_chunk %[[ACC]][%[[COLUMN]]]
 // CHECK:             scf.yield %[[ZEROS]]
 // CHECK:           %[[HALVES:.*]] = arith.truncf %[[SUM]] : vector<16xf32> to vector<16xf16>
-// CHECK-NEXT:      nvtile.store_chunk %[[HALVES]] to %[[IN]]#0[%[[IN]]#1, %[[N]]] :
+// CHECK-NEXT:      nvtile.store_vector %[[HALVES]] to %[[IN]]#0[%[[IN]]#1, %[[N]]] :
 // CHECK:       nvtile.ring.release %[[SLOT]]
 nvtile.kernel @chunks [] #nvfp4.schedule<target = "sm_100a", epilogue_columns = 16> {
   %ring = nvtile.ring.create : !accs
@@ -39,8 +39,8 @@ nvtile.kernel @chunks [] #nvfp4.schedule<target = "sm_100a", epilogue_columns = 
 // CHECK-NEXT:  %[[SECOND:.*]] = arith.select %[[HIGH]], %c32, %c64
 // CHECK-NEXT:  %[[Y:.*]] = nvtile.read_chunk %[[ACC]][%[[SECOND]]]
 // CHECK-NEXT:  nvtile.ring.release %[[SLOT]]
-// CHECK-NEXT:  nvtile.store_chunk %[[X]] to %{{.*}}[%[[FIRST]], %c0] transposed
-// CHECK-NEXT:  nvtile.store_chunk %[[Y]] to %{{.*}}[%[[SECOND]], %c0] transposed
+// CHECK-NEXT:  nvtile.store_vector %[[X]] to %{{.*}}[%[[FIRST]], %c0] transposed
+// CHECK-NEXT:  nvtile.store_vector %[[Y]] to %{{.*}}[%[[SECOND]], %c0] transposed
 // CHECK-NEXT:  scf.for %[[UP:.*]] = %c64 to %c128 step %c32
 // CHECK-NEXT:    %[[DOWN:.*]] = arith.subi %c96, %[[UP]]
 // CHECK-NEXT:    %[[COLUMN:.*]] = arith.select %[[HIGH]], %[[UP]], %[[DOWN]]
@@ -78,7 +78,7 @@ nvtile.kernel @overlapped [] #nvfp4.schedule<target = "sm_100a", epilogue_column
 // CHECK-NEXT:  %[[SUM2:.*]] = arith.addf %[[SUM1]], %[[PART2]]
 // CHECK-NEXT:  %[[PART3:.*]] = nvtile.read_chunk %[[INBOX]][%c64]
 // CHECK-NEXT:  %[[SUM3:.*]] = arith.addf %[[SUM2]], %[[PART3]]
-// CHECK-NEXT:  nvtile.store_chunk %[[SUM3]] to %{{.*}}[%c0, %c64]
+// CHECK-NEXT:  nvtile.store_vector %[[SUM3]] to %{{.*}}[%c0, %c64]
 // CHECK-NEXT:  nvtile.ring.release %[[ADDING]]
 nvtile.kernel @split [] #nvfp4.schedule<target = "sm_100a", split_k = 4, epilogue_columns = 32> {
   %ring = nvtile.ring.create : !accs

@@ -12,22 +12,17 @@
 // CHECK-DAG:   %[[FACTOR:.*]] = arith.constant dense<1.280000e+02> : vector<8xf32>
 // CHECK:       %[[SUM:.*]] = scf.for {{.*}} iter_args(%{{.*}} = %[[ZERO]]) -> (vector<8xf32>)
 // CHECK:       %[[WHOLE:.*]] = arith.mulf %[[SUM]], %[[FACTOR]]
-// CHECK-NEXT:  %[[OUT:.*]] = arith.truncf %[[WHOLE]] : vector<8xf32> to vector<8xf16>
-// CHECK-NEXT:  %[[A:.*]] = vector.shuffle %[[OUT]], %[[OUT]] [0, 2]
-// CHECK-NEXT:  %[[B:.*]] = vector.shuffle %[[OUT]], %[[OUT]] [1, 3]
-// CHECK-NEXT:  %[[C:.*]] = vector.shuffle %[[OUT]], %[[OUT]] [4, 6]
-// CHECK-NEXT:  %[[D:.*]] = vector.shuffle %[[OUT]], %[[OUT]] [5, 7]
+// CHECK-NEXT:  %[[PAIRS:.*]] = vector.shuffle %[[WHOLE]], %[[WHOLE]] [0, 2, 1, 3, 4, 6, 5, 7]
+// CHECK-NEXT:  %[[OUT:.*]] = arith.truncf %[[PAIRS]] : vector<8xf32> to vector<8xf16>
 // If its last element is inside the output and all are aligned, pairs are stored whole.
 // SENDER:      arith.cmpi sgt, %{{.*}}, %c147
-// CHECK:       llvm.store %[[A]]
-// CHECK:       llvm.store %[[B]]
-// CHECK:       llvm.store %[[C]]
-// CHECK:       llvm.store %[[D]]
+// CHECK-COUNT-4: llvm.store {{.*}} : vector<2xf16>
 // CHECK:       } else {
+// CHECK-NEXT:    %[[A:.*]] = vector.shuffle %[[OUT]], %[[OUT]] [0, 1]
 // SENDER-NEXT:   nvtile.store_vector %[[A]] to %{{.*}}[%c2, %c18]
-// SENDER-NEXT:   nvtile.store_vector %[[B]] to %{{.*}}[%c3, %c18]
-// SENDER-NEXT:   nvtile.store_vector %[[C]] to %{{.*}}[%c2, %c146]
-// SENDER-NEXT:   nvtile.store_vector %[[D]] to %{{.*}}[%c3, %c146]
+// SENDER:        nvtile.store_vector %{{.*}}[%c3, %c18]
+// SENDER:        nvtile.store_vector %{{.*}}[%c2, %c146]
+// SENDER:        nvtile.store_vector %{{.*}}[%c3, %c146]
 nvtile.kernel @two_blocks [] #nvfp4.schedule<target = "sm_90a", tile = [256, 8, 128]> {
   nvtile.role "mma" warps 0 to 8 {
     %c, %i:2 = "test.inputs"() : () -> (memref<?x?xf16>, index, index)
@@ -42,6 +37,58 @@ nvtile.kernel @two_blocks [] #nvfp4.schedule<target = "sm_90a", tile = [256, 8, 
       %h = arith.truncf %v : f32 to f16
       nvtile.yield %h : f16
     }
+  }
+}
+
+// -----
+
+!acc = tensor<128x8xf32>
+
+// A bias is read before the MMAs, and a residual after them. What all elements share
+// stays scalar.
+// CHECK-LABEL: @side_inputs
+// CHECK:       llvm.load {{.*}} -> vector<2xf16>
+// CHECK:       "test.multiply"
+// CHECK-COUNT-2: llvm.load {{.*}} -> vector<2xf32>
+// CHECK:       %[[INVERSE:.*]] = arith.divf {{.*}} : f32
+// CHECK-NEXT:  vector.broadcast %[[INVERSE]] : f32 to vector<4xf32>
+nvtile.kernel @side_inputs [] #nvfp4.schedule<target = "sm_90a", tile = [128, 8, 128]> {
+  %c0 = arith.constant 0 : index
+  %c, %bias, %residual, %divisor = "test.inputs"()
+      : () -> (memref<?x?xf32>, memref<?xf16>, memref<?x?xf32>, f32)
+  %sum = "test.multiply"() : () -> !acc
+  nvtile.store %sum to %c[%c0, %c0] transposed
+      ins(%bias, %residual : memref<?xf16>, memref<?x?xf32>)
+      {side_maps = [affine_map<(b, m, n) -> (n)>, affine_map<(b, m, n) -> (m, n)>]}
+      : !acc -> memref<?x?xf32> {
+  ^bb0(%v: f32, %shift: f16, %x: f32):
+    %one = arith.constant 1.0 : f32
+    %factor = arith.divf %one, %divisor : f32
+    %0 = arith.mulf %v, %factor : f32
+    %1 = arith.extf %shift : f16 to f32
+    %2 = math.fma %0, %1, %x : f32
+    nvtile.yield %2 : f32
+  }
+}
+
+// -----
+
+!acc = tensor<128x8xf32>
+
+// Eight lanes share two blocks here. After three trades, one has all of each.
+// CHECK-LABEL: @quantized
+// CHECK-COUNT-2: nvvm.shfl.sync bfly %{{.*}}, %{{.*}}, %c4_i32
+// CHECK-COUNT-4: nvvm.shfl.sync bfly %{{.*}}, %{{.*}}, %c8_i32
+// CHECK-COUNT-8: nvvm.shfl.sync bfly %{{.*}}, %{{.*}}, %c16_i32
+// CHECK-NOT:   nvvm.shfl
+nvtile.kernel @quantized [] #nvfp4.schedule<target = "sm_90a", tile = [128, 8, 128]> {
+  %c, %scales, %global, %i = "test.inputs"()
+      : () -> (memref<?x?xi8>, memref<?x?xf8E4M3FN>, f32, index)
+  %sum = "test.multiply"() : () -> !acc
+  nvtile.store %sum to %c[%i, %i] transposed
+      quantized(%scales, %global : memref<?x?xf8E4M3FN>) : !acc -> memref<?x?xi8> {
+  ^bb0(%v: f32):
+    nvtile.yield %v : f32
   }
 }
 

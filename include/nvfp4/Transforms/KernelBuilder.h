@@ -41,6 +41,7 @@ public:
   Int operator<(Operand rhs) const;
   Int operator>(Operand rhs) const;
   Int min(Operand rhs) const;
+  Int max(Operand rhs) const;
   Int ceilDiv(int64_t divisor) const {
     return (*this + (divisor - 1)) / divisor;
   }
@@ -69,14 +70,13 @@ public:
   Int index(int64_t value) { return constant(getIndexType(), value); }
   Int i32(int64_t value) { return constant(getI32Type(), value); }
   Int boolean(bool value) { return constant(getI1Type(), value); }
+  Value f32(float value);
   Int select(Value condition, Value ifTrue, Value ifFalse);
   Value zero(ShapedType type);
   Value splat(VectorType type, Value element);
   Value shuffle(Value first, Value second, ArrayRef<int64_t> mask);
   Value slice(Value vector, int64_t begin, int64_t size);
   Value concatenate(ArrayRef<Value> vectors);
-  /// Applies a store's epilogue, whose ops all map over vectors, to `accs`.
-  Value applyEpilogue(nvtile::StoreOp store, ValueRange accs);
 
   /// The size of a memref's dimension, counting from the end if negative.
   Int dim(Value memref, int64_t dim);
@@ -97,10 +97,13 @@ public:
   using Body = function_ref<void()>;
   /// Builds an `scf.if`, or just the branch that a constant condition takes.
   void ifThen(Value condition, Body then, Body otherwise = nullptr);
+  /// Builds an `scf.if` that yields one value.
+  Value choose(Value condition, function_ref<Value()> then,
+               function_ref<Value()> otherwise);
   /// Moves the rest of the block, which has no terminator, into an `scf.if`.
   void guardRest(Value condition);
   /// Builds an `scf.for` from `begin` up to `end`.
-  void forEach(Value begin, Value end, int64_t step,
+  void forEach(Value begin, Value end, Int::Operand step,
                function_ref<void(Int)> body);
   /// Builds `body` for each problem of the launch.
   void forEachProblem(nvtile::KernelOp kernel, function_ref<void(Int)> body);
@@ -130,6 +133,11 @@ private:
 
 /// Checks that the memrefs among `values`, which `user` takes, have addresses.
 LogicalResult verifyBuffersArePlaced(Operation *user, ValueRange values);
+
+/// Returns the row of an accumulator in tensor memory that this thread handles.
+inline Int getAccumulatorRow(KernelBuilder &b) {
+  return b.threadId() % kTmemLanes;
+}
 
 /// Returns the address of a buffer that has one.
 inline Value getAddress(Value buffer) {

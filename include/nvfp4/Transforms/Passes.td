@@ -52,7 +52,7 @@ def TilePass : Pass<"nvtile-tile", "::mlir::ModuleOp"> {
                            "::mlir::NVVM::NVVMDialect"];
 }
 
-// These need no dependent dialects: nvtile loads all that kernels are made of.
+// nvtile loads the dialects that kernels are made of, except NVVM.
 class KernelPass<string name, string text>
     : Pass<"nvtile-" # name, "::mlir::nvfp4::nvtile::KernelOp"> {
   let summary = "(internal) " # text;
@@ -116,6 +116,7 @@ def PlaceFragmentsPass
     and a store becomes that thread's stores. The parts of a split tile pass
     through a ring between CTAs.
   }];
+  let dependentDialects = ["::mlir::NVVM::NVVMDialect"];
 }
 
 def ExpandEpiloguePass
@@ -123,8 +124,9 @@ def ExpandEpiloguePass
   let description = [{
     Overlapped accumulators give up their shared columns first. The parts of a
     split tile pass through a ring between CTAs, each of which sums and stores
-    its own columns.
+    its own columns. Also expands `nvtile.clear_padding`.
   }];
+  let dependentDialects = ["::mlir::NVVM::NVVMDialect"];
 }
 
 def AssignCursorsPass

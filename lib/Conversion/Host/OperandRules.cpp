@@ -73,6 +73,8 @@ static OperandRuleAttr getOperandRule(const OperandShape &operand) {
   }
   if (contiguous && !operand.isWritten)
     alignment = kTmaAlignment;
+  else if (operand.kind == OperandKind::Values)
+    alignment = kValuesPerScale / kValuesPerByte; // A block is stored whole.
   return OperandRuleAttr::get(operand.shape.getContext(), operand.name,
                               AffineMapAttr::get(operand.shape), alignment,
                               contiguous, operand.isWritten);

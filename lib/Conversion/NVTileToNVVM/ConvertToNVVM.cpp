@@ -119,6 +119,7 @@ static LogicalResult convertBodies(ArrayRef<Operation *> functions,
   RewritePatternSet patterns(context);
   populateMachineToNVVMPatterns(converter, patterns);
   populateWgmmaToNVVMPatterns(converter, patterns);
+  populateMathToNVVMPatterns(converter, patterns);
   populateSCFToControlFlowConversionPatterns(patterns);
   populateVectorToLLVMConversionPatterns(converter, patterns);
   arith::populateArithToLLVMConversionPatterns(converter, patterns);

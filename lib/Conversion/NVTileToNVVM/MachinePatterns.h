@@ -19,6 +19,10 @@ void populateMachineToNVVMPatterns(const TypeConverter &converter,
 void populateWgmmaToNVVMPatterns(const TypeConverter &converter,
                                  RewritePatternSet &patterns);
 
+/// Adds what the ops of an epilogue need beyond the patterns of `arith`.
+void populateMathToNVVMPatterns(const LLVMTypeConverter &converter,
+                                RewritePatternSet &patterns);
+
 } // namespace mlir::nvfp4
 
 #endif // NVFP4_CONVERSION_NVTILETONVVM_MACHINEPATTERNS_H

@@ -9,9 +9,6 @@
 using namespace mlir;
 using namespace mlir::nvfp4;
 
-/// The batch or expert, the row and the column.
-static constexpr unsigned kNumAxes = 3;
-
 //===----------------------------------------------------------------------===//
 // Syntax
 //===----------------------------------------------------------------------===//
@@ -39,7 +36,7 @@ static ParseResult parseAxes(OpAsmParser &parser, char outerAxis,
   if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, parseAxis))
     return failure();
   maps.push_back(AffineMapAttr::get(AffineMap::getMultiDimMapWithTargets(
-      kNumAxes, axes, parser.getContext())));
+      kNumSideAxes, axes, parser.getContext())));
   return success();
 }
 
@@ -102,9 +99,10 @@ LogicalResult nvfp4::verifySideInputs(Operation *op, const Problem &problem) {
     auto expected = [&, number = number] {
       return op->emitOpError() << "expected side input " << number << " to ";
     };
-    if (side.map.getNumDims() != kNumAxes || !side.map.isProjectedPermutation())
+    if (side.map.getNumDims() != kNumSideAxes ||
+        !side.map.isProjectedPermutation())
       return expected() << "name each of the output's axes at most once";
-    if (side.map.isFunctionOfDim(0) && !problem.isBatched() &&
+    if (side.map.isFunctionOfDim(kOuterAxis) && !problem.isBatched() &&
         !problem.isRagged())
       return expected() << "have only the axes m and n, as there is no batch";
   }
@@ -120,6 +118,9 @@ static bool isEpilogueType(Type type) {
 bool nvfp4::isEpilogueOp(Operation *op) {
   if (auto rounding = dyn_cast<arith::ArithRoundingModeInterface>(op);
       rounding && rounding.getRoundingModeAttr())
+    return false;
+  if (auto power = dyn_cast<math::FPowIOp>(op);
+      power && !power.getRhs().getType().isInteger(32))
     return false;
   return isa_and_nonnull<arith::ArithDialect, math::MathDialect>(
              op->getDialect()) &&
@@ -162,7 +163,8 @@ LogicalResult nvfp4::verifyEpilogue(MatmulOpInterface op) {
     if (!isEpilogueOp(&inner))
       return inner.emitOpError(
           "cannot be in an epilogue, which holds arith and math ops on scalar "
-          "integers, f16, bf16, f32 and f64, except math.ipowi, the "
-          "arith.scaling_ ops and those with a rounding mode");
+          "integers, f16, bf16, f32 and f64, except math.ipowi, math.fpowi "
+          "without an i32, the arith.scaling_ ops and those with a rounding "
+          "mode");
   return success();
 }

@@ -42,6 +42,17 @@ static std::optional<int64_t> solve(AffineExpr formula, int64_t size) {
   }
 }
 
+SmallVector<int64_t> OperandShape::getSizes(ArrayRef<int64_t> extents) const {
+  return llvm::map_to_vector(shape.getResults(), [&](AffineExpr formula) {
+    if (!isa<AffineConstantExpr>(formula) &&
+        ShapedType::isDynamic(extents[getExtent(formula)]))
+      return ShapedType::kDynamic;
+    formula = formula.replaceDims(
+        getAffineConstantExprs(extents, shape.getContext()));
+    return cast<AffineConstantExpr>(formula).getValue();
+  });
+}
+
 SmallVector<int64_t> OperandShapes::inferExtents() const {
   SmallVector<int64_t> sizes(extents.size(), ShapedType::kDynamic);
   for (const OperandShape &operand : llvm::reverse(operands))
@@ -86,10 +97,7 @@ public:
   bool verify() {
     if (!forEachOperand(&ShapeVerifier::verifyType))
       return false;
-    for (auto [number, size] : llvm::enumerate(shapes.inferExtents()))
-      known.push_back(ShapedType::isDynamic(size)
-                          ? getAffineDimExpr(number, op->getContext())
-                          : getAffineConstantExpr(size, op->getContext()));
+    extents = shapes.inferExtents();
     return forEachOperand(&ShapeVerifier::verifySizes);
   }
 
@@ -125,19 +133,18 @@ private:
   }
 
   bool verifySizes(const OperandShape &operand) {
-    for (auto [dim, size, formula] : llvm::enumerate(
-             getShapedType(operand).getShape(), operand.shape.getResults())) {
-      auto wanted = dyn_cast<AffineConstantExpr>(formula.replaceDims(known));
-      if (!wanted || ShapedType::isDynamic(size))
+    for (auto [dim, size, wanted, formula] : llvm::enumerate(
+             getShapedType(operand).getShape(), operand.getSizes(extents),
+             operand.shape.getResults())) {
+      if (ShapedType::isDynamic(wanted) || ShapedType::isDynamic(size))
         continue;
       if (!isa<AffineConstantExpr>(formula) &&
           !verifyExtent(operand, getExtent(formula)))
         return false;
-      if (size == wanted.getValue())
+      if (size == wanted)
         continue;
-      expected(operand) << "size " << wanted.getValue() << " ("
-                        << describe(formula) << ") in dimension " << dim
-                        << ", but got " << size;
+      expected(operand) << "size " << wanted << " (" << describe(formula)
+                        << ") in dimension " << dim << ", but got " << size;
       return false;
     }
     return true;
@@ -145,7 +152,7 @@ private:
 
   bool verifyExtent(const OperandShape &operand, unsigned number) {
     const auto &[name, multiple] = shapes.extents[number];
-    int64_t size = cast<AffineConstantExpr>(known[number]).getValue();
+    int64_t size = extents[number];
     if (size % multiple == 0 && size <= kMaxSize)
       return true;
     InFlightDiagnostic error = expected(operand);
@@ -177,8 +184,7 @@ private:
   const OperandShapes &shapes;
   Operation *op;
   StringRef suffix;
-  /// A constant for each extent that is static, and else the extent itself.
-  SmallVector<AffineExpr> known;
+  SmallVector<int64_t> extents;
 };
 } // namespace
 

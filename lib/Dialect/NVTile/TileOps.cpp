@@ -68,14 +68,23 @@ LogicalResult AsyncMmaOp::verify() {
   return verifyMma(*this);
 }
 
+Type StoreOp::getElementType() {
+  return getDestScales() ? Float32Type::get(getContext())
+                         : getDest().getType().getElementType();
+}
+
 LogicalResult StoreOp::verifyRegions() {
   if (getAccs().empty() || !llvm::all_equal(getAccs().getTypes()))
     return emitOpError() << "expected accumulators of one type";
-  if (getBody()->getNumArguments() != getAccs().size())
-    return emitOpError() << "expected the epilogue to take " << getAccs().size()
+  size_t sideInputs = getSideInputs().size();
+  if (sideInputs != (getSideMaps() ? getSideMaps()->size() : 0))
+    return emitOpError("expected a map for each side input");
+  size_t arguments = getAccs().size() + sideInputs;
+  if (getBody()->getNumArguments() != arguments)
+    return emitOpError() << "expected the epilogue to take " << arguments
                          << " arguments, but it takes "
                          << getBody()->getNumArguments();
-  Type element = getDest().getType().getElementType();
+  Type element = getElementType();
   auto yield = dyn_cast<YieldOp>(getBody()->getTerminator());
   if (!yield || yield.getValue().getType() != element)
     return emitOpError() << "expected the epilogue to yield " << element;

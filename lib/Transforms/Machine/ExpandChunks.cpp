@@ -20,9 +20,6 @@ using namespace mlir::nvfp4::nvtile;
 static constexpr int64_t kPieceBytes = 16;
 static constexpr int64_t kPieceFloats = kPieceBytes / sizeof(float);
 
-/// The accumulator row that this thread handles.
-static Int getRow(KernelBuilder &b) { return b.threadId() % kTmemLanes; }
-
 //===----------------------------------------------------------------------===//
 // On-chip buffers
 //===----------------------------------------------------------------------===//
@@ -64,7 +61,7 @@ static bool isLastOfReads(ReadChunkOp op) {
 
 static Value readTensor(KernelBuilder &b, ReadChunkOp op) {
   constexpr int64_t laneShift = 16;
-  Int firstLane = getRow(b) / kWarpSize * kWarpSize;
+  Int firstLane = getAccumulatorRow(b) / kWarpSize * kWarpSize;
   Int offset = (firstLane << laneShift) + op.getColumn();
   Value chunk = TmemLoadOp::create(b, op.getType(),
                                    b.wrap(getAddress(op.getBuffer())) +
@@ -167,19 +164,10 @@ private:
 };
 } // namespace
 
-static void expand(StoreChunkOp op) {
-  KernelBuilder b(op);
-  SmallVector<Value> indices(op.getIndices());
-  Value &own = indices[indices.size() - (op.getTransposed() ? 1 : 2)];
-  own = getRow(b) + own;
-  OutputStore(b, op.getValue(), op.getDest())
-      .expand(indices, op.getTransposed(), *getSchedule(op).target);
-}
-
 static void expand(StoreVectorOp op) {
   KernelBuilder b(op);
   OutputStore(b, op.getValue(), op.getDest())
-      .expand(op.getIndices(), /*transposed=*/false, *getSchedule(op).target);
+      .expand(op.getIndices(), op.getTransposed(), *getSchedule(op).target);
 }
 
 namespace {
@@ -187,7 +175,6 @@ struct ExpandChunksPass : nvfp4::impl::ExpandChunksPassBase<ExpandChunksPass> {
   void runOnOperation() override {
     expandAll<ReadChunkOp>();
     expandAll<SendChunkOp>();
-    expandAll<StoreChunkOp>();
     expandAll<StoreVectorOp>();
   }
 

@@ -37,6 +37,7 @@ static constexpr RoleInfo kWgmmaRoles[] = {
     {"load", Engine::Tma, kWgmmaWarps, kWgmmaWarps + 1},
     {"mma", Engine::Wgmma, 0, kWgmmaWarps}};
 
+/// The last role is the one that stores.
 static ArrayRef<RoleInfo> getRoles(const Target &target) {
   if (target.tensorCore == TensorCore::Wgmma)
     return kWgmmaRoles;
@@ -52,6 +53,9 @@ static std::optional<Engine> getEngine(Operation *op) {
       .Case([](StoreOp op) {
         return isa<MemRefType>(op.getAccs().front().getType()) ? Engine::Threads
                                                                : Engine::Wgmma;
+      })
+      .Case([](ClearPaddingOp op) {
+        return getRoles(*getSchedule(op).target).back().engine;
       })
       .Case(
           [](RingAcquireOp op) { return op.getRing().getType().getProducer(); })

@@ -1,6 +1,7 @@
 //===- Selection.cpp - Choosing a schedule --------------------------------===//
 
 #include "nvfp4/Transforms/Selection.h"
+#include "nvfp4/Dialect/NVFP4/Format.h"
 
 #include <cmath>
 
@@ -133,6 +134,9 @@ nvfp4::rankSchedules(MatmulOpInterface op, const Target &target,
                      const Workload &workload) {
   ScheduleAttr attr = op.getScheduleAttr();
   Schedule given = attr ? attr.getValue() : Schedule(target);
+  bool isQuantized = llvm::any_of(op.getProblems(), [](const Problem &problem) {
+    return problem.out.scales;
+  });
   auto complete =
       [&](Schedule schedule,
           function_ref<InFlightDiagnostic()> emitError) -> FailureOr<Schedule> {
@@ -144,6 +148,12 @@ nvfp4::rankSchedules(MatmulOpInterface op, const Target &target,
     schedule = completeSchedule(schedule, workload.products);
     if (failed(verifyBudgets(schedule, workload.products, emitError)))
       return failure();
+    // A thread that stores along a row needs all of a block for its scale.
+    if (isQuantized && !*schedule.swap &&
+        *schedule.epilogueColumns % kValuesPerScale)
+      return LogicalResult(
+          emitError() << "expected epilogue_columns of at least "
+                      << kValuesPerScale << ", or swap, for an NVFP4 output");
     return schedule;
   };
 

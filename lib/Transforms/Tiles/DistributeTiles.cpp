@@ -1,5 +1,6 @@
 //===- DistributeTiles.cpp - Deal tiles to clusters -----------------------===//
 
+#include "nvfp4/Dialect/NVFP4/Format.h"
 #include "nvfp4/Transforms/KernelBuilder.h"
 #include "nvfp4/Transforms/LoopState.h"
 #include "nvfp4/Transforms/Passes.h"
@@ -78,6 +79,15 @@ static Value distribute(scf::ForallOp tiles, Value first, Value clusters) {
   return overshoot;
 }
 
+/// The host counts tiles in elements of the output, which may be packed.
+static SmallVector<int64_t> getHostTile(scf::ForallOp tiles) {
+  SmallVector<int64_t> tile(tiles.getStaticStep());
+  if (llvm::any_of(collect<StoreOp>(tiles),
+                   [](StoreOp store) { return store.getDestScales(); }))
+    tile.back() /= kValuesPerByte;
+  return tile;
+}
+
 static bool isTileGrid(scf::ForallOp tiles) {
   return tiles.getNumResults() == 0 &&
          (tiles.getRank() == 2 || tiles.getRank() == 3) &&
@@ -105,7 +115,7 @@ struct DistributeTilesPass
       return signalPassFailure();
     }
     if (!kernel.getTile())
-      kernel.setTile(tiles.getStaticStep());
+      kernel.setTile(getHostTile(tiles));
 
     auto role = tiles->getParentOfType<RoleOp>();
     Block *program = role ? role.getBody() : kernel.getBody();

@@ -15,13 +15,16 @@ static MemRefType getStridedType(ArrayRef<int64_t> shape, Type element,
       StridedLayoutAttr::get(element.getContext(), /*offset=*/0, strides));
 }
 
-MemRefType nvfp4::refineType(Value operand, int64_t batch, int64_t rows,
-                             int64_t columns) {
-  auto type = cast<MemRefType>(operand.getType());
-  int64_t shape[] = {batch, rows, columns};
-  return getStridedType(ArrayRef(shape).take_back(type.getRank()),
-                        type.getElementType(),
-                        type.getStridesAndOffset().first);
+SmallVector<MemRefType> nvfp4::refineTypes(const OperandShapes &shapes,
+                                           ArrayRef<int64_t> extents) {
+  return llvm::map_to_vector(shapes.operands, [&](const OperandShape &operand) {
+    auto type = cast<MemRefType>(operand.value.getType());
+    if (operand.kind != OperandKind::Values &&
+        operand.kind != OperandKind::Floats)
+      return type;
+    return getStridedType(operand.getSizes(extents), type.getElementType(),
+                          type.getStridesAndOffset().first);
+  });
 }
 
 static SmallVector<int64_t> join(ArrayRef<int64_t> a, ArrayRef<int64_t> b) {

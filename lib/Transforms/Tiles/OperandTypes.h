@@ -5,14 +5,16 @@
 
 #include "nvfp4/Dialect/NVFP4/Problem.h"
 
+#include "nvfp4/Dialect/NVFP4/OperandShapes.h"
+
 #include "mlir/IR/BuiltinTypes.h"
 
 namespace mlir::nvfp4 {
 
-/// Returns the type of `operand` with these rows, columns and batch, where an
-/// operand's own type may leave them dynamic.
-MemRefType refineType(Value operand, int64_t batch, int64_t rows,
-                      int64_t columns);
+/// Returns the types of a problem's operands, with each size of the values and
+/// the output static if its extent is.
+SmallVector<MemRefType> refineTypes(const OperandShapes &shapes,
+                                    ArrayRef<int64_t> extents);
 
 /// Returns, for each operand, a type with the sizes and strides on which all
 /// the problems agree.

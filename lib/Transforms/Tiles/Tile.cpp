@@ -1,5 +1,6 @@
 //===- Tile.cpp - From matmuls to tile programs ---------------------------===//
 
+#include "BuildStore.h"
 #include "OperandTypes.h"
 #include "WidenLhs.h"
 #include "nvfp4/Dialect/NVFP4/Format.h"
@@ -7,8 +8,8 @@
 #include "nvfp4/Transforms/KernelModule.h"
 #include "nvfp4/Transforms/Passes.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -21,38 +22,21 @@ using namespace mlir;
 using namespace mlir::nvfp4;
 using namespace mlir::nvfp4::nvtile;
 
-/// Returns the types of a problem's operands, with each size of the values and
-/// the output static if any operand fixes it.
-static SmallVector<MemRefType> getRefinedTypes(const Problem &problem,
-                                               ProblemSizes sizes) {
-  int64_t bytes =
-      ShapedType::isDynamic(sizes.k) ? sizes.k : sizes.k / kValuesPerByte;
-  SmallVector<MemRefType> types;
-  for (auto [number, input] : llvm::enumerate(problem.getInputs())) {
-    if (!input.scales) {
-      types.push_back(cast<MemRefType>(input.values.getType()));
-      continue;
-    }
-    types.push_back(refineType(input.values, sizes.batch,
-                               number ? sizes.n : sizes.m, bytes));
-    types.push_back(cast<MemRefType>(input.scales.getType()));
-  }
-  types.push_back(
-      refineType(problem.out.values, sizes.batch, sizes.m, sizes.n));
-  return types;
-}
-
 namespace {
 /// Builds the loops of one kernel.
 class TileProgramBuilder {
 public:
-  TileProgramBuilder(KernelOp kernel, MatmulOpInterface op, bool hasTail)
-      : b(kernel), kernel(kernel), op(op), schedule(getSchedule(kernel)),
+  /// The kernel's operands are like those of `model`.
+  TileProgramBuilder(KernelOp kernel, MatmulOpInterface op,
+                     const Problem &model, bool hasTail)
+      : b(kernel), kernel(kernel), op(op), model(model),
+        schedule(getSchedule(kernel)),
+        extents(schedule.orient(schedule.getTileM(), schedule.getTileN())),
         hasTail(hasTail) {}
 
   void build() {
     b.setInsertionPointToStart(kernel.getBody());
-    b.forEachProblem(kernel, [&](Int problem) { buildProblem(problem); });
+    b.forEachProblem(kernel, [&](Int number) { buildProblem(number); });
   }
 
 private:
@@ -63,21 +47,23 @@ private:
     Value scaleRow;
   };
 
-  void buildProblem(Value problem) {
-    operands = b.getOperands(kernel, problem);
-    Value depth = b.dim(getInput(1).front(), -1) * kValuesPerByte;
-    extents = schedule.orient(schedule.getTileM(), schedule.getTileN());
-    b.forEachTile(operands.back(), extents[0], extents[1],
-                  [&](ValueRange first) {
-                    origin = first;
-                    buildStore(buildDepthLoop(depth));
-                  });
-  }
+  void buildProblem(Value number) {
+    problem = model.withOperands(b.getOperands(kernel, number));
+    const QuantizedOperand &out = problem.out;
+    if (out.scales && !out.hasRowMajorScales())
+      ClearPaddingOp::create(b, out.scales, out.values);
 
-  /// Returns an input's values and its scales, which a wide lhs does not have.
-  ArrayRef<Value> getInput(int64_t input) {
-    ArrayRef<Value> inputs = ArrayRef(operands).drop_back();
-    return inputs.drop_back(2 * (op.getNumProducts() - input)).take_back(2);
+    Value depth = b.dim(problem.rhs.front().values, -1) * kValuesPerByte;
+    SmallVector<OpFoldResult> sizes =
+        memref::getMixedSizes(b, b.getLoc(), out.values);
+    if (out.scales)
+      sizes.back() = getAsOpFoldResult(b.dim(out.values, -1) * kValuesPerByte);
+    b.forEachTile(sizes, extents[0], extents[1], [&](ValueRange first) {
+      origin = first;
+      StoreBuilder store(b, op, problem,
+                         problem.isBatched() ? first[0] : nullptr);
+      store.build(buildDepthLoop(depth), out.values, origin, *schedule.swap);
+    });
   }
 
   /// Returns one accumulator for each right operand.
@@ -93,8 +79,9 @@ private:
     Value k = loop.getInductionVar();
     Value remaining = hasTail ? Value(b.wrap(depth) - k) : nullptr;
     SmallVector<ScaledTile> tiles;
-    for (int64_t input : llvm::seq(1 + op.getNumProducts()))
-      tiles.push_back(buildLoads(input, k));
+    tiles.push_back(buildLoads(problem.lhs, /*isRhs=*/false, k));
+    for (const QuantizedOperand &rhs : problem.rhs)
+      tiles.push_back(buildLoads(rhs, /*isRhs=*/true, k));
 
     SmallVector<Value> sums;
     for (auto [acc, rhs] :
@@ -108,9 +95,8 @@ private:
     return loop.getResults();
   }
 
-  /// Input 0 has the output's rows, and the others have its columns.
-  ScaledTile buildLoads(int64_t input, Value k) {
-    bool isRhs = input > 0;
+  /// A left operand has the output's rows, and a right one has its columns.
+  ScaledTile buildLoads(const QuantizedOperand &input, bool isRhs, Value k) {
     Int row = b.wrap(ArrayRef(origin).take_back(2)[isRhs]);
     int64_t rows = extents[isRhs], depth = schedule.getTileK();
     auto load = [&](Value source, Value firstRow, ArrayRef<int64_t> shape,
@@ -123,52 +109,36 @@ private:
     };
 
     ScaledTile tile;
-    ArrayRef<Value> sources = getInput(input);
-    if (sources.size() == 1) {
-      tile.values = load(sources[0], row, {rows, depth},
-                         getElementTypeOrSelf(sources[0]));
+    if (!input.scales) {
+      tile.values = load(input.values, row, {rows, depth},
+                         getElementTypeOrSelf(input.values));
       return tile;
     }
     tile.values =
-        load(sources[0], row, {rows, depth}, b.getType<Float4E2M1FNType>());
+        load(input.values, row, {rows, depth}, b.getType<Float4E2M1FNType>());
     if (rows % kAtomRows) {
       tile.scaleRow = row % kAtomRows;
       row = row - tile.scaleRow;
     }
     int64_t scaleRows = llvm::alignTo(rows, kAtomRows);
-    tile.scales = load(sources[1], row, {scaleRows, depth / kValuesPerScale},
+    tile.scales = load(input.scales, row, {scaleRows, depth / kValuesPerScale},
                        b.getType<Float8E4M3FNType>());
     return tile;
-  }
-
-  void buildStore(ValueRange accs) {
-    auto store = StoreOp::create(b, accs, operands.back(), origin,
-                                 /*written=*/nullptr, *schedule.swap);
-    Block *epilogue = b.createBlock(&store.getEpilogue());
-    for (size_t i = 0; i < accs.size(); ++i)
-      epilogue->addArgument(b.getF32Type(), b.getLoc());
-
-    Value result = epilogue->getArgument(0);
-    if (isa<GatedMatmulOp>(op))
-      result = arith::MulFOp::create(b, SiluOp::create(b, result),
-                                     epilogue->getArgument(1));
-    Type element = store.getDest().getType().getElementType();
-    if (element != result.getType())
-      result = arith::TruncFOp::create(b, element, result);
-    YieldOp::create(b, result);
   }
 
   KernelBuilder b;
   KernelOp kernel;
   MatmulOpInterface op;
+  const Problem &model;
   const Schedule &schedule;
+  /// An output tile's rows and columns.
+  std::array<int64_t, 2> extents;
   /// Whether the last K tile of some problem may be partial.
   bool hasTail;
 
-  SmallVector<Value> operands;
-  /// The output tile's first element, and its rows and columns.
+  Problem problem;
+  /// The output tile's first element.
   SmallVector<Value> origin;
-  std::array<int64_t, 2> extents{};
 };
 
 struct TilePass : nvfp4::impl::TilePassBase<TilePass> {
@@ -192,11 +162,8 @@ struct TilePass : nvfp4::impl::TilePassBase<TilePass> {
           return op.emitOpError()
                  << "expected strided memrefs, but got " << buffer.getType();
     for (const OperandShape &operand : problems.front().getShapes().operands)
-      if (!llvm::is_contained({OperandKind::Values, OperandKind::WideValues,
-                               OperandKind::BlockedScales, OperandKind::Floats},
-                              operand.kind) ||
-          (operand.isWritten && operand.kind != OperandKind::Floats) ||
-          op.getEpilogueBody())
+      if ((operand.kind == OperandKind::RowMajorScales && !operand.isWritten) ||
+          operand.kind == OperandKind::Offsets)
         return op.emitOpError() << "cannot be lowered with " << operand.name;
     if (!op.getScheduleAttr())
       return op.emitOpError("needs a schedule; run --nvfp4-select-schedule");
@@ -224,15 +191,17 @@ struct TilePass : nvfp4::impl::TilePassBase<TilePass> {
     SmallVector<SmallVector<MemRefType>> types;
     for (auto [number, problem] : llvm::enumerate(problems)) {
       // A widened lhs is padded, and no longer tells K.
-      ProblemSizes sizes = problem.getSizes();
-      if (!widened.empty())
-        problem.lhs.values = widened[number], problem.lhs.scales = nullptr;
-      types.push_back(getRefinedTypes(problem, sizes));
+      SmallVector<int64_t> extents = problem.getShapes().inferExtents();
+      if (!widened.empty()) {
+        problem.lhs.values = widened[number];
+        problem.lhs.scales = nullptr;
+      }
+      types.push_back(refineTypes(problem.getShapes(), extents));
       buffers.append(problem.getOperands());
     }
     OwningOpRef<KernelOp> kernel =
         createKernel(op, schedule, joinTypes(types), problems.size());
-    TileProgramBuilder(*kernel, op, hasTail).build();
+    TileProgramBuilder(*kernel, op, problems.front(), hasTail).build();
     FailureOr<SymbolRefAttr> symbol = kernels.insert(std::move(kernel));
     if (failed(symbol))
       return failure();

@@ -8,7 +8,6 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 using namespace mlir::nvfp4;
@@ -41,6 +40,7 @@ Int Int::operator|(Operand rhs) const { return build<arith::OrIOp>(rhs); }
 Int Int::operator^(Operand rhs) const { return build<arith::XOrIOp>(rhs); }
 Int Int::operator<<(Operand rhs) const { return build<arith::ShLIOp>(rhs); }
 Int Int::min(Operand rhs) const { return build<arith::MinSIOp>(rhs); }
+Int Int::max(Operand rhs) const { return build<arith::MaxSIOp>(rhs); }
 
 Int Int::operator==(Operand rhs) const {
   return build<arith::CmpIOp>(rhs, CmpIPredicate::eq);
@@ -69,6 +69,10 @@ Int Int::toInteger(unsigned width) const {
 
 Int KernelBuilder::constant(Type type, int64_t value) {
   return wrap(arith::ConstantOp::create(*this, getIntegerAttr(type, value)));
+}
+
+Value KernelBuilder::f32(float value) {
+  return arith::ConstantOp::create(*this, getF32FloatAttr(value));
 }
 
 Int KernelBuilder::select(Value condition, Value ifTrue, Value ifFalse) {
@@ -101,16 +105,6 @@ Value KernelBuilder::concatenate(ArrayRef<Value> vectors) {
     all = shuffle(all, next, llvm::to_vector(llvm::seq(size)));
   }
   return all;
-}
-
-Value KernelBuilder::applyEpilogue(StoreOp store, ValueRange accs) {
-  auto type = cast<VectorType>(accs.front().getType());
-  IRMapping mapping;
-  mapping.map(store.getBody()->getArguments(), accs);
-  for (Operation &op : store.getBody()->without_terminator())
-    for (Value result : clone(op, mapping)->getResults())
-      result.setType(type.clone(result.getType()));
-  return mapping.lookup(store.getBody()->getTerminator()->getOperand(0));
 }
 
 Int KernelBuilder::dim(Value memref, int64_t dim) {
@@ -192,6 +186,15 @@ void KernelBuilder::ifThen(Value condition, Body then, Body otherwise) {
   }
 }
 
+Value KernelBuilder::choose(Value condition, function_ref<Value()> then,
+                            function_ref<Value()> otherwise) {
+  auto yield = [&](function_ref<Value()> build) {
+    return [=](OpBuilder &, Location) { scf::YieldOp::create(*this, build()); };
+  };
+  return scf::IfOp::create(*this, condition, yield(then), yield(otherwise))
+      .getResult(0);
+}
+
 void KernelBuilder::guardRest(Value condition) {
   Block *guarded = scf::IfOp::create(*this, condition).thenBlock();
   Block *block = getInsertionBlock();
@@ -200,10 +203,12 @@ void KernelBuilder::guardRest(Value condition) {
   setInsertionPointToEnd(block);
 }
 
-void KernelBuilder::forEach(Value begin, Value end, int64_t step,
+void KernelBuilder::forEach(Value begin, Value end, Int::Operand step,
                             function_ref<void(Int)> body) {
-  auto loop =
-      scf::ForOp::create(*this, begin, end, constant(begin.getType(), step));
+  auto loop = scf::ForOp::create(
+      *this, begin, end,
+      step.value ? step.value
+                 : Value(constant(begin.getType(), step.constant)));
   InsertionGuard guard(*this);
   setInsertionPointToStart(loop.getBody());
   body(wrap(loop.getInductionVar()));

@@ -25,10 +25,6 @@ static int64_t getSize(Value vector) {
   return cast<VectorType>(vector.getType()).getNumElements();
 }
 
-static Value buildFloat(KernelBuilder &b, float number) {
-  return arith::ConstantOp::create(b, b.getF32FloatAttr(number));
-}
-
 static Value extractAsF32(KernelBuilder &b, Value vector) {
   Value first = vector::ExtractOp::create(b, vector, 0);
   return first.getType().isF32()
@@ -53,10 +49,9 @@ Value nvfp4::findPeak(KernelBuilder &b, Value vector) {
 BlockQuantizer::BlockQuantizer(KernelBuilder &b, const Target &target,
                                Value peak, Value globalScale)
     : b(b), hasConversion(target.tensorCore == TensorCore::Tcgen05) {
-  Value zero = buildFloat(b, 0);
+  Value zero = b.f32(0);
   Value wanted = arith::DivFOp::create(
-      b, peak,
-      arith::MulFOp::create(b, buildFloat(b, kLargestValue), globalScale));
+      b, peak, arith::MulFOp::create(b, b.f32(kLargestValue), globalScale));
   Value pair = NVVM::ConvertF32x2ToF8x2Op::create(
       b, b.getI16Type(), zero, wanted, NVVM::FPRoundingMode::RN,
       NVVM::SaturationMode::SATFINITE, /*relu=*/false,
@@ -70,7 +65,7 @@ BlockQuantizer::BlockQuantizer(KernelBuilder &b, const Target &target,
 
   // Bring the step near 1, where neither its reciprocal nor a remainder leaves
   // the normal range. A block without a step divides by 1.
-  Value one = buildFloat(b, 1);
+  Value one = b.f32(1);
   step = arith::SelectOp::create(b, hasStep, step, one);
   Int exponent = getBits(b, step) & 0x7F800000;
   power =
@@ -78,7 +73,7 @@ BlockQuantizer::BlockQuantizer(KernelBuilder &b, const Target &target,
   divisor = arith::MulFOp::create(b, step, power);
   // `roundEach` takes half the quotient.
   if (!hasConversion)
-    divisor = arith::MulFOp::create(b, divisor, buildFloat(b, 2));
+    divisor = arith::MulFOp::create(b, divisor, b.f32(2));
   reciprocal = arith::DivFOp::create(b, one, divisor);
 }
 
@@ -96,7 +91,7 @@ Value BlockQuantizer::convertPairs(ValueRange values) const {
   // The conversion would saturate a NaN, but without the value's sign.
   auto getQuotient = [&](Value x) -> Value {
     Value magnitude =
-        arith::MinNumFOp::create(b, divide(x), buildFloat(b, kLargestValue));
+        arith::MinNumFOp::create(b, divide(x), b.f32(kLargestValue));
     return LLVM::CopySignOp::create(b, magnitude, x);
   };
   Int codes = b.i32(0);
@@ -117,7 +112,7 @@ Value BlockQuantizer::convertPairs(ValueRange values) const {
 /// as they stand. The bits of a NaN are larger than any.
 Value BlockQuantizer::roundEach(ValueRange values) const {
   auto units = [&](uint32_t count) {
-    return buildFloat(b, llvm::bit_cast<float>(count));
+    return b.f32(llvm::bit_cast<float>(count));
   };
   Value codes = b.i32(0);
   for (Value x : llvm::reverse(values)) {

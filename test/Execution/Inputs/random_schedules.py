@@ -77,15 +77,19 @@ DEPTHS = [0, 32, 96, 256, 288, 544, 1024, 1120, 2080]
 REASONS = r"error: .*(expected .*, but .*|schedule (needs|sets) .*)"
 
 
-def draw(rng, target):
-    """Returns a program, and the runner's flags for it."""
-    is_hopper = target == "sm_90a"
-    table = HOPPER_FIELDS if is_hopper else BLACKWELL_FIELDS
+def draw_schedule(rng, target):
+    table = HOPPER_FIELDS if target == "sm_90a" else BLACKWELL_FIELDS
     fields = [
         f"{name} = {rng.choice(values)}"
         for name, (chance, values) in table.items()
         if rng.random() < chance
     ]
+    return ", ".join([f'target = "{target}"', *fields])
+
+
+def draw_program(rng, target):
+    """Returns a program, and the runner's flags for it."""
+    schedule = draw_schedule(rng, target)
     kind = rng.choice(["matmul", "gated", "grouped"])
     shapes = [
         (rng.choice(SIZES), rng.choice(SIZES), rng.choice(DEPTHS))
@@ -99,13 +103,12 @@ def draw(rng, target):
     elif rng.random() < 0.33:
         flags = ["--size=m={},n={},k={}".format(*shapes[0])]
         shapes = [(None, None, None)]
-    schedule = ", ".join([f'target = "{target}"', *fields])
     element = rng.choice(["f16", "bf16", "f32"])
-    lhs = rng.choice(["nvfp4", "f16", "bf16"]) if is_hopper else "nvfp4"
+    lhs = rng.choice(["nvfp4", "f16", "bf16"]) if target == "sm_90a" else "nvfp4"
     return workloads.program(kind, shapes, element, schedule, lhs), flags
 
 
-def main():
+def main(draw):
     target, seed, count, *command = sys.argv[1:]
     rng = random.Random(int(seed))
     tally = Counter()
@@ -135,4 +138,4 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(draw_program))

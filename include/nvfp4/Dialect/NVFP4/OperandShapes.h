@@ -40,6 +40,9 @@ struct OperandShape {
   /// divided by one or added to one.
   AffineMap shape;
   bool isWritten = false;
+
+  /// Returns `shape` for these extents. Both may have dynamic sizes.
+  SmallVector<int64_t> getSizes(ArrayRef<int64_t> extents) const;
 };
 
 /// What an op demands of its operands' types. The verifier checks what is

@@ -13,6 +13,9 @@ namespace mlir::nvfp4 {
 
 constexpr size_t kMaxSideInputs = 16;
 
+/// The dimensions of a side input's map. The outer one is the batch or expert.
+enum SideAxis : unsigned { kOuterAxis, kRowAxis, kColumnAxis, kNumSideAxes };
+
 /// An NVFP4 matrix, or if `scales` is null, one of ordinary floats.
 struct QuantizedOperand {
   /// What the op's syntax calls it.
@@ -29,7 +32,7 @@ struct QuantizedOperand {
 /// An array of which the epilogue takes one element for each result.
 struct SideInput {
   Value value;
-  /// From the batch or expert, the row and the column, to its indices.
+  /// From each `SideAxis` to its indices.
   AffineMap map;
 };
 

@@ -118,9 +118,13 @@ def NVTile_AsyncMmaOp : NVTile_MmaLikeOp<"async_mma",
 def NVTile_StoreOp : NVTile_Op<"store", [AttrSizedOperandSegments, SingleBlock]> {
   let summary = "Combines accumulators, element by element, into the output";
   let description = [{
-    The region takes one `f32` from each accumulator and yields the element to
-    store. With `transposed`, an accumulator's rows are the output's columns.
-    If `written` is false, the accumulators read as zero.
+    The region takes one `f32` from each accumulator and an element of each side
+    input, and yields the element to store. `side_maps` are as in the `nvfp4`
+    ops, and `outer` is the batch or expert. With `transposed`, an accumulator's
+    rows are the output's columns. If `written` is false, the accumulators read
+    as zero.
+
+    With `quantized`, `dest` holds packed values, and the region yields `f32`.
 
     With `split`, each CTA along the cluster's K axis holds a part of the sum.
 
@@ -136,14 +140,38 @@ def NVTile_StoreOp : NVTile_Op<"store", [AttrSizedOperandSegments, SingleBlock]>
                                            NVTile_Chunk]>>:$accs,
                        AnyMemRef:$dest, Variadic<Index>:$indices,
                        Optional<I1>:$written,
+                       Optional<AnyMemRef>:$dest_scales,
+                       Optional<F32>:$global_scale,
+                       Variadic<AnyMemRef>:$side_inputs, Optional<Index>:$outer,
+                       OptionalAttr<AffineMapArrayAttr>:$side_maps,
                        UnitAttr:$transposed, UnitAttr:$split);
   let regions = (region SizedRegion<1>:$epilogue);
   let assemblyFormat = [{
     (`split` $split^)? $accs (`if` $written^)? `to` $dest `[` $indices `]`
-    (`transposed` $transposed^)? attr-dict `:` type($accs) `->` type($dest)
-    $epilogue
+    (`transposed` $transposed^)?
+    (`quantized` `(` $dest_scales^ `,` $global_scale `:` type($dest_scales) `)`)?
+    (`ins` `(` $side_inputs^ `:` type($side_inputs) `)`)? (`at` $outer^)?
+    attr-dict `:` type($accs) `->` type($dest) $epilogue
   }];
   let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    /// What the region yields.
+    Type getElementType();
+    AffineMap getSideMap(size_t number) {
+      return cast<AffineMapAttr>(getSideMapsAttr()[number]).getValue();
+    }
+  }];
+}
+
+def NVTile_ClearPaddingOp : NVTile_Op<"clear_padding"> {
+  let summary = "Zeroes the blocked scales that belong to none of the values";
+  let description = [{
+    All CTAs share the work, and in each, the threads that store do it.
+  }];
+  let arguments = (ins Arg<AnyMemRef, "", [MemWrite]>:$scales,
+                       AnyMemRef:$values);
+  let assemblyFormat =
+      "$scales `of` $values attr-dict `:` type($scales) `,` type($values)";
 }
 
 def NVTile_YieldOp : NVTile_Op<"yield", [
@@ -187,24 +215,13 @@ def NVTile_SendChunkOp : NVTile_Op<"send_chunk"> {
   }];
 }
 
-def NVTile_StoreChunkOp : NVTile_Op<"store_chunk"> {
-  let summary = "Stores a vector along a row of the output, or down a column";
+def NVTile_StoreVectorOp : NVTile_Op<"store_vector"> {
+  let summary = "Stores a thread's vector along a row of the output, or down a column";
   let arguments = (ins FixedVectorOfRank<[1]>:$value,
                        Arg<AnyMemRef, "", [MemWrite]>:$dest,
                        Variadic<Index>:$indices, UnitAttr:$transposed);
   let assemblyFormat = [{
     $value `to` $dest `[` $indices `]` (`transposed` $transposed^)? attr-dict
-    `:` type($value) `->` type($dest)
-  }];
-}
-
-def NVTile_StoreVectorOp : NVTile_Op<"store_vector"> {
-  let summary = "Stores a vector along a row, at indices that are the thread's own";
-  let arguments = (ins FixedVectorOfRank<[1]>:$value,
-                       Arg<AnyMemRef, "", [MemWrite]>:$dest,
-                       Variadic<Index>:$indices);
-  let assemblyFormat = [{
-    $value `to` $dest `[` $indices `]` attr-dict
     `:` type($value) `->` type($dest)
   }];
 }

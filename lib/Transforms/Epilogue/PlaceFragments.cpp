@@ -1,11 +1,12 @@
 //===- PlaceFragments.cpp - Keep accumulators in registers ----------------===//
 
+#include "Epilogue.h"
 #include "nvfp4/Transforms/Cluster.h"
 #include "nvfp4/Transforms/Fragments.h"
 #include "nvfp4/Transforms/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::nvfp4 {
@@ -34,82 +35,88 @@ static void distributeAccumulators(KernelOp kernel) {
   });
 }
 
-namespace {
-/// Two neighbouring elements of the output, and how far they lie from the
-/// thread's first.
-struct OutputPair {
-  Value elements;
-  int64_t row, column;
-};
-} // namespace
-
 /// In each block of an accumulator's rows, a thread has two columns out of
 /// every eight. Its two rows are neighbours in the output, which is transposed.
-static SmallVector<OutputPair> getOutputPairs(KernelBuilder &b, Value results,
-                                              int64_t columns) {
-  SmallVector<OutputPair> pairs;
-  int64_t size = cast<VectorType>(results.getType()).getNumElements();
-  for (int64_t index = 0; index < size; index += 4) {
-    int64_t block = index / (columns / 2), eights = index % (columns / 2) / 4;
-    for (int64_t odd : {0, 1})
-      pairs.push_back(
-          {b.shuffle(results, results, {index + odd, index + odd + 2}),
-           8 * eights + odd, block * kTileRowUnit});
-  }
-  return pairs;
+static ElementLayout getPairLayout(int64_t rows, int64_t columns) {
+  ElementLayout layout{
+      getFragmentRow, {}, /*run=*/2, /*laneStride=*/kThreadsPerRow};
+  for (int64_t block = 0; block < rows; block += kTileRowUnit)
+    for (int64_t eight = 0; eight < columns; eight += 8)
+      for (int64_t column : {eight, eight + 1})
+        layout.offsets.append({{column, block}, {column, block + 1}});
+  return layout;
 }
 
-/// Applies the epilogue and stores. No MMA runs meanwhile, so a thread whose
-/// pairs are all aligned and whole checks that once.
-static void storeFragments(KernelBuilder &b, StoreOp store, ValueRange accs,
-                           int64_t columns) {
-  Value results =
-      b.applyEpilogue(store, llvm::map_to_vector(accs, [&](Value acc) {
-                        return restoreDeficit(b, acc);
-                      }));
-  SmallVector<OutputPair> pairs = getOutputPairs(b, results, columns);
-  TypedValue<MemRefType> dest = store.getDest();
-  SmallVector<Value> indices(store.getIndices());
-  size_t rowDim = indices.size() - 2;
-  Int row = getPlaceInRow(b) * 2 + indices[rowDim];
-  Int column = getFragmentRow(b) + indices.back();
-  auto getIndices = [&](const OutputPair &pair) {
-    indices[rowDim] = row + pair.row;
-    indices.back() = column + pair.column;
-    return indices;
-  };
+/// Puts a thread's fragments in that order.
+static Value orderByPairs(KernelBuilder &b, Value acc) {
+  SmallVector<int64_t> mask;
+  for (int64_t i = 0; i < cast<VectorType>(acc.getType()).getNumElements();
+       i += 4)
+    mask.append({i, i + 2, i + 1, i + 3});
+  return b.shuffle(acc, acc, mask);
+}
 
-  Value first = b.elementPointer(dest, getIndices(pairs.front()));
+/// No MMA runs meanwhile, so a thread whose pairs are all aligned and whole
+/// checks that once.
+static void storePairs(KernelBuilder &b, TypedValue<MemRefType> dest,
+                       ArrayRef<ElementOffset> offsets, Value results,
+                       SmallVector<Value> indices) {
+  auto forEachPair = [&](function_ref<void(Value, ElementOffset)> body) {
+    for (size_t first = 0; first < offsets.size(); first += 2)
+      body(b.slice(results, first, 2), offsets[first]);
+  };
+  size_t rowDim = indices.size() - 2;
+  Int row = b.wrap(indices[rowDim]), column = b.wrap(indices.back());
+  Value first = b.elementPointer(dest, indices);
   Int stride = b.stride(dest, rowDim);
   int64_t elementBytes = dest.getType().getElementTypeBitWidth() / 8;
   Int address = b.wrap(LLVM::PtrToIntOp::create(b, b.getI64Type(), first));
   Int isAligned =
       (address | stride * elementBytes) % (2 * elementBytes) == int64_t{0};
-  Int isWhole = column + (pairs.back().column + 1) < b.dim(dest, -1);
+  Int isWhole = column + offsets.back().column < b.dim(dest, -1);
   b.ifThen(
       isAligned & isWhole,
       [&] {
         Int liveRows = b.dim(dest, rowDim) - row;
-        for (const OutputPair &pair : pairs)
-          b.ifThen(liveRows > pair.row, [&] {
-            Value offset = stride * pair.row + pair.column;
+        forEachPair([&](Value pair, ElementOffset offset) {
+          b.ifThen(liveRows > offset.row, [&] {
+            Value distance = stride * offset.row + offset.column;
             LLVM::StoreOp::create(
-                b, pair.elements,
+                b, pair,
                 LLVM::GEPOp::create(b, first.getType(),
                                     dest.getType().getElementType(), first,
-                                    offset));
+                                    distance));
           });
+        });
       },
       [&] {
-        for (const OutputPair &pair : pairs)
-          StoreVectorOp::create(b, pair.elements, dest, getIndices(pair));
+        forEachPair([&](Value pair, ElementOffset offset) {
+          indices[rowDim] = row + offset.row;
+          indices.back() = column + offset.column;
+          StoreVectorOp::create(b, pair, dest, indices);
+        });
       });
+}
+
+/// Applies the epilogue to whole sums, and stores the results.
+static void storeFragments(KernelBuilder &b, StoreOp store, ValueRange accs) {
+  const Schedule &schedule = getSchedule(store);
+  Epilogue epilogue(b, store,
+                    getPairLayout(schedule.getTileM(), schedule.getTileN()));
+  SmallVector<Value> sums = llvm::map_to_vector(
+      accs, [&](Value acc) { return orderByPairs(b, restoreDeficit(b, acc)); });
+  Value column = getPlaceInRow(b) * 2;
+  Value results = epilogue.apply(sums, column);
+  SmallVector<Value> indices = epilogue.getIndices(column);
+  if (store.getDestScales())
+    return storeQuantized(b, store, epilogue.getLayout(), results, indices);
+  storePairs(b, store.getDest(), epilogue.getLayout().offsets, results,
+             indices);
 }
 
 /// Each CTA owns the rows of an equal share of the warps, and sends the others
 /// theirs. An owner adds the parts in an order that does not depend on timing.
-static void storeSplitFragments(KernelBuilder &b, StoreOp store,
-                                int64_t columns) {
+static void storeSplitFragments(KernelBuilder &b, StoreOp store) {
   Cluster cluster(getSchedule(store));
   int64_t parts = cluster.getSize(Axes::K), threads = kWgmmaThreads / parts;
   auto type = cast<VectorType>(store.getAccs().front().getType());
@@ -143,7 +150,7 @@ static void storeSplitFragments(KernelBuilder &b, StoreOp store,
       sum = arith::AddFOp::create(
           b, sum, ReadChunkOp::create(b, type, inbox, b.index(part * size)));
   RingReleaseOp::create(b, incoming.getSlot());
-  b.ifThen(owner == self, [&] { storeFragments(b, store, sums, columns); });
+  b.ifThen(owner == self, [&] { storeFragments(b, store, sums); });
 }
 
 namespace {
@@ -162,9 +169,9 @@ struct PlaceFragmentsPass
       }
       KernelBuilder b(store);
       if (store.getSplit())
-        storeSplitFragments(b, store, schedule.getTileN());
+        storeSplitFragments(b, store);
       else
-        storeFragments(b, store, store.getAccs(), schedule.getTileN());
+        storeFragments(b, store, store.getAccs());
       store.erase();
     }
   }

@@ -1,9 +1,11 @@
 //===- ExpandEpilogue.cpp - Drain accumulators in chunks ------------------===//
 
+#include "Epilogue.h"
 #include "nvfp4/Transforms/Cluster.h"
 #include "nvfp4/Transforms/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::nvfp4 {
@@ -15,6 +17,16 @@ using namespace mlir;
 using namespace mlir::nvfp4;
 using namespace mlir::nvfp4::nvtile;
 
+/// A thread has one row of an accumulator, and finishes a chunk of it at once.
+static ElementLayout getChunkLayout(int64_t width, bool transposed) {
+  ElementLayout layout{
+      getAccumulatorRow, {}, transposed ? 1 : width, /*laneStride=*/1};
+  for (int64_t column : llvm::seq(width))
+    layout.offsets.push_back(transposed ? ElementOffset{column, 0}
+                                        : ElementOffset{0, column});
+  return layout;
+}
+
 namespace {
 /// Replaces one store with loops over chunks of the accumulators' columns.
 class EpilogueExpander {
@@ -24,8 +36,7 @@ public:
         width(*getSchedule(store).epilogueColumns),
         accType(cast<MemRefType>(store.getAccs().front().getType())),
         columns(accType.getDimSize(1)),
-        columnDim(store.getIndices().size() - (store.getTransposed() ? 2 : 1)) {
-  }
+        epilogue(b, store, getChunkLayout(width, store.getTransposed())) {}
 
   void expand() {
     int64_t overlap = wait.getRing().getDefiningOp<RingCreateOp>().getOverlap();
@@ -110,14 +121,13 @@ private:
     b.forEach(first, b.index(end), width, body);
   }
 
-  Int getOutputIndex(Int column) {
-    return column + store.getIndices()[columnDim];
-  }
-
   /// Skips chunks that lie wholly past the output's edge.
   void ifLive(Int column, KernelBuilder::Body body) {
-    Int index = getOutputIndex(column);
-    b.ifThen(index < b.dim(store.getDest(), columnDim), body);
+    ValueRange origin = store.getIndices().take_back(2);
+    Int isLive = store.getTransposed()
+                     ? column + origin[0] < b.dim(store.getDest(), -2)
+                     : column + origin[1] < getColumns(b, store);
+    b.ifThen(isLive, body);
   }
 
   void drain(Int column) {
@@ -151,11 +161,12 @@ private:
   }
 
   void finish(const Chunks &chunks, Int column) {
-    Value results = b.applyEpilogue(store, chunks);
-    SmallVector<Value> indices(store.getIndices());
-    indices[columnDim] = getOutputIndex(column);
-    StoreChunkOp::create(b, results, store.getDest(), indices,
-                         store.getTransposed());
+    Value results = epilogue.apply(chunks, column);
+    SmallVector<Value> indices = epilogue.getIndices(column);
+    if (store.getDestScales())
+      return storeQuantized(b, store, epilogue.getLayout(), results, indices);
+    StoreVectorOp::create(b, results, store.getDest(), indices,
+                          store.getTransposed());
   }
 
   KernelBuilder b;
@@ -164,8 +175,7 @@ private:
   int64_t width;
   MemRefType accType;
   int64_t columns;
-  /// The dimension of the output along which an accumulator's columns lie.
-  int64_t columnDim;
+  Epilogue epilogue;
 };
 
 struct ExpandEpiloguePass
@@ -178,6 +188,10 @@ struct ExpandEpiloguePass
         return signalPassFailure();
       }
       EpilogueExpander(store, wait).expand();
+    }
+    for (ClearPaddingOp op : collect<ClearPaddingOp>(getOperation())) {
+      expandClearPadding(op);
+      op.erase();
     }
   }
 };
