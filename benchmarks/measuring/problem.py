@@ -72,7 +72,7 @@ class Problem:
         groups = zip(
             torch.split(self.activations, self.rows), *self.weights, strict=True
         )
-        self.reference = torch.cat(
+        sums = torch.cat(
             [
                 x.double() @ Operand(values, scales).dequantize().double().T
                 for x, values, scales in groups
@@ -80,9 +80,13 @@ class Problem:
             ]
         )
         if self.gated:
-            gate, up = self.reference.chunk(2, dim=1)
-            self.reference = silu(gate) * up
-        magnitudes = torch.split(self.reference.abs(), [m for m in self.rows if m])
+            gate, up = sums.chunk(2, dim=1)
+            sums = silu(gate) * up
+        self.expect(sums)
+
+    def expect(self, reference: Tensor) -> None:
+        self.reference = reference
+        magnitudes = torch.split(reference.abs(), [m for m in self.rows if m])
         self.tolerance = torch.cat(
             [8e-3 * group + 1e-5 * group.max() + 1e-7 for group in magnitudes]
         )
