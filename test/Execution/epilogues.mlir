@@ -83,3 +83,16 @@ func.func @constant(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %c: !c) {
   }
   return
 }
+
+// CHECK: in_place: 5328 outputs match
+func.func @in_place(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %c: !c) {
+  nvfp4.matmul lhs(%a, %sa : !a, !sa) rhs(%b, %sb : !b, !sb) outs(%c : !c)
+  nvfp4.matmul lhs(%a, %sa : !a, !sa) rhs(%b, %sb : !b, !sb) outs(%c : !c)
+      epilogue ins(%c[m, n] : !c) {
+  ^bb0(%sum: f32, %earlier: bf16):
+    %0 = arith.extf %earlier : bf16 to f32
+    %1 = arith.addf %sum, %0 : f32
+    nvfp4.yield %1 : f32
+  }
+  return
+}

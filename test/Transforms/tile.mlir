@@ -45,7 +45,8 @@ func.func @dense(%a: !values, %s: !scales, %c: memref<300x300xbf16>, %stream: i6
 // CHECK-COUNT-2:     nvtile.mma %{{.*}}, %[[X]] scale %[[SX]], {{.*}} depth %[[DEPTH]] :
 // CHECK:           nvtile.store %[[SUMS]]#0, %[[SUMS]]#1 to %{{.*}}[%[[L]], %[[M]], %[[N]]]
 // CHECK-NEXT:      ^bb0(%[[GATE:.*]]: f32, %[[UP:.*]]: f32):
-// CHECK-NEXT:        %[[SILU:.*]] = nvtile.silu %[[GATE]]
+// CHECK:             math.exp
+// CHECK:             %[[SILU:.*]] = arith.divf %[[GATE]], %{{.*}} fastmath<arcp,afn>
 // CHECK-NEXT:        %[[PRODUCT:.*]] = arith.mulf %[[SILU]], %[[UP]] : f32
 // CHECK-NEXT:        nvtile.yield %[[PRODUCT]]
 func.func @batched_gated(%a: !values, %s: !scales, %c: memref<2x300x300xf32>) {
@@ -154,4 +155,36 @@ module {
       return
     }
   }
+}
+
+// -----
+
+!values = memref<32x32xi8>
+!scales = memref<1x1x32x4x4xf8E4M3FN>
+
+// Numbers that a whole tile shares are loaded before its MMAs. The store takes the
+// other side inputs, and an NVFP4 output's tiles are counted in values.
+// CHECK-LABEL: func.func @epilogue
+// CHECK:       nvtile.clear_padding
+// CHECK:       scf.forall {{.*}} to (32, 32)
+// CHECK:         %[[MULTIPLIER:.*]] = llvm.load
+// CHECK:         %[[DIVISOR:.*]] = llvm.load
+// CHECK:         %[[SHARED:.*]] = llvm.load
+// CHECK:         nvtile.mma
+// CHECK:         nvtile.store {{.*}} quantized({{.*}}) ins(%{{[0-9]+}} : memref<32xf32>)
+// CHECK-NEXT:    ^bb0(%[[SUM:.*]]: f32, %[[BIAS:.*]]: f32):
+// CHECK-NEXT:      %[[FACTOR:.*]] = arith.divf %[[MULTIPLIER]], %[[DIVISOR]]
+// CHECK-NEXT:      %[[SCALED:.*]] = arith.mulf %[[SUM]], %[[FACTOR]]
+// CHECK-NEXT:      math.fma %[[SCALED]], %[[SHARED]], %[[BIAS]]
+func.func @epilogue(%a: !values, %s: !scales, %g: memref<f32>, %bias: memref<32xf32>,
+    %c: memref<32x16xi8>, %sc: !scales) {
+  nvfp4.matmul lhs(%a, %s : !values, !scales) multiplier(%g : memref<f32>)
+      rhs(%a, %s : !values, !scales) divisor(%g : memref<f32>)
+      outs(%c, %sc : memref<32x16xi8>, !scales)
+      epilogue ins(%g[], %bias[n] : memref<f32>, memref<32xf32>) {
+  ^bb0(%sum: f32, %factor: f32, %shift: f32):
+    %0 = math.fma %sum, %factor, %shift : f32
+    nvfp4.yield %0 : f32
+  } {schedule = #nvfp4.schedule<target = "sm_100a">}
+  return
 }

@@ -48,7 +48,8 @@ def TilePass : Pass<"nvtile-tile", "::mlir::ModuleOp"> {
 
     Under wgmma, a small kernel first widens the left operand to 16 bits.
   }];
-  let dependentDialects = ["::mlir::nvfp4::nvtile::NVTileDialect",
+  let dependentDialects = ["::mlir::math::MathDialect",
+                           "::mlir::nvfp4::nvtile::NVTileDialect",
                            "::mlir::NVVM::NVVMDialect"];
 }
 

@@ -78,31 +78,6 @@ static Value emit(Emitter &e, ParameterOp op, ParameterOp::Adaptor in) {
                                 field);
 }
 
-/// `tanh.approx` would take one instruction fewer, but is not accurate enough.
-static Value emitSilu(Emitter &e, Value x) {
-  Type f32 = x.getType();
-  auto constant = [&](float value) {
-    return e.create<LLVM::ConstantOp>(f32, e.rewriter.getF32FloatAttr(value));
-  };
-  Value exponent = e.create<LLVM::FMulOp>(x, constant(-llvm::numbers::log2ef));
-  Value power = e.create<LLVM::CallIntrinsicOp>(
-                     f32, e.rewriter.getStringAttr("llvm.nvvm.ex2.approx.ftz"),
-                     ValueRange{exponent})
-                    .getResult(0);
-  Value sigmoid = e.create<NVVM::RcpApproxFtzF32Op>(
-      f32, e.create<LLVM::FAddOp>(power, constant(1)));
-  return e.create<LLVM::FMulOp>(x, sigmoid);
-}
-
-static Value emit(Emitter &e, SiluOp op, SiluOp::Adaptor in) {
-  if (!isa<VectorType>(op.getType()))
-    return emitSilu(e, in.getOperand());
-  SmallVector<Value> results = llvm::map_to_vector(
-      e.create<vector::ToElementsOp>(in.getOperand()).getElements(),
-      [&](Value x) { return emitSilu(e, x); });
-  return e.create<vector::FromElementsOp>(op.getType(), results);
-}
-
 //===----------------------------------------------------------------------===//
 // Shared memory
 //===----------------------------------------------------------------------===//
@@ -332,9 +307,9 @@ void nvfp4::populateMachineToNVVMPatterns(const TypeConverter &converter,
   using namespace nvtile;
   addPatterns<gpu::ThreadIdOp, gpu::BlockIdOp, gpu::GridDimOp,
               gpu::SubgroupIdOp, gpu::SubgroupBroadcastOp, ElectOp, ParameterOp,
-              SiluOp, SharedBaseOp, MapOp, SharedLoadOp, SharedStoreOp,
-              BarrierInitOp, BarrierWaitOp, BarrierArriveOp, BarrierExpectOp,
-              FenceOp, SyncOp, TmaLoadOp, TmaPrefetchOp, TmemAllocOp,
-              TmemFreeOp, TmemLoadOp, TmemWaitOp, DescriptorOp, CopyScalesOp,
-              MmaStepOp, CommitOp>(converter, patterns);
+              SharedBaseOp, MapOp, SharedLoadOp, SharedStoreOp, BarrierInitOp,
+              BarrierWaitOp, BarrierArriveOp, BarrierExpectOp, FenceOp, SyncOp,
+              TmaLoadOp, TmaPrefetchOp, TmemAllocOp, TmemFreeOp, TmemLoadOp,
+              TmemWaitOp, DescriptorOp, CopyScalesOp, MmaStepOp, CommitOp>(
+      converter, patterns);
 }

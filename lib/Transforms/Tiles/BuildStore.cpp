@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -14,6 +15,14 @@ using namespace mlir::nvfp4::nvtile;
 static bool variesInTile(const SideInput &side) {
   return side.map.isFunctionOfDim(kRowAxis) ||
          side.map.isFunctionOfDim(kColumnAxis);
+}
+
+/// `tanh.approx` would take one instruction fewer, but is not accurate enough.
+static Value buildSilu(KernelBuilder &b, Value x) {
+  auto flags = arith::FastMathFlags::afn | arith::FastMathFlags::arcp;
+  Value power = math::ExpOp::create(b, arith::NegFOp::create(b, x), flags);
+  Value divisor = arith::AddFOp::create(b, power, b.f32(1));
+  return arith::DivFOp::create(b, x, divisor, flags);
 }
 
 StoreBuilder::StoreBuilder(KernelBuilder &b, MatmulOpInterface op,
@@ -75,8 +84,7 @@ Value StoreBuilder::buildResult(StoreOp store) {
   }
   if (arguments.size() == 1)
     return arguments[0];
-  return arith::MulFOp::create(b, SiluOp::create(b, arguments[0]),
-                               arguments[1]);
+  return arith::MulFOp::create(b, buildSilu(b, arguments[0]), arguments[1]);
 }
 
 void StoreBuilder::build(ValueRange accs, Value dest, ValueRange origin,

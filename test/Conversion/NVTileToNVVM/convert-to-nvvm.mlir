@@ -183,19 +183,21 @@ gpu.module @kernels {
     nvtile.tcgen05.commit pair %at mask %mask
   }
 
-  // CHECK-LABEL: llvm.func @silu(
-  // CHECK-DAG:   %[[LOG:.*]] = llvm.mlir.constant(-1.44269502 : f32)
-  // CHECK-DAG:   %[[ONE:.*]] = llvm.mlir.constant(1.000000e+00 : f32)
-  // CHECK:       %[[EXPONENT:.*]] = llvm.fmul %[[X:.*]], %[[LOG]]
-  // CHECK-NEXT:  %[[POWER:.*]] = llvm.call_intrinsic "llvm.nvvm.ex2.approx.ftz"(%[[EXPONENT]])
-  // CHECK-NEXT:  %[[SUM:.*]] = llvm.fadd %[[POWER]], %[[ONE]]
-  // CHECK-NEXT:  %[[SIGMOID:.*]] = nvvm.rcp.approx.ftz.f %[[SUM]]
-  // CHECK-NEXT:  llvm.fmul %[[X]], %[[SIGMOID]]
-  // CHECK:       nvvm.rcp.approx.ftz.f
-  nvtile.kernel @silu [] #s attributes {config = #config} {
+  // Only an op that allows it is approximated.
+  // CHECK-LABEL: llvm.func @approximate(
+  // CHECK:       %[[LOG:.*]] = llvm.mlir.constant(1.44269502 : f32)
+  // CHECK:       %[[EXPONENT:.*]] = llvm.fmul %{{.*}}, %[[LOG]]
+  // CHECK-NEXT:  llvm.call_intrinsic "llvm.nvvm.ex2.approx.ftz"(%[[EXPONENT]])
+  // CHECK-COUNT-2: nvvm.rcp.approx.ftz.f
+  // CHECK-COUNT-2: llvm.call @__nv_expf
+  // CHECK:       llvm.fdiv
+  nvtile.kernel @approximate [] #s attributes {config = #config} {
     %at = nvtile.shared_base
     %x = nvtile.shared.load %at : vector<2xf32>
-    %y = nvtile.silu %x : vector<2xf32>
+    %0 = math.exp %x fastmath<afn> : vector<2xf32>
+    %1 = arith.divf %x, %0 fastmath<afn,arcp> : vector<2xf32>
+    %2 = math.exp %1 : vector<2xf32>
+    %y = arith.divf %x, %2 : vector<2xf32>
     nvtile.shared.store %y to %at : vector<2xf32>
   }
 }

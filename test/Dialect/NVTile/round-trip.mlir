@@ -33,11 +33,11 @@ nvtile.kernel @tiles [!values, !out] #s attributes {problems = 2} {
   // CHECK: %[[SUM:.*]] = nvtile.mma %{{.*}}, %{{.*}} scale %{{.*}}, %{{.*}} scale %{{.*}} from %[[I]] depth %[[I]] :
   %sum = nvtile.mma %zero, %x scale %sx, %x scale %sx from %i depth %i : !sum, !x, !sx, !x, !sx
   // CHECK: nvtile.store split %[[SUM]] if %true to %{{.*}}[%[[I]], %[[I]]] transposed : tensor<128x128xf32> -> memref<?x?xf32> {
-  // CHECK: %[[Y:.*]] = nvtile.silu %{{.*}} : f32
+  // CHECK: %[[Y:.*]] = arith.negf %{{.*}} : f32
   // CHECK: nvtile.yield %[[Y]] : f32
   nvtile.store split %sum if %true to %c[%i, %i] transposed : !sum -> !out {
   ^bb0(%v: f32):
-    %y = nvtile.silu %v : f32
+    %y = arith.negf %v : f32
     nvtile.yield %y : f32
   }
 }

@@ -181,16 +181,6 @@ def NVTile_YieldOp : NVTile_Op<"yield", [
   let assemblyFormat = "$value attr-dict `:` type($value)";
 }
 
-def NVTile_Floats : AnyTypeOf<[F32, FixedVectorOfNonZeroRankOf<[F32]>]>;
-
-def NVTile_SiluOp : NVTile_Op<"silu",
-    [Pure, SameOperandsAndResultType] # ElementwiseMappable.traits> {
-  let summary = "`x / (1 + exp(-x))`, to within a few units in the last place";
-  let arguments = (ins NVTile_Floats:$operand);
-  let results = (outs NVTile_Floats:$result);
-  let assemblyFormat = "$operand attr-dict `:` type($result)";
-}
-
 //===----------------------------------------------------------------------===//
 // Chunks: each thread of the epilogue handles one row of an accumulator
 //===----------------------------------------------------------------------===//
