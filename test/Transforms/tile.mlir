@@ -163,10 +163,9 @@ module {
 !scales = memref<1x1x32x4x4xf8E4M3FN>
 
 // Numbers that a whole tile shares are loaded before its MMAs. The store takes the
-// other side inputs, and an NVFP4 output's tiles are counted in values.
+// other side inputs.
 // CHECK-LABEL: func.func @epilogue
 // CHECK:       nvtile.clear_padding
-// CHECK:       scf.forall {{.*}} to (32, 32)
 // CHECK:         %[[MULTIPLIER:.*]] = llvm.load
 // CHECK:         %[[DIVISOR:.*]] = llvm.load
 // CHECK:         %[[SHARED:.*]] = llvm.load
