@@ -170,7 +170,7 @@ module {
 // CHECK:         %[[DIVISOR:.*]] = llvm.load
 // CHECK:         %[[SHARED:.*]] = llvm.load
 // CHECK:         nvtile.mma
-// CHECK:         nvtile.store {{.*}} quantized({{.*}}) ins(%{{[0-9]+}} : memref<32xf32>)
+// CHECK:         nvtile.store {{.*}} quantized({{.*}}) ins(%{{[0-9]+}} : memref<32xf32{{.*}}>)
 // CHECK-NEXT:    ^bb0(%[[SUM:.*]]: f32, %[[BIAS:.*]]: f32):
 // CHECK-NEXT:      %[[FACTOR:.*]] = arith.divf %[[MULTIPLIER]], %[[DIVISOR]]
 // CHECK-NEXT:      %[[SCALED:.*]] = arith.mulf %[[SUM]], %[[FACTOR]]
