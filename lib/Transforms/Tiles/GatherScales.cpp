@@ -2,6 +2,7 @@
 
 #include "Preparation.h"
 #include "RowTiles.h"
+#include "nvfp4/Dialect/NVFP4/Conversions.h"
 #include "nvfp4/Dialect/NVFP4/Format.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -16,8 +17,8 @@ static constexpr int64_t kTileAtoms = 8;
 
 /// The address of the four scales that one row has in one atom.
 static Value getWordPointer(KernelBuilder &b, Value scales, Int row, Int atom) {
-  return b.elementPointer(scales, {row / kAtomRows, atom, row % kAtomShape[0],
-                                   row % kAtomRows / kAtomShape[0]});
+  Value block = atom * (kAtomDepth / kValuesPerScale);
+  return b.elementPointer(scales, locateScale(b, scales, {row, block}));
 }
 
 /// Scales outside their buffer read as zero. The last atom is copied again in

@@ -38,27 +38,34 @@ LogicalResult nvfp4::prepareRagged(MatmulOpInterface op, Problem &problem,
   return success();
 }
 
-void nvfp4::forEachRaggedTile(KernelBuilder &b, KernelOp kernel, Value table,
-                              Value out, function_ref<void(TilePlace)> body) {
+static Value getFirstRows(KernelBuilder &b, Value matrix, Value rows) {
+  // A matrix that is known to be empty has no valid view.
+  if (llvm::is_contained(cast<MemRefType>(matrix.getType()).getShape(), 0))
+    return matrix;
+  OpFoldResult zero = b.getIndexAttr(0), one = b.getIndexAttr(1);
+  OpFoldResult columns = memref::getMixedSize(b, b.getLoc(), matrix, 1);
+  return memref::SubViewOp::create(b, matrix, {zero, zero}, {rows, columns},
+                                   {one, one});
+}
+
+void nvfp4::forEachRaggedTile(KernelBuilder &b, KernelOp kernel,
+                              const Problem &problem, OpFoldResult columns,
+                              function_ref<void(const TilePlace &)> body) {
   const Schedule &schedule = getSchedule(kernel);
   auto [height, width] = getClusterTile(schedule);
   // For all that the host knows, each row is a tile.
-  kernel.setTile({{1, width}});
+  kernel.setTile({{1, width / problem.out.getValuesPerElement()}});
 
-  RowTiles tiles{table, height};
-  OpFoldResult size = memref::getMixedSize(b, b.getLoc(), out, 1);
-  auto [rows, columns] =
+  RowTiles tiles{problem.offsets, height};
+  std::array<int64_t, 2> steps =
       schedule.orient(schedule.getTileM(), schedule.getTileN());
-  b.forEachTile(
-      {Value(tiles.countPaddedRows(b)), size}, rows, columns,
-      [&](ValueRange padded) {
-        RowTile tile = tiles.lookup(b, b.wrap(padded[0]));
-        OpFoldResult zero = b.getIndexAttr(0), one = b.getIndexAttr(1);
-        // An output that is known to be empty has no valid view.
-        Value dest = out;
-        if (!llvm::is_contained(cast<MemRefType>(out.getType()).getShape(), 0))
-          dest = memref::SubViewOp::create(b, out, {zero, zero},
-                                           {Value(tile.end), size}, {one, one});
-        body({tile.expert, {tile.row, padded[1]}, padded[0], dest});
-      });
+  Value paddedRows = tiles.countPaddedRows(b);
+  b.forEachTile({paddedRows, columns}, steps[0], steps[1],
+                [&](ValueRange padded) {
+                  RowTile tile = tiles.lookup(b, b.wrap(padded[0]));
+                  body({tile.expert,
+                        {tile.row, padded[1]},
+                        padded[0],
+                        getFirstRows(b, problem.out.values, tile.end)});
+                });
 }

@@ -25,9 +25,10 @@ struct TilePlace {
 LogicalResult prepareRagged(MatmulOpInterface op, Problem &problem,
                             const Schedule &schedule, KernelModule &kernels);
 
-/// Builds `body` for each tile of `out` that has rows in `table`.
-void forEachRaggedTile(KernelBuilder &b, nvtile::KernelOp kernel, Value table,
-                       Value out, function_ref<void(TilePlace)> body);
+/// Builds `body` for each tile of a prepared problem whose N is `columns`.
+void forEachRaggedTile(KernelBuilder &b, nvtile::KernelOp kernel,
+                       const Problem &problem, OpFoldResult columns,
+                       function_ref<void(const TilePlace &)> body);
 
 } // namespace mlir::nvfp4
 

@@ -61,11 +61,11 @@ private:
     begin = (b.threadId() * run).min(experts);
     end = (run + begin).min(experts);
 
-    auto larger = [&](Int x, Int y) { return b.select(x > y, x, y); };
     Int own = readOffset(b.wrap(begin));
     Int largest =
         forEachExpert(own, own, [&](Int, Int, Int last, Int) { return last; });
-    Int firstRow = larger(own, combineBefore(largest, larger));
+    Int firstRow =
+        own.max(combineBefore(largest, [](Int x, Int y) { return x.max(y); }));
 
     Int tiles = forEachExpert(firstRow, b.index(0),
                               [&](Int, Int first, Int last, Int sum) {
@@ -84,8 +84,7 @@ private:
   }
 
   Int readOffset(Int position) {
-    Int offset = readIndex(b, offsets, position);
-    return b.select(offset > int64_t{0}, offset.min(rows), b.index(0));
+    return readIndex(b, offsets, position).max(int64_t{0}).min(rows);
   }
 
   /// Passes `state` through `body` for each of this thread's experts, with the
@@ -98,8 +97,7 @@ private:
     b.setInsertionPointToStart(loop.getBody());
     Int expert = b.wrap(loop.getInductionVar());
     Int first = b.wrap(loop.getRegionIterArg(0));
-    Int next = readOffset(expert + 1);
-    Int last = b.select(next > first, next, first);
+    Int last = first.max(readOffset(expert + 1));
     Value result = body(expert, first, last, b.wrap(loop.getRegionIterArg(1)));
     scf::YieldOp::create(b, ValueRange{last, result});
     return b.wrap(loop.getResult(1));

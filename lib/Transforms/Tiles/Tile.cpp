@@ -2,6 +2,7 @@
 
 #include "BuildStore.h"
 #include "OperandTypes.h"
+#include "Ragged.h"
 #include "WidenLhs.h"
 #include "nvfp4/Dialect/NVFP4/Format.h"
 #include "nvfp4/Transforms/KernelBuilder.h"
@@ -55,15 +56,21 @@ private:
       ClearPaddingOp::create(b, out.scales, out.values);
 
     Value depth = b.dim(problem.rhs.front().values, -1) * kValuesPerByte;
+    auto buildTile = [&](const TilePlace &tile) {
+      place = tile;
+      StoreBuilder store(b, op, problem, place.outer);
+      store.build(buildDepthLoop(depth), place.dest, place.origin,
+                  *schedule.swap);
+    };
     SmallVector<OpFoldResult> sizes =
         memref::getMixedSizes(b, b.getLoc(), out.values);
     if (out.scales)
       sizes.back() = getAsOpFoldResult(b.dim(out.values, -1) * kValuesPerByte);
-    b.forEachTile(sizes, extents[0], extents[1], [&](ValueRange first) {
-      origin = first;
-      StoreBuilder store(b, op, problem,
-                         problem.isBatched() ? first[0] : nullptr);
-      store.build(buildDepthLoop(depth), out.values, origin, *schedule.swap);
+    if (problem.isRagged())
+      return forEachRaggedTile(b, kernel, problem, sizes.back(), buildTile);
+    b.forEachTile(sizes, extents[0], extents[1], [&](ValueRange origin) {
+      buildTile({problem.isBatched() ? origin[0] : nullptr, origin,
+                 origin.take_back(2)[0], out.values});
     });
   }
 
@@ -98,11 +105,13 @@ private:
 
   /// A left operand has the output's rows, and a right one has its columns.
   ScaledTile buildLoads(const QuantizedOperand &input, bool isRhs, Value k) {
-    Int row = b.wrap(ArrayRef(origin).take_back(2)[isRhs]);
+    Int row = b.wrap(ArrayRef(place.origin).take_back(2)[isRhs]);
     int64_t rows = extents[isRhs], depth = schedule.getTileK();
     auto load = [&](Value source, Value firstRow, ArrayRef<int64_t> shape,
                     Type element) -> Value {
-      SmallVector<Value> indices(ArrayRef(origin).drop_back(2));
+      SmallVector<Value> indices;
+      if (cast<MemRefType>(input.values.getType()).getRank() > 2)
+        indices.push_back(place.outer);
       indices.append({firstRow, k});
       return LoadOp::create(b, RankedTensorType::get(shape, element), source,
                             indices, Axes::None,
@@ -117,6 +126,8 @@ private:
     }
     tile.values =
         load(input.values, row, {rows, depth}, b.getType<Float4E2M1FNType>());
+    if (!isRhs)
+      row = b.wrap(place.scaleRow);
     if (rows % kAtomRows) {
       tile.scaleRow = row % kAtomRows;
       row = row - tile.scaleRow;
@@ -138,8 +149,7 @@ private:
   bool hasTail;
 
   Problem problem;
-  /// The output tile's first element.
-  SmallVector<Value> origin;
+  TilePlace place;
 };
 
 struct TilePass : nvfp4::impl::TilePassBase<TilePass> {
@@ -163,8 +173,7 @@ struct TilePass : nvfp4::impl::TilePassBase<TilePass> {
           return op.emitOpError()
                  << "expected strided memrefs, but got " << buffer.getType();
     for (const OperandShape &operand : problems.front().getShapes().operands)
-      if ((operand.kind == OperandKind::RowMajorScales && !operand.isWritten) ||
-          operand.kind == OperandKind::Offsets)
+      if (operand.kind == OperandKind::RowMajorScales && !operand.isWritten)
         return op.emitOpError() << "cannot be lowered with " << operand.name;
     if (!op.getScheduleAttr())
       return op.emitOpError("needs a schedule; run --nvfp4-select-schedule");
@@ -175,6 +184,9 @@ struct TilePass : nvfp4::impl::TilePassBase<TilePass> {
       int64_t k = problem.getSizes().k;
       return ShapedType::isDynamic(k) || k % schedule.getTileK();
     });
+    if (problems.front().isRagged() &&
+        failed(prepareRagged(op, problems.front(), schedule, kernels)))
+      return failure();
     SmallVector<Value> widened;
     if (schedule.target->tensorCore == TensorCore::Wgmma) {
       FailureOr<SmallVector<Value>> buffers =

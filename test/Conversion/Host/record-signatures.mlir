@@ -78,3 +78,17 @@ func.func private @nvfp4_call()
 func.func @"a\00b"() {
   return
 }
+
+// -----
+
+// CHECK: {covers = [64], name = "lhs_scales", sizes = ["scale_atoms"]
+// CHECK-SAME: {divides = "m", name = "offsets", sizes = ["e+1"]
+// CHECK-SAME: {name = "scale_offsets", sizes = ["e"]
+func.func @experts(%a: memref<?x32xi8>, %sa: memref<?x1x32x4x4xf8E4M3FN>, %w: memref<?x8x32xi8>,
+                   %sw: memref<?x1x1x32x4x4xf8E4M3FN>, %o: memref<?xi32>, %so: memref<?xi32>,
+                   %c: memref<?x8xf16>) {
+  nvfp4.ragged_matmul lhs(%a, %sa : memref<?x32xi8>, memref<?x1x32x4x4xf8E4M3FN>)
+      rhs(%w, %sw : memref<?x8x32xi8>, memref<?x1x1x32x4x4xf8E4M3FN>)
+      offsets(%o : memref<?xi32>) scale_offsets(%so : memref<?xi32>) outs(%c : memref<?x8xf16>)
+  return
+}

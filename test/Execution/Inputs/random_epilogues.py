@@ -84,7 +84,7 @@ class Program:
 
 def draw_program(rng, target):
     schedule = random_schedules.draw_schedule(rng, target)
-    kind = rng.choice(["matmul", "gated", "grouped"])
+    kind = rng.choice(random_schedules.KINDS)
     is_ragged, is_quantized = kind.startswith("ragged"), rng.random() < 0.4
     batch = "b" if kind in ("matmul", "gated") and rng.random() < 0.3 else ""
     outer = "e" if is_ragged else batch

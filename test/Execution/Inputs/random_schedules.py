@@ -72,6 +72,7 @@ HOPPER_FIELDS = {
     "cluster": (0.8, [[m, n] for m in (1, 1, 2) for n in (1, 1, 2)]),
     "swap": (0.1, BOOLEAN),
 }
+KINDS = ["matmul", "gated", "grouped", "ragged", "ragged_gated"]
 SIZES = [1, 7, 64, 65, 129, 200, 256, 391, 520, 777]
 DEPTHS = [0, 32, 96, 256, 288, 544, 1024, 1120, 2080]
 REASONS = r"error: .*(expected .*, but .*|schedule (needs|sets) .*)"
@@ -90,14 +91,20 @@ def draw_schedule(rng, target):
 def draw_program(rng, target):
     """Returns a program, and the runner's flags for it."""
     schedule = draw_schedule(rng, target)
-    kind = rng.choice(["matmul", "gated", "grouped"])
+    kind = rng.choice(KINDS)
     shapes = [
         (rng.choice(SIZES), rng.choice(SIZES), rng.choice(DEPTHS))
         for _ in range(rng.randint(2, 4) if kind == "grouped" else 1)
     ]
     flags = []
+    is_ragged = kind.startswith("ragged")
     if kind == "grouped":
         shapes.insert(1, (0, 64, 64))
+    elif is_ragged:
+        shapes = [(rng.choice([1, 3, 6]), *shapes[0])]
+        if rng.random() < 0.33:
+            flags = ["--size=e={},m={},n={},k={}".format(*shapes[0])]
+            shapes = [(None,) * 4]
     elif rng.random() < 0.25:
         shapes = [(2, *shapes[0])]
     elif rng.random() < 0.33:
@@ -105,7 +112,8 @@ def draw_program(rng, target):
         shapes = [(None, None, None)]
     element = rng.choice(["f16", "bf16", "f32"])
     lhs = rng.choice(["nvfp4", "f16", "bf16"]) if target == "sm_90a" else "nvfp4"
-    return workloads.program(kind, shapes, element, schedule, lhs), flags
+    by_expert = is_ragged and lhs == "nvfp4" and rng.random() < 0.5
+    return workloads.program(kind, shapes, element, schedule, lhs, by_expert), flags
 
 
 def main(draw):
