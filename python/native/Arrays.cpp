@@ -72,6 +72,7 @@ static nb::tuple describe(nb::handle source, const char *name) {
   Array array(source, name);
   const nb::dlpack::dltensor &tensor = array.getTensor();
   return nb::make_tuple(nb::tuple(nb::cast(array.getSizes().vec())),
+                        nb::tuple(nb::cast(array.getStrides().vec())),
                         tensor.dtype.code,
                         tensor.dtype.bits * tensor.dtype.lanes);
 }

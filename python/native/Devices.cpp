@@ -25,9 +25,10 @@ DeviceScope::~DeviceScope() {
     llvm::consumeError(NVFP4_CUDA(device, cuCtxPopCurrent, &popped));
 }
 
+/// `content` is all of the array's bytes, or none.
 static ExportedArray allocate(const Device &device,
                               const std::vector<size_t> &sizes, uint8_t code,
-                              uint8_t bits) {
+                              uint8_t bits, const nb::bytes &content) {
   struct Owner {
     const Device &device;
     DeviceBuffer buffer;
@@ -41,7 +42,10 @@ static ExportedArray allocate(const Device &device,
   for (size_t size : sizes)
     bytes = llvm::SaturatingMultiply(bytes, size);
   DeviceScope scope(device);
-  auto *owner = new Owner{device, check(device.allocate(bytes))};
+  llvm::ArrayRef given(static_cast<const uint8_t *>(content.data()),
+                       content.size());
+  auto *owner = new Owner{device, check(given.empty() ? device.allocate(bytes)
+                                                      : device.upload(given))};
   nb::capsule capsule(
       owner, [](void *held) noexcept { delete static_cast<Owner *>(held); });
   return {owner->buffer.get(),

@@ -97,6 +97,9 @@ void ArgumentType::verify(const Array &array) const {
              ", but got " + Twine(got));
   };
   expect("item size", elementBytes, array.getElementBytes());
+  // Any array of one element stands for a memref of rank 0.
+  if (sizes.empty() && llvm::product_of(array.getSizes()) == 1)
+    return;
   expect("rank", sizes.size(), array.getSizes().size());
   for (auto [dim, wanted, got] : llvm::enumerate(sizes, array.getSizes()))
     expect("size", wanted.value_or(got), got, dim);

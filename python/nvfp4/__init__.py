@@ -2,7 +2,13 @@
 
 import sys
 
-from ._matmul import gated_matmul, grouped_matmul, matmul
+from ._matmul import (
+    gated_matmul,
+    grouped_matmul,
+    matmul,
+    ragged_gated_matmul,
+    ragged_matmul,
+)
 from ._program import Function, Program, compile
 from ._quantize import dequantize, quantize
 from ._tensor import QuantizedTensor
@@ -17,6 +23,8 @@ __all__ = [
     "grouped_matmul",
     "matmul",
     "quantize",
+    "ragged_gated_matmul",
+    "ragged_matmul",
 ]
 
 if sys.modules.get("torch"):

@@ -14,6 +14,11 @@ from ._devices import HOST
 Array: TypeAlias = Any
 Shape: TypeAlias = tuple[int, ...]
 
+VALUE_DTYPES = ("uint8", "int8", "float4_e2m1fn_x2")
+SCALE_DTYPES = ("float8_e4m3fn", "uint8")
+OUT_DTYPES = ("float16", "bfloat16", "float32")
+FLOAT_DTYPES = (*OUT_DTYPES, "float64")
+
 _DLPACK_HOSTS, _DLPACK_GPUS = (1, 3), (2, 13)
 _DLPACK_UINT = 1
 #: Each type's DLPack code and width.
@@ -41,12 +46,40 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     return dtype
 
 
+def output_dtype(dtype: Any, names: tuple[str, ...] = OUT_DTYPES) -> str:
+    """The name of a type that is given by name, or as any library's object."""
+    if isinstance(dtype, str):
+        name = dtype
+    elif isinstance(dtype, type):
+        name = np.dtype(dtype).name
+    else:
+        name = str(dtype).removeprefix("torch.")
+    if name not in names:
+        raise TypeError(
+            f"expected out_dtype to be {' or '.join(names)}, but got {dtype!r}"
+        )
+    return name
+
+
+def is_dense(shape: Shape, strides: Shape) -> bool:
+    span = 1
+    for size, stride in zip(shape[::-1], strides[::-1], strict=True):
+        if size > 1 and stride != span:
+            return False
+        span *= size
+    return True
+
+
 class Library:
     """NumPy, and the base of the others. Types go by their NumPy names."""
 
     name = "numpy"
     #: A namespace with NumPy's functions.
     xp: Any = np
+    #: Whether there is one.
+    can_compute = True
+    #: That of the scales of a new matrix.
+    scale_dtype = "float8_e4m3fn"
 
     def adopt(self, array: Array, name: str, is_written: bool = False) -> Array:
         """What the other methods take in place of a caller's array."""
@@ -68,8 +101,19 @@ class Library:
         """The shape, type and place."""
         return array.shape, str(array.dtype), HOST
 
+    def dtype(self, name: str) -> Any:
+        return numpy_dtype(name)
+
+    def strides(self, array: Array) -> Shape:
+        """In elements."""
+        return tuple(stride // array.itemsize for stride in array.strides)
+
     def empty(self, shape: Shape, dtype: str, place: int) -> Array:
-        return np.empty(shape, numpy_dtype(dtype))
+        return np.zeros(shape, numpy_dtype(dtype))
+
+    def scalar(self, value: float, place: int) -> Array:
+        """A float32 of rank 0."""
+        return np.full((), value, np.float32)
 
     def to_numpy(self, array: Array) -> Any:
         """A view of an array on the host."""
@@ -88,7 +132,7 @@ class Library:
         """Whether a graph is being recorded, rather than run."""
         return False
 
-    def trace(self, op: str, groups: Any, *options: Any) -> list[Array]:
+    def trace(self, op: str, *arguments: Any) -> Any:
         """Records an op in that graph."""
         raise NotImplementedError
 
@@ -101,13 +145,17 @@ class Library:
         swapped = self.xp.swapaxes(array, first, second)
         return swapped.flatten().reshape(swapped.shape)
 
-    def cast(self, array: Array, dtype: str) -> Array:
-        with np.errstate(over="ignore"):
-            return array.astype(numpy_dtype(dtype))
+    def assign(self, array: Array, source: Array) -> None:
+        """Copies the bits of an array whose elements have the same size."""
+        raise NotImplementedError
 
-    def silu(self, array: Array) -> Array:
+    def to_float32(self, array: Array) -> Array:
         with np.errstate(over="ignore"):
-            return array / (1 + self.xp.exp(-array))
+            return self.xp.array(array, dtype=self.xp.float32)
+
+    def largest_magnitude(self, array: Array) -> Array:
+        """A float32 of rank 0, from an array that is not empty."""
+        return self.to_float32(self.xp.max(self.xp.abs(array)))
 
 
 NUMPY = Library()
@@ -124,7 +172,7 @@ def _capsule(array: Array, name: str) -> Any:
 
 
 def _describe(array: Array, name: str) -> tuple[Shape, str]:
-    shape, code, bits = _native.describe(_capsule(array, name), name)
+    shape, _, code, bits = _native.describe(_capsule(array, name), name)
     if (code, bits) not in _DLPACK_NAMES:
         raise TypeError(f"{name} has an unsupported dtype: DLPack's {code, bits}")
     return shape, _DLPACK_NAMES[code, bits]
@@ -144,15 +192,19 @@ class _OtherOnHost(Library):
 class _OtherOnGpu(Library):
     """DLPack cannot name a current stream, so calls finish before they return."""
 
+    scale_dtype = "uint8"
+
     def __init__(self, namespace: ModuleType | None) -> None:
         self.name = namespace.__name__ if namespace else "DLPack"
         self._namespace = namespace
+        self.can_compute = hasattr(namespace, "pad")
 
     @property
     def xp(self) -> Any:
-        if not hasattr(self._namespace, "pad"):
+        if not self.can_compute:
             raise TypeError(
-                f"{self.name} arrays on a GPU need blocked scales and no global_scale"
+                f"{self.name} arrays on a GPU cannot be reshaped or converted, so they "
+                "need no scale_layout, and global scales that are numbers or float32"
             )
         return self._namespace
 
@@ -162,9 +214,18 @@ class _OtherOnGpu(Library):
     def inspect(self, array: Array, name: str) -> tuple[Shape, str, int]:
         return *_describe(array, name), array.__dlpack_device__()[1]
 
-    def empty(self, shape: Shape, dtype: str, place: int) -> Array:
-        array = _devices.gpu(place).allocate(shape, *_DLPACK_TYPES[dtype])
+    def strides(self, array: Array) -> Shape:
+        return _native.describe(_capsule(array, "an array"), "an array")[1]
+
+    def _allocate(self, shape: Shape, dtype: str, place: int, content: bytes) -> Array:
+        array = _devices.gpu(place).allocate(shape, *_DLPACK_TYPES[dtype], content)
         return self._namespace.from_dlpack(array) if self._namespace else array
+
+    def empty(self, shape: Shape, dtype: str, place: int) -> Array:
+        return self._allocate(shape, dtype, place, b"")
+
+    def scalar(self, value: float, place: int) -> Array:
+        return self._allocate((), "float32", place, np.float32(value).tobytes())
 
     def launch(
         self, function: _native.Function, arguments: tuple[Any, ...], place: int
@@ -184,6 +245,10 @@ class _CuPy(_OtherOnGpu):
     def empty(self, shape: Shape, dtype: str, place: int) -> Array:
         with self.xp.cuda.Device(place):
             return self.xp.empty(shape, numpy_dtype(dtype))
+
+    def scalar(self, value: float, place: int) -> Array:
+        with self.xp.cuda.Device(place):
+            return self.xp.full((), value, np.float32)
 
     def launch(
         self, function: _native.Function, arguments: tuple[Any, ...], place: int

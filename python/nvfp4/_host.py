@@ -19,7 +19,7 @@ def _lay_out(array: Any, wanted: _native.ArgumentType) -> Any:
         if stride < 0:
             raise ValueError(f"the type of {wanted.name} has a negative stride")
         strides.append(stride * array.itemsize)
-        span += (size - 1) * stride
+        span = max(span + (size - 1) * stride, size * stride)
     buffer = np.zeros(span, array.dtype)
     copy = np.ndarray(array.shape, array.dtype, buffer, 0, strides[::-1])
     copy[...] = array

@@ -1,204 +1,59 @@
-"""The products. Each is a list of groups: a left operand and its right ones."""
+"""The products, as users call them."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
-import numpy as np
-
-from . import _source
-from ._arrays import Array, check_home, take
-from ._devices import HOST
-from ._program import Function, compile_for
-from ._tensor import Operand, QuantizedTensor, expect_quantized, take_lhs
-
-OUT_DTYPES = ("float16", "bfloat16", "float32")
-
-Group: TypeAlias = Sequence[Operand]
-#: The device, the target and the schedule.
-Options: TypeAlias = tuple[str, str | None, str | None]
-
-#: By all that their code depends on, which leaves out M.
-_functions: dict[tuple[Any, ...], Function] = {}
+from ._arrays import Array
+from ._problem import Problem, Settings, suffix
+from ._products import multiply, present, take_result
+from ._tensor import QuantizedTensor
 
 
-def output_dtype(dtype: Any) -> str:
-    """The name of a type that is given by name, or as any library's object."""
-    if isinstance(dtype, str):
-        name = dtype
-    elif isinstance(dtype, type):
-        name = np.dtype(dtype).name
-    else:
-        name = str(dtype).removeprefix("torch.")
-    if name not in OUT_DTYPES:
-        raise TypeError(
-            f"expected out_dtype to be {' or '.join(OUT_DTYPES)}, but got {dtype!r}"
-        )
-    return name
-
-
-def _label(op: str, name: str, index: int) -> str:
-    return f"{name} of group {index}" if op == "grouped_matmul" else name
-
-
-def _check(op: str, groups: Sequence[Group]) -> None:
-    for index, group in enumerate(groups):
-        for operand, role in zip(group, _source.OPERANDS[op], strict=True):
-            name, lhs = _label(op, role, index), group[0]
-            check_home(name, operand._home, groups[0][0]._home)
-            batch = () if op == "grouped_matmul" else lhs._batch
-            rows = group[1]._rows if role == "up" else operand._rows
-            if operand.shape != (*batch, rows, lhs._k):
-                raise ValueError(
-                    f"expected {name} to have shape {(*batch, rows, lhs._k)}, "
-                    f"as in [..., rows, K], but got {operand.shape}"
-                )
-
-
-def _prepare(
-    op: str, groups: Sequence[Group], dtype: str, options: Options
-) -> Function:
-    _check(op, groups)
-    device, target, schedule = options
-    problems = [(lhs._batch, rhs._rows, lhs._k, lhs._dtype) for lhs, rhs, *_ in groups]
-    source = _source.write(op, problems, dtype, schedule).encode()
-    place = groups[0][0]._home[1]
-    return Function(compile_for(source, place, device, target), 0, device)
-
-
-def compute(
-    op: str,
-    groups: Sequence[Group],
-    dtype: str,
-    options: Options,
-    outs: Sequence[Array] = (),
-) -> Sequence[Array]:
-    """Runs one op, without global scales. A warm call checks nothing twice."""
-    library, place = home = groups[0][0]._home
-    key: tuple[Any, ...] = (op, dtype, options)
-    arguments: list[Array] = []
-    results: list[Array] = []
-    for group in groups:
-        lhs = group[0]
-        for operand in group:
-            key += operand._home, operand._batch, operand._k
-            arguments += operand._arrays
-        columns = group[1]._rows
-        key += columns, group[-1]._rows, lhs._dtype
-        if outs:
-            out = outs[len(results)]
-        else:
-            out = library.empty((*lhs._batch, lhs._rows, columns), dtype, place)
-        results.append(out)
-        arguments.append(out)
-
-    try:
-        function = _functions[key]
-    except (KeyError, TypeError):
-        function = None
-    if function is None:
-        function = _functions[key] = _prepare(op, groups, dtype, options)
-    if place == HOST:
-        function._run_on_host(arguments, home)
-    else:
-        library.launch(function._native, tuple(arguments), place)
-    return results
-
-
-def _compose(
-    op: str, groups: Sequence[Group], dtype: str, options: Options, is_scaled: bool
-) -> Sequence[Array]:
-    """Builds the result from ops of the array library, which can trace them."""
-    _check(op, groups)
-    lhs = groups[0][0]
-    library = lhs._home[0]
-    run = library.trace if library.is_traced(lhs._arrays[0]) else compute
-    if not is_scaled:
-        return run(op, groups, dtype, options)
-
-    # The kernels take no global scales, so these multiply unrounded products.
-    pairs = [(group[0], rhs) for group in groups for rhs in group[1:]]
-    if op == "gated_matmul":
-        products = [run("matmul", [pair], "float32", options)[0] for pair in pairs]
-    else:
-        products = list(run(op, pairs, "float32", options))
-    for index, pair in enumerate(pairs):
-        for operand in pair:
-            if operand._global_scale is not None:
-                products[index] = products[index] * operand._global_scale
-    if op == "gated_matmul":
-        products = [library.silu(products[0]) * products[1]]
-    return [library.cast(product, dtype) for product in products]
-
-
-def take_groups(op: str, given: Sequence[Sequence[Any]]) -> tuple[list[Group], bool]:
-    """Also tells whether any operand has a global scale."""
-    groups: list[Group] = []
-    is_scaled = False
-    for group in given:
-        operands: list[Operand] = []
-        for operand in group:
-            if not isinstance(operand, QuantizedTensor):
-                name = _label(op, _source.OPERANDS[op][len(operands)], len(groups))
-                if operands:
-                    expect_quantized(operand, name)
-                operand = take_lhs(operand, name)
-            elif operand._global_scale is not None:
-                is_scaled = True
-            operands.append(operand)
-        groups.append(operands)
-    return groups, is_scaled
-
-
-def _multiply(
-    op: str,
-    given: Sequence[Sequence[Any]],
-    out_dtype: Any,
-    options: Options,
-    outs: Sequence[Array],
-) -> Sequence[Array]:
-    groups, is_scaled = take_groups(op, given)
-    lhs = groups[0][0]
-    library = lhs._home[0]
-
-    dtype = (lhs._dtype or "float16") if out_dtype is None else output_dtype(out_dtype)
-    taken: list[Array] = []
-    for out in outs:
-        name, group = _label(op, "out", len(taken)), groups[len(taken)]
-        dtypes = OUT_DTYPES if out_dtype is None and not taken else (dtype,)
-        out, shape, dtype, _ = take(out, name, dtypes, lhs._home, True)
-        wanted = (*group[0]._batch, group[0]._rows, group[1]._rows)
-        if shape != wanted:
-            raise ValueError(
-                f"expected {name} to have shape {wanted}, but got {tuple(shape)}"
-            )
-        taken.append(out)
-
-    if is_scaled or library.is_traced(lhs._arrays[0]):
-        results = _compose(op, groups, dtype, options, is_scaled)
-        for out, result in zip(taken, results, strict=False):
-            out[...] = result
-    else:
-        results = compute(op, groups, dtype, options, taken)
-    return outs or [library.present(result) for result in results]
+def _run(
+    settings: Settings,
+    matrices: Sequence[Any],
+    inputs: dict[str, Any],
+    result: tuple[Any, Any, Any, Any],
+) -> Any:
+    """`result` is the dtype, `out`, and the global scale and divisor."""
+    problem = Problem(settings[0], matrices, inputs, "")
+    multiply(settings, (problem,), take_result(problem, *result))
+    return present(problem) if result[1] is None else result[1]
 
 
 def matmul(
     lhs: QuantizedTensor | Array,
     rhs: QuantizedTensor,
     *,
+    column_scale: Array | None = None,
+    bias: Array | None = None,
+    activation: str | None = None,
+    residual: Array | None = None,
     out_dtype: Any = None,
-    out: Array | None = None,
+    out: QuantizedTensor | Array | None = None,
+    out_global_scale: float | Array | None = None,
+    out_global_divisor: float | Array | None = None,
     device: str = "auto",
     target: str | None = None,
     schedule: str | None = None,
 ) -> Array:
-    """Computes lhs @ rhs.T, [M, K] by [N, K], or a batch of such products.
+    """Computes activation(lhs @ rhs.T * column_scale + bias) + residual.
+
+    `lhs` is [M, K] and `rhs` is [N, K], or both are batches. One kernel does it
+    all in float32, and rounds once.
 
     Args:
         lhs: On sm_90a, it may also be an array of float16 or bfloat16.
-        out_dtype: float16, bfloat16 or float32. By default that of `out`, else
-            that of a 16-bit `lhs`, else float16.
-        out: Where to put the result. It must not overlap an operand.
+        column_scale: Floats [N], or [batch, N].
+        bias: Likewise.
+        activation: "gelu", "gelu_tanh", "relu", "squared_relu" or "silu".
+        residual: Floats in the shape of the result.
+        out_dtype: float16, bfloat16, float32 or "nvfp4". By default that of
+            `out`, else that of a 16-bit `lhs`, else float16.
+        out: Where to put the result. It must not overlap an operand, but it
+            may be `residual` itself.
+        out_global_scale: That of a new NVFP4 result.
+        out_global_divisor: Its reciprocal, instead.
         device: Where arrays on the CPU are multiplied: "gpu", "sim" for the
             simulator, or "auto" for a GPU if there is one. CUDA arrays always
             use their own GPU, and its current stream.
@@ -206,10 +61,14 @@ def matmul(
         schedule: The text of a `#nvfp4.schedule<...>` attribute.
 
     Returns:
-        `out`, or a new array of the operands' kind.
+        `out`, or a new array of the operands' kind, or a new `QuantizedTensor`.
     """
-    options, outs = (device, target, schedule), () if out is None else (out,)
-    return _multiply("matmul", ((lhs, rhs),), out_dtype, options, outs)[0]
+    return _run(
+        ("matmul", (activation, None, None), device, target, schedule),
+        (lhs, rhs),
+        {"column_scale": column_scale, "bias": bias, "residual": residual},
+        (out_dtype, out, out_global_scale, out_global_divisor),
+    )
 
 
 def gated_matmul(
@@ -217,39 +76,153 @@ def gated_matmul(
     gate: QuantizedTensor,
     up: QuantizedTensor,
     *,
+    gate_bias: Array | None = None,
+    up_bias: Array | None = None,
+    activation: str | None = "silu",
+    limit: float | None = None,
+    alpha: float | None = None,
+    residual: Array | None = None,
     out_dtype: Any = None,
-    out: Array | None = None,
+    out: QuantizedTensor | Array | None = None,
+    out_global_scale: float | Array | None = None,
+    out_global_divisor: float | Array | None = None,
     device: str = "auto",
     target: str | None = None,
     schedule: str | None = None,
 ) -> Array:
-    """Computes silu(lhs @ gate.T) * (lhs @ up.T). The options are `matmul`'s."""
-    options, outs = (device, target, schedule), () if out is None else (out,)
-    return _multiply("gated_matmul", ((lhs, gate, up),), out_dtype, options, outs)[0]
+    """Computes activation(g) * u + residual, in one kernel.
+
+    g is lhs @ gate.T + gate_bias, and u is lhs @ up.T + up_bias. The other
+    options are `matmul`'s.
+
+    Args:
+        activation: One of `matmul`'s, or "clamped_swiglu", which makes the
+            product g * sigmoid(alpha * g) * (u + 1).
+        limit: Clamps g to at most this, and u to within it. It is 7 for
+            "clamped_swiglu", unless given.
+        alpha: For "clamped_swiglu". It is 1.702, unless given.
+    """
+    return _run(
+        ("gated_matmul", (activation, limit, alpha), device, target, schedule),
+        (lhs, gate, up),
+        {"gate_bias": gate_bias, "up_bias": up_bias, "residual": residual},
+        (out_dtype, out, out_global_scale, out_global_divisor),
+    )
+
+
+def ragged_matmul(
+    lhs: QuantizedTensor | Array,
+    experts: QuantizedTensor,
+    offsets: Array,
+    *,
+    column_scale: Array | None = None,
+    bias: Array | None = None,
+    activation: str | None = None,
+    residual: Array | None = None,
+    out_dtype: Any = None,
+    out: QuantizedTensor | Array | None = None,
+    out_global_scale: float | Array | None = None,
+    out_global_divisor: float | Array | None = None,
+    device: str = "auto",
+    target: str | None = None,
+    schedule: str | None = None,
+) -> Array:
+    """Multiplies rows offsets[e] to offsets[e + 1] of `lhs` by expert e.
+
+    `lhs` is [M, K], `experts` is [E, N, K], and the result is [M, N]. The
+    options are `matmul`'s, with experts in place of batches.
+
+    Args:
+        offsets: int32 [E + 1], from 0. Only the kernel reads them. It clamps each
+            to [0, M], and raises it to the largest before it. Rows of no expert
+            are not written: in a new result, they hold anything.
+    """
+    sides = {"column_scale": column_scale, "bias": bias, "residual": residual}
+    return _run(
+        ("ragged_matmul", (activation, None, None), device, target, schedule),
+        (lhs, experts),
+        {"offsets": offsets, **sides},
+        (out_dtype, out, out_global_scale, out_global_divisor),
+    )
+
+
+def ragged_gated_matmul(
+    lhs: QuantizedTensor | Array,
+    gate: QuantizedTensor,
+    up: QuantizedTensor,
+    offsets: Array,
+    *,
+    gate_bias: Array | None = None,
+    up_bias: Array | None = None,
+    activation: str | None = "silu",
+    limit: float | None = None,
+    alpha: float | None = None,
+    residual: Array | None = None,
+    out_dtype: Any = None,
+    out: QuantizedTensor | Array | None = None,
+    out_global_scale: float | Array | None = None,
+    out_global_divisor: float | Array | None = None,
+    device: str = "auto",
+    target: str | None = None,
+    schedule: str | None = None,
+) -> Array:
+    """Computes `gated_matmul`, with the experts and offsets of `ragged_matmul`."""
+    sides = {"gate_bias": gate_bias, "up_bias": up_bias, "residual": residual}
+    return _run(
+        ("ragged_gated_matmul", (activation, limit, alpha), device, target, schedule),
+        (lhs, gate, up),
+        {"offsets": offsets, **sides},
+        (out_dtype, out, out_global_scale, out_global_divisor),
+    )
+
+
+def _take_list(items: Any, name: str, count: int) -> Sequence[Any]:
+    if items is None:
+        return [None] * count
+    if not (isinstance(items, (tuple, list)) and len(items) == count):
+        raise ValueError(f"expected {name} to be a list of {count}, one for each group")
+    if any(item is None for item in items):
+        raise TypeError(f"expected {name} to hold no None")
+    return items
 
 
 def grouped_matmul(
     groups: Iterable[tuple[QuantizedTensor | Array, QuantizedTensor]],
     *,
+    column_scale: Sequence[Array] | None = None,
+    bias: Sequence[Array] | None = None,
+    activation: str | None = None,
+    residual: Sequence[Array] | None = None,
     out_dtype: Any = None,
-    out: Sequence[Array] | None = None,
+    out: Sequence[QuantizedTensor | Array] | None = None,
+    out_global_scale: Sequence[float | Array] | None = None,
+    out_global_divisor: Sequence[float | Array] | None = None,
     device: str = "auto",
     target: str | None = None,
     schedule: str | None = None,
 ) -> list[Array]:
-    """Computes lhs @ rhs.T for each (lhs, rhs), all in one kernel.
+    """Computes `matmul` for each (lhs, rhs), all in one kernel.
 
-    Each group has its own M, N and K. The options are `matmul`'s, but `out` is
-    a list.
+    Each group has its own M, N and K. The options are `matmul`'s, but arrays and
+    global scales come in lists.
     """
+    op = "grouped_matmul"
     pairs = list(groups) if isinstance(groups, Iterable) else [groups]
     if not all(isinstance(pair, (tuple, list)) and len(pair) == 2 for pair in pairs):
         raise TypeError("expected groups to be a list of (lhs, rhs) pairs")
-    if out is not None and not (
-        isinstance(out, (tuple, list)) and len(out) == len(pairs)
-    ):
-        raise ValueError(f"expected out to be a list of {len(pairs)} arrays")
+    count = len(pairs)
+    sides = {"column_scale": column_scale, "bias": bias, "residual": residual}
+    lists = {name: _take_list(items, name, count) for name, items in sides.items()}
+    outs = _take_list(out, "out", count)
+    scales = _take_list(out_global_scale, "out_global_scale", count)
+    divisors = _take_list(out_global_divisor, "out_global_divisor", count)
     if not pairs:
         return []
-    options = device, target, schedule
-    return list(_multiply("grouped_matmul", pairs, out_dtype, options, out or ()))
+    problems = []
+    for i, pair in enumerate(pairs):
+        inputs = {name: items[i] for name, items in lists.items()}
+        problems.append(Problem(op, pair, inputs, suffix(op, i)))
+        out_dtype = take_result(problems[i], out_dtype, outs[i], scales[i], divisors[i])
+    settings = op, (activation, None, None), device, target, schedule
+    multiply(settings, problems, out_dtype)
+    return [present(problem) for problem in problems] if out is None else list(out)

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from . import _devices, _host
-from ._arrays import NUMPY, Home, take
+from ._arrays import NUMPY, SCALE_DTYPES, VALUE_DTYPES, Home, take
 from ._compiler import Code, compile_source, load
 from ._devices import HOST
-from ._tensor import SCALE_DTYPES, VALUE_DTYPES
 
 #: What may stand for each of MLIR's element types.
 _DTYPES = {

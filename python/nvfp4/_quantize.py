@@ -1,88 +1,157 @@
-"""Converts to and from NVFP4, on the CPU."""
+"""Converts to and from NVFP4, with a kernel or in NumPy."""
 
 from typing import Any, Literal
 
 import numpy as np
 
-from . import _devices
-from ._arrays import NUMPY, Array, numpy_dtype, take
-from ._matmul import OUT_DTYPES, output_dtype
+from . import _devices, _kernels, _recipe, _source
+from ._arrays import FLOAT_DTYPES, Array, output_dtype
+from ._global_scale import GlobalScale, take_global_scale
+from ._scales import unblock
 from ._tensor import (
-    BLOCK,
+    Operand,
     QuantizedTensor,
+    empty_parts,
     expect_quantized,
-    take_global_scale,
-    unblock,
+    expect_whole,
+    from_parts,
+    take_matrix,
 )
 
-_E2M1, _E4M3 = "float4_e2m1fn", "float8_e4m3fn"
-_LARGEST_VALUE, _LARGEST_SCALE = np.float32(6), np.float32(448)
+
+def _uses_numpy(x: Operand, device: str, target: str | None) -> bool:
+    return x._home[1] == _devices.HOST and device == "auto" and target is None
 
 
-def _expect_host(place: int, name: str) -> None:
-    if place != _devices.HOST:
-        raise ValueError(
-            f"expected {name} to be on the CPU, "
-            f"but its device is {_devices.describe(place)}"
-        )
+def _multipliers(factor: GlobalScale | None, x: Operand) -> Any:
+    if factor is None:
+        return np.ones((), np.float32)
+    numbers = x._home[0].to_numpy(factor.load())
+    return np.reciprocal(numbers) if factor.is_divisor else numbers
+
+
+def _expect_one_for_each_batch(factor: GlobalScale | None, x: Operand) -> None:
+    if factor is not None:
+        factor.expect_count(x._batch[0] if x._batch else None, "")
+
+
+def _factor_arrays(factor: GlobalScale | None) -> tuple[Array | None, Array | None]:
+    if factor is None:
+        return None, None
+    return (None, factor.array) if factor.is_divisor else (factor.array, None)
+
+
+def _convert(
+    op: str, source: Operand, result: Operand, device: str, target: str | None
+) -> None:
+    key = op, source._type, result._type
+    arguments = [*source._arguments(), *result._arguments()]
+    home = source._home
+    _kernels.run(key, lambda: _source.convert(*key), arguments, home, device, target)
+
+
+def _narrow(x: Operand) -> Operand:
+    """Kernels take no float64."""
+    if x._dtype != "float64":
+        return x
+    return Operand((x._home[0].to_float32(x._arrays[0]),), x.shape, x._home, "float32")
+
+
+def fit_global_scale(x: Operand) -> float | Array:
+    """The multiplier that uses the whole range of the scales, or 1 for zeros."""
+    library, place = x._home
+    if place == _devices.HOST:
+        return _recipe.fit_global_scale(library.to_numpy(x._arrays[0]))
+    if 0 in x.shape:
+        return library.scalar(1.0, place)
+    # Dividing by a Python number would multiply by its rounded reciprocal.
+    peak = library.largest_magnitude(_narrow(x)._arrays[0])
+    fitted = peak / library.scalar(_recipe.RANGE, place)
+    return fitted + (fitted == 0)
+
+
+def encode(
+    x: Operand, factor: GlobalScale | None, device: str, target: str | None
+) -> QuantizedTensor:
+    library, _ = home = x._home
+    if _uses_numpy(x, device, target):
+        parts = _recipe.encode(library.to_numpy(x._arrays[0]), _multipliers(factor, x))
+        return from_parts([library.from_numpy(part) for part in parts], home, factor)
+    result = from_parts(empty_parts(x.shape, home), home, factor)
+    _convert("quantize", _narrow(x), result, device, target)
+    return result
+
+
+def decode(x: Operand, dtype: str, device: str, target: str | None) -> Array:
+    library, place = x._home
+    if _uses_numpy(x, device, target):
+        values, scales = (library.to_numpy(part).view(np.uint8) for part in x._arrays)
+        scales, factors = unblock(scales, x.shape), _multipliers(x._factor, x)
+        return library.from_numpy(_recipe.decode(values, scales, factors, dtype))
+    array = library.empty(x.shape, dtype, place)
+    _convert(
+        "dequantize", x, Operand((array,), x.shape, x._home, dtype), device, target
+    )
+    return array
 
 
 def quantize(
-    x: Array, global_scale: float | Array | Literal["auto"] | None = "auto"
+    x: Array,
+    global_scale: float | Array | Literal["auto"] | None = "auto",
+    *,
+    global_divisor: float | Array | None = None,
+    device: str = "auto",
+    target: str | None = None,
 ) -> QuantizedTensor:
     """Rounds a matrix [rows, K], or a batch of them, to NVFP4.
 
     With g as the global scale, a block's scale s is e4m3(max |x| / 6g), and its
     values are e2m1(x / sg). Both round to nearest even and saturate. A block
-    whose scale rounds to zero is all zeros. "auto" is max |x| / 2688, which
-    uses the whole range of the scales, and None is 1.
+    whose scale rounds to zero is all zeros.
+
+    Args:
+        global_scale: As for `QuantizedTensor`. "auto" is max |x| / 2688, which
+            uses the whole range of the scales, and None is 1.
+        global_divisor: Makes g its reciprocal, instead.
+        device: Arrays on the CPU are converted by NumPy, unless this is "gpu" or
+            "sim", or there is a `target`. CUDA arrays use their own GPU.
     """
-    x, shape, _, home = take(x, "x", (*OUT_DTYPES, "float64"))
-    library, place = home
-    _expect_host(place, "x")
-    if len(shape) not in (2, 3) or shape[-1] % BLOCK:
-        raise ValueError(
-            "expected x to have shape [rows, K] or [batch, rows, K], "
-            f"with K a multiple of {BLOCK}, but got {tuple(shape)}"
-        )
-    *outer, k = shape
-    blocks = NUMPY.cast(library.to_numpy(x), "float32")
-    blocks = blocks.reshape(*outer, k // BLOCK, BLOCK)
-    peaks = np.abs(blocks).max(axis=-1, keepdims=True)
-    if not np.isfinite(peaks).all():
-        raise ValueError("expected x to be finite in float32, but it has NaN or inf")
-
+    matrix = take_matrix(x, "x", FLOAT_DTYPES)
+    (x,), (library, _) = matrix._arrays, matrix._home
+    is_traced = library.is_traced(x)
     if isinstance(global_scale, str) and global_scale == "auto":
-        fitted = peaks.max(initial=0) / (_LARGEST_VALUE * _LARGEST_SCALE)
-        global_scale = float(fitted) or 1.0
-    elif global_scale is not None:
-        global_scale = take_global_scale(global_scale, home)
-    factor = np.float32(global_scale or 1)
-
-    with np.errstate(over="ignore"):
-        wanted = peaks / (_LARGEST_VALUE * factor)
-        scales = NUMPY.cast(np.minimum(wanted, _LARGEST_SCALE), _E4M3)
-        steps = scales.astype(np.float32) * factor
-        ratios = np.divide(blocks, steps, out=np.zeros_like(blocks), where=steps > 0)
-    codes = NUMPY.cast(ratios.clip(-_LARGEST_VALUE, _LARGEST_VALUE), _E2M1)
-    codes = codes.view(np.uint8).reshape(shape)
-    packed = np.ascontiguousarray(codes[..., ::2] | codes[..., 1::2] << 4)
-    arrays = [library.present(library.from_numpy(a)) for a in (packed, scales[..., 0])]
-    return QuantizedTensor(arrays[0], arrays[1], global_scale)
+        if global_divisor is not None:
+            global_scale = None
+        elif is_traced:
+            global_scale = library.trace("fit_global_scale", x)
+        else:
+            global_scale = fit_global_scale(matrix)
+    factor = take_global_scale(global_scale, global_divisor, matrix._home)
+    _expect_one_for_each_batch(factor, matrix)
+    if not is_traced:
+        return encode(matrix, factor, device, target)
+    parts = library.trace("quantize", x, *_factor_arrays(factor), device, target)
+    return from_parts(parts, matrix._home, factor)
 
 
-def dequantize(x: QuantizedTensor, out_dtype: Any = "float32") -> Array:
-    """The numbers that `x` stands for, as float32, float16 or bfloat16."""
+def dequantize(
+    x: QuantizedTensor,
+    out_dtype: Any = "float32",
+    *,
+    device: str = "auto",
+    target: str | None = None,
+) -> Array:
+    """The numbers that `x` stands for, as float32, float16 or bfloat16.
+
+    `device` and `target` are as for `quantize`.
+    """
     expect_quantized(x, "x")
-    dtype = output_dtype(out_dtype)
-    library, place = x._home
-    _expect_host(place, "x")
-    values, scales = (library.to_numpy(array).view(np.uint8) for array in x._arrays)
-    scales = unblock(scales, x._rows, x._k // BLOCK).view(numpy_dtype(_E4M3))
-    codes = np.stack([values & 15, values >> 4], axis=-1).view(numpy_dtype(_E2M1))
-    result = codes.astype(np.float32).reshape(*scales.shape, BLOCK)
-    result *= scales.astype(np.float32)[..., None]
-    if x._global_scale is not None:
-        result *= x._global_scale
-    result = NUMPY.cast(result.reshape(x.shape), dtype)
-    return library.present(library.from_numpy(result))
+    expect_whole(x, "x")
+    _expect_one_for_each_batch(x._factor, x)
+    dtype, library = output_dtype(out_dtype), x._home[0]
+    if library.is_traced(x._arrays[0]):
+        arrays = *x._arrays, *_factor_arrays(x._factor)
+        return library.trace(
+            "dequantize", *arrays, library.dtype(dtype), device, target
+        )
+    return library.present(decode(x, dtype, device, target))

@@ -1,74 +1,111 @@
-"""Writes the MLIR program for a product."""
+"""Writes MLIR programs of one op."""
 
 import re
 from collections.abc import Sequence
+from typing import TypeAlias
 
 from ._arrays import Shape
 
-#: Each op's operands, in a group.
-OPERANDS = {
-    "matmul": ("lhs", "rhs"),
-    "gated_matmul": ("lhs", "gate", "up"),
-    "grouped_matmul": ("lhs", "rhs"),
-}
-_ELEMENTS = {"float16": "f16", "bfloat16": "bf16", "float32": "f32"}
+#: The number of values that share a scale.
+BLOCK = 16
+ELEMENTS = {"float16": "f16", "bfloat16": "bf16", "float32": "f32"}
+#: The clause of the side inputs, which comes last.
+SIDES = "epilogue ins"
 #: Nothing that matches can reach beyond the attribute.
 _SCHEDULE = re.compile(r'\s*#nvfp4\.schedule<([\w\s=,\[\]-]|"\w*")*>\s*')
 
+#: A matrix, but for its rows: the batch, the columns, the dtype unless it is NVFP4,
+#: any fixed pitch, and for a global scale, whether it divides and its count.
+MatrixType: TypeAlias = tuple[
+    Shape, int, str | None, int | None, tuple[bool, int | None] | None
+]
 
-def _memref(sizes: Sequence[int | str], element: str, inner: Sequence[int]) -> str:
-    """A type with any outer strides, and these `inner` ones."""
-    strides = ["?"] * (len(sizes) - len(inner)) + [str(stride) for stride in inner]
+
+def blocked_shape(shape: Shape) -> Shape:
+    """That of the scales of a matrix."""
+    return (*shape[:-2], (shape[-2] + 127) // 128, (shape[-1] + 63) // 64, 32, 4, 4)
+
+
+def memref(
+    sizes: Sequence[int | str], element: str, inner: Sequence[int] | None = None
+) -> str:
+    """A type with these `inner` strides and any outer ones, or else a dense one."""
     shape = "".join(f"{size}x" for size in sizes)
+    if inner is None:
+        return f"memref<{shape}{element}>"
+    strides = ["?"] * (len(sizes) - len(inner)) + [str(stride) for stride in inner]
     return f"memref<{shape}{element}, strided<[{', '.join(strides)}]>>"
 
 
-def _quantized(batch: Shape, rows: int | None, k: int) -> list[str]:
-    height, atoms = ("?", "?") if rows is None else (rows, (rows + 127) // 128)
-    return [
-        _memref([*batch, height, k // 2], "i8", [1]),
-        _memref([*batch, atoms, (k + 63) // 64, 32, 4, 4], "f8E4M3FN", [16, 4, 1]),
-    ]
+def _blocked(batch: Shape, rows: int | None, k: int) -> str:
+    *_, down, across, _, _, _ = blocked_shape((rows or 0, k))
+    sizes = *batch, "?" if rows is None else down, across, 32, 4, 4
+    return memref(sizes, "f8E4M3FN", [16, 4, 1])
 
 
-def write(
-    op: str,
-    problems: Sequence[tuple[Shape, int, int, str | None]],
-    dtype: str,
-    schedule: str | None,
-) -> str:
-    """A function of each problem's operands and output in turn, for any M.
+class Writer:
+    """A function whose arguments are the op's operands, in the order of adding."""
 
-    A problem is its batch, N and K, and the type of a left operand without scales.
-    """
-    if schedule is not None and not (
-        isinstance(schedule, str) and _SCHEDULE.fullmatch(schedule)
-    ):
-        raise ValueError(
-            "expected schedule to be the text of a #nvfp4.schedule<...> attribute, "
-            f"but got {schedule!r}"
-        )
-    arguments: list[str] = []
-    clauses: dict[str, dict[str, str]] = {}
+    def __init__(self, op: str) -> None:
+        self._op = op
+        self._arguments: list[str] = []
+        #: By keyword, and by the operand that it belongs to.
+        self._clauses: dict[tuple[str, str], dict[str, str]] = {}
 
-    def add(clause: str, types: list[str]) -> None:
-        for spelling in types:
-            name = f"%arg{len(arguments)}"
-            arguments.append(f"{name}: {spelling}")
-            clauses.setdefault(clause, {})[name] = spelling
+    def add(self, keyword: str, spelling: str, owner: str = "", axes: str = "") -> None:
+        name = f"%arg{len(self._arguments)}"
+        self._arguments.append(f"{name}: {spelling}")
+        self._clauses.setdefault((keyword, owner), {})[name + axes] = spelling
 
-    for batch, n, k, lhs_dtype in problems:
-        if lhs_dtype:
-            add("lhs", [_memref([*batch, "?", k], _ELEMENTS[lhs_dtype], [1])])
+    def add_matrix(self, keyword: str, matrix: MatrixType, rows: int | None) -> None:
+        batch, k, dtype, pitch, scaling = matrix
+        outer = *batch, "?" if rows is None else rows
+        if dtype:
+            self.add(keyword, memref([*outer, k], ELEMENTS[dtype], [1]))
         else:
-            add("lhs", _quantized(batch, None, k))
-        for operand in OPERANDS[op][1:]:
-            add(operand, _quantized(batch, n, k))
-        add("outs", [_memref([*batch, "?", n], _ELEMENTS[dtype], [1])])
+            inner = [1] if pitch is None else [pitch, 1]
+            self.add(keyword, memref([*outer, k // 2], "i8", inner))
+            self.add(keyword, _blocked(batch, rows, k))
+        if scaling:
+            is_divisor, count = scaling
+            spelling = (
+                memref([], "f32") if count is None else memref([count], "f32", [])
+            )
+            self.add("divisor" if is_divisor else "multiplier", spelling, keyword)
 
-    lines = [f"func.func @{op}(", ",\n".join(arguments), ") {", f"nvfp4.{op}"]
-    for clause, values in clauses.items():
-        lines.append(f"{clause}({', '.join(values)} : {', '.join(values.values())})")
-    if schedule:
-        lines.append(f"{{schedule = {schedule}}}")
-    return "\n".join([*lines, "return", "}"])
+    def finish(self, region: str = "", schedule: str | None = None) -> str:
+        if schedule is not None and not (
+            isinstance(schedule, str) and _SCHEDULE.fullmatch(schedule)
+        ):
+            raise ValueError(
+                "expected schedule to be the text of a #nvfp4.schedule<...> "
+                f"attribute, but got {schedule!r}"
+            )
+        op = self._op
+        lines = [f"func.func @{op}(", ",\n".join(self._arguments), ") {", f"nvfp4.{op}"]
+        for keyword, owner in sorted(self._clauses, key=lambda x: x[0] == SIDES):
+            uses = self._clauses[keyword, owner]
+            lines.append(f"{keyword}({', '.join(uses)} : {', '.join(uses.values())})")
+        if region:
+            has_inputs = (SIDES, "") in self._clauses
+            lines.append(region if has_inputs else f"epilogue {region}")
+        if schedule:
+            lines.append(f"{{schedule = {schedule}}}")
+        return "\n".join([*lines, "return", "}"])
+
+
+def block_scales(shape: Shape) -> str:
+    """Converts the row-major scales of a matrix of this shape, or of other rows."""
+    batch, k = shape[:-2], shape[-1]
+    writer = Writer("block_scales")
+    writer.add("ins", memref([*batch, "?", k // BLOCK], "f8E4M3FN", [1]))
+    writer.add("outs", _blocked(batch, None, k))
+    return writer.finish()
+
+
+def convert(op: str, source: MatrixType, result: MatrixType) -> str:
+    """Quantizes or dequantizes any number of rows."""
+    writer = Writer(op)
+    writer.add_matrix("ins", source, None)
+    writer.add_matrix("outs", result, None)
+    return writer.finish()

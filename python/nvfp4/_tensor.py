@@ -1,102 +1,113 @@
-"""An NVFP4 matrix and the layouts of its scales."""
+"""An NVFP4 matrix, and the other operands of a product."""
 
-import math
-import numbers
 from typing import Any
 
-from ._arrays import Array, Home, Library, Shape, take
+from ._arrays import VALUE_DTYPES, Array, Home, Shape, take
 from ._devices import HOST
-
-VALUE_DTYPES = ("uint8", "int8", "float4_e2m1fn_x2")
-SCALE_DTYPES = ("float8_e4m3fn", "uint8")
-#: The number of values that share a scale.
-BLOCK = 16
-
-
-def _block(library: Library, scales: Array) -> Array:
-    *batch, rows, columns = scales.shape
-    tiles = (rows + 127) // 128, (columns + 3) // 4
-    padded = library.pad(scales, tiles[0] * 128 - rows, tiles[1] * 4 - columns)
-    atoms = padded.reshape((*batch, tiles[0], 4, 32, tiles[1], 4))
-    return library.swap_axes(atoms, -4, -2)
-
-
-def unblock(scales: Any, rows: int, columns: int) -> Any:
-    """The row-major form of a NumPy array of blocked scales."""
-    *batch, down, across, _, _, _ = scales.shape
-    padded = scales.swapaxes(-4, -2).reshape(*batch, down * 128, across * 4)
-    return padded[..., :rows, :columns]
-
-
-def take_global_scale(scale: Any, home: Home) -> Any:
-    """A float, or else an array whose number only the GPU or a graph can read."""
-    if not isinstance(scale, numbers.Real):
-        array, shape, _, _ = take(scale, "global_scale", ("float32", "float64"), home)
-        if math.prod(shape) != 1:
-            raise ValueError(
-                f"expected global_scale to hold one number, but got {tuple(shape)}"
-            )
-        library, place = home
-        if place != HOST or library.is_traced(array):
-            return library.xp.reshape(array, ())
-        scale = array.item()
-    if not 0 < float(scale) < math.inf:
-        raise ValueError(
-            f"expected global_scale to be positive and finite, but got {scale}"
-        )
-    return float(scale)
+from ._global_scale import GlobalScale, take_global_scale
+from ._scales import take_expert_scales, take_scales
+from ._source import BLOCK, MatrixType, blocked_shape
 
 
 class Operand:
-    """What a product needs to know of a matrix."""
+    """What a kernel needs to know of a matrix."""
+
+    #: For the rows of experts whose scales are padded one by one.
+    _scale_offsets: Array | None = None
 
     def __init__(
-        self, arrays: tuple[Array, ...], shape: Shape, home: Home, dtype: str | None
+        self,
+        arrays: tuple[Array, ...],
+        shape: Shape,
+        home: Home,
+        dtype: str | None,
+        factor: GlobalScale | None = None,
+        pitch: int | None = None,
     ) -> None:
-        self._arrays, self._home = arrays, home
+        self._arrays, self._home, self._factor = arrays, home, factor
         self._batch, self._rows, self._k = tuple(shape[:-2]), shape[-2], shape[-1]
         #: None for NVFP4.
         self._dtype = dtype
-        self._global_scale: float | Array | None = None
+        scaling = None if factor is None else (factor.is_divisor, factor.count)
+        self._type: MatrixType = self._batch, self._k, dtype, pitch, scaling
 
     @property
     def shape(self) -> Shape:
         """The shape of the matrix, with K counted in numbers rather than bytes."""
         return (*self._batch, self._rows, self._k)
 
+    def _arguments(self) -> tuple[Array, ...]:
+        """What a kernel takes for `_type`."""
+        if self._factor is None:
+            return self._arrays
+        return (*self._arrays, self._factor.load())
 
-def take_lhs(lhs: Any, name: str) -> Operand:
-    """The left operand may also be an array of 16-bit floats."""
-    if not hasattr(lhs, "__dlpack__"):
-        expect_quantized(lhs, name)
-    try:
-        array, shape, dtype, home = take(lhs, name, ("float16", "bfloat16"))
-    except TypeError as error:
-        raise TypeError(f"{error}; or else pass a QuantizedTensor") from None
-    if len(shape) not in (2, 3):
+
+def take_matrix(
+    array: Any, name: str, dtypes: tuple[str, ...], home: Home | None = None
+) -> Operand:
+    """Takes an array of floats [rows, K] or [batch, rows, K]."""
+    array, shape, dtype, home = take(array, name, dtypes, home)
+    if len(shape) not in (2, 3) or shape[-1] % BLOCK:
         raise ValueError(
-            f"expected {name} to have shape [M, K] or [batch, M, K], "
-            f"but got {tuple(shape)}"
+            f"expected {name} to have shape [rows, K] or [batch, rows, K], "
+            f"with K a multiple of {BLOCK}, but got {tuple(shape)}"
         )
     return Operand((array,), shape, home, dtype)
+
+
+def _align_rows(
+    values: Array, pairs: int, home: Home, may_copy: bool
+) -> tuple[Array, int | None]:
+    """For rows that are no multiple of 16 bytes, finds a pitch that is one.
+
+    Without it, every call copies the values to its workspace.
+    """
+    library, place = home
+    if library.is_traced(values):
+        return values, None
+    if place == HOST:
+        return values, pairs + 8
+    if may_copy and library.can_compute and library.strides(values)[-2] % 16:
+        values = library.pad(values, 0, 8)[..., :pairs]
+    pitch = library.strides(values)[-2]
+    return values, None if pitch % 16 else pitch
 
 
 class QuantizedTensor(Operand):
     """A matrix [rows, K] in NVFP4, or a batch [batch, rows, K] of them.
 
-    An element is its e2m1 value, times its block's scale, times `global_scale`.
+    An element is its e2m1 value, times its block's scale, times `global_scale`
+    or divided by `global_divisor`.
+
+    With blocked scales, nothing is copied. Other scales are blocked here, once,
+    and then values on a GPU get a padded stride too, if K % 32 is 16.
 
     Args:
-        values: [..., rows, K/2] bytes, with the even k in the low nibble. They
-            are not copied.
-        scales: e4m3 numbers or their bytes, one for every 16 values. Blocked
-            ones, [..., ceil(rows/128), ceil(K/64), 32, 4, 4], are not copied.
-            Row-major ones, [..., rows, K/16], are blocked here, once.
-        global_scale: A number, or an array of one float.
+        values: [..., rows, K/2] bytes, with the even k in the low nibble.
+        scales: e4m3 numbers or their bytes, one for every 16 values. They are
+            row-major, [..., rows, K/16], or blocked,
+            [..., ceil(rows/128), ceil(K/64), 32, 4, 4].
+        global_scale: A number, or an array of one float, or of one for each
+            batch or expert.
+        global_divisor: Its reciprocal, instead.
+        scale_layout: Names the layout, where the shape does not: "128x4" for a
+            blocked buffer of any shape, "8x4" for FlashInfer's small tiles, or
+            "row_major".
+        scale_offsets: For the `lhs` of a ragged product whose blocked scales are
+            padded expert by expert: the row at which each one's start, as int32
+            [E] or [E + 1].
     """
 
     def __init__(
-        self, values: Array, scales: Array, global_scale: float | Array | None = None
+        self,
+        values: Array,
+        scales: Array,
+        global_scale: float | Array | None = None,
+        *,
+        global_divisor: float | Array | None = None,
+        scale_layout: str | None = None,
+        scale_offsets: Array | None = None,
     ) -> None:
         values, shape, _, home = take(values, "values", VALUE_DTYPES)
         if len(shape) not in (2, 3) or shape[-1] % (BLOCK // 2):
@@ -104,23 +115,20 @@ class QuantizedTensor(Operand):
                 "expected values to have shape [rows, K/2] or [batch, rows, K/2], "
                 f"with K a multiple of {BLOCK}, but got {tuple(shape)}"
             )
-        *batch, rows, pairs = shape
-        k = 2 * pairs
+        *outer, pairs = shape
+        shape, pitch, is_copy = (*outer, 2 * pairs), None, False
 
-        scales, shape, _, _ = take(scales, "scales", SCALE_DTYPES, home)
-        blocked = (*batch, (rows + 127) // 128, (k + 63) // 64, 32, 4, 4)
-        if tuple(shape) != blocked:
-            row_major = (*batch, rows, k // BLOCK)
-            if tuple(shape) != row_major:
-                raise ValueError(
-                    f"expected scales to have shape {row_major} if row-major, or "
-                    f"{blocked} if blocked, but got {tuple(shape)}"
-                )
-            scales = _block(home[0], scales)
-
-        super().__init__((values, scales), (*batch, rows, k), home, None)
-        if global_scale is not None:
-            self._global_scale = take_global_scale(global_scale, home)
+        if scale_offsets is None:
+            scales, is_copy = take_scales(scales, shape, scale_layout, home)
+        else:
+            scales = take_expert_scales(scales, shape, scale_layout, home)
+            self._scale_offsets = take(
+                scale_offsets, "scale_offsets", ("int32",), home
+            )[0]
+        if pairs % 16:
+            values, pitch = _align_rows(values, pairs, home, is_copy)
+        factor = take_global_scale(global_scale, global_divisor, home)
+        super().__init__((values, scales), shape, home, None, factor, pitch)
 
     @property
     def values(self) -> Array:
@@ -135,13 +143,35 @@ class QuantizedTensor(Operand):
     @property
     def global_scale(self) -> float | Array | None:
         """The factor on every element, if there is one."""
-        return self._global_scale
+        return self._present_factor(False)
+
+    @property
+    def global_divisor(self) -> float | Array | None:
+        """What every element is divided by, if anything."""
+        return self._present_factor(True)
+
+    @property
+    def scale_offsets(self) -> Array | None:
+        """The row at which each expert's scales start, if they are padded apart."""
+        offsets = self._scale_offsets
+        return None if offsets is None else self._home[0].present(offsets)
+
+    def _present_factor(self, is_divisor: bool) -> float | Array | None:
+        if self._factor is None or self._factor.is_divisor != is_divisor:
+            return None
+        return self._factor.present(self._home[1])
 
     def __repr__(self) -> str:
-        return f"QuantizedTensor(shape={self.shape}, global_scale={self.global_scale})"
+        is_divisor = self._factor is not None and self._factor.is_divisor
+        name = "global_divisor" if is_divisor else "global_scale"
+        return f"QuantizedTensor(shape={self.shape}, {name}={getattr(self, name)})"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return QuantizedTensor, (self.values, self.scales, self.global_scale)
+    def __getstate__(self) -> dict[str, Any]:
+        names = "values", "scales", "global_scale", "global_divisor", "scale_offsets"
+        return {name: getattr(self, name) for name in names}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        QuantizedTensor.__init__(self, **state)
 
 
 def expect_quantized(operand: object, name: str) -> None:
@@ -150,3 +180,27 @@ def expect_quantized(operand: object, name: str) -> None:
             f"expected {name} to be a QuantizedTensor, "
             f"but got {type(operand).__name__}; see nvfp4.quantize"
         )
+
+
+def expect_whole(operand: Operand, name: str) -> None:
+    if operand._scale_offsets is not None:
+        raise ValueError(
+            f"expected {name} to have no scale_offsets, which are only for the lhs "
+            "of a ragged product"
+        )
+
+
+def empty_parts(shape: Shape, home: Home) -> tuple[Array, Array]:
+    """The values and the scales of a new NVFP4 matrix."""
+    library, place = home
+    *outer, k = shape
+    if k % 32 and place != HOST and library.can_compute:
+        values = library.empty((*outer, k // 2 + 8), "uint8", place)[..., : k // 2]
+    else:
+        values = library.empty((*outer, k // 2), "uint8", place)
+    return values, library.empty(blocked_shape(shape), library.scale_dtype, place)
+
+
+def from_parts(parts: Any, home: Home, factor: GlobalScale | None) -> QuantizedTensor:
+    present = home[0].present
+    return QuantizedTensor(present(parts[0]), present(parts[1]), factor)

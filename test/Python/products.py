@@ -77,6 +77,35 @@ def test_global_scales(draw, assert_close, device):
     assert_close(np.stack(outs), np.stack([gate, up]))
 
 
+def test_global_scales_of_batches(draw_stack, assert_close, where):
+    multipliers, divisors = np.array([[0.5, 3, 7], [2, 0.1, 9]], np.float32)
+    a, xs = draw_stack(3, 5, K, global_scale=multipliers)
+    b, ys = draw_stack(3, N, K, global_divisor=divisors)
+    products = np.stack(list(map(reference.matmul, xs, ys)))
+    for _ in range(2):
+        expected = products * (multipliers / divisors)[:, None, None]
+        assert_close(nvfp4.matmul(a, b, **where), expected)
+        divisors *= 2
+
+
+def test_groups_with_unlike_global_scales(draw, assert_close, device):
+    a, x = draw(5, K)
+    sides = draw(N, K), draw(8, K, global_scale=3), draw(9, K, global_divisor=7)
+    results = nvfp4.grouped_matmul([(a, b) for b, _ in sides], device=device)
+    for result, (_, y), factor in zip(results, sides, (1, 3, 1 / 7), strict=True):
+        assert_close(result, factor * reference.matmul(x, y))
+
+
+def test_a_new_global_scale_compiles_nothing(draw, caplog):
+    nvfp4.matmul(draw(5, K, global_scale=1)[0], draw(N, K, global_scale=2)[0])
+    caplog.set_level("INFO", "nvfp4")
+    scales = 0.3, np.array([5], np.float16)
+    nvfp4.matmul(
+        *(draw(n, K, global_scale=g)[0] for n, g in zip((9, N), scales, strict=True))
+    )
+    assert "compiling" not in caplog.text
+
+
 def test_views(draw, assert_close, device):
     def spread(array):
         wide = np.full((*array.shape[:-1], 2 * array.shape[-1] + 1), 0x77, np.uint8)

@@ -12,3 +12,16 @@ def cuda_tensor(address, shape, dtype, strides=None):
     return torch._C._construct_CUDA_Tensor_From_Storage_And_Metadata(
         {"dtype": dtype, **layout}, storage
     )
+
+
+class Bare:
+    """Offers a CUDA tensor through DLPack, and nothing else."""
+
+    def __init__(self, tensor):
+        self.tensor = tensor
+
+    def __dlpack__(self, **options):
+        return torch.utils.dlpack.to_dlpack(self.tensor)
+
+    def __dlpack_device__(self):
+        return 2, 0

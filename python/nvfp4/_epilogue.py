@@ -1,0 +1,142 @@
+"""Writes the region that turns a product's sums into its result."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ._global_scale import is_number
+from ._source import ELEMENTS
+
+#: The activation, and a gated product's limit and alpha.
+Activation: TypeAlias = tuple[str | None, float | None, float | None]
+
+_CLAMPED = "clamped_swiglu"
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+class _Block:
+    """Scalar ops on f32. An operand is the name of a value, or a number."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+
+    def define(self, text: str) -> str:
+        self.lines.append(f"%v{len(self.lines)} = {text}")
+        return f"%v{len(self.lines) - 1}"
+
+    def apply(self, op: str, *operands: str | float, flags: str = "") -> str:
+        names = [
+            x if isinstance(x, str) else self.define(f"arith.constant {x:.9e} : f32")
+            for x in operands
+        ]
+        return self.define(f"{op} {', '.join(names)}{flags} : f32")
+
+    def add(self, x: str, y: str | float) -> str:
+        return self.apply("arith.addf", x, y)
+
+    def multiply(self, x: str, y: str | float) -> str:
+        return self.apply("arith.mulf", x, y)
+
+    def relu(self, x: str) -> str:
+        return self.apply("arith.maximumf", x, 0.0)
+
+    def squared_relu(self, x: str) -> str:
+        positive = self.relu(x)
+        return self.multiply(positive, positive)
+
+    def swish(self, x: str, negated_slope: str | float = -1.0) -> str:
+        """x * sigmoid(slope * x). The approximate instructions lose a few bits."""
+        fast = " fastmath<afn>"
+        power = self.apply("math.exp", self.multiply(x, negated_slope), flags=fast)
+        return self.apply("arith.divf", x, self.add(power, 1.0), flags=fast)
+
+    def gelu(self, x: str) -> str:
+        erf = self.apply("math.erf", self.multiply(x, math.sqrt(0.5)))
+        return self.multiply(self.multiply(x, 0.5), self.add(erf, 1.0))
+
+    def gelu_tanh(self, x: str) -> str:
+        # (1 + tanh(y)) / 2 is sigmoid(2y), which does not cancel for negative y.
+        linear = -2 * math.sqrt(2 / math.pi)
+        cubic = self.multiply(self.multiply(x, x), 0.044715 * linear)
+        return self.swish(x, self.add(cubic, linear))
+
+
+_ACTIVATIONS: dict[str | None, Callable[[_Block, str], str]] = {
+    None: lambda _, x: x,
+    "gelu": _Block.gelu,
+    "gelu_tanh": _Block.gelu_tanh,
+    "relu": _Block.relu,
+    "silu": _Block.swish,
+    "squared_relu": _Block.squared_relu,
+}
+
+
+def _take_constant(value: Any, name: str) -> float | None:
+    if value is None:
+        return None
+    if not is_number(value):
+        raise TypeError(
+            f"expected {name} to be a number, but got {type(value).__name__}"
+        )
+    if not 0 < float(value) <= _LARGEST:
+        raise ValueError(f"expected {name} to be positive and finite, but got {value}")
+    return float(value)
+
+
+def take_activation(activation: Activation, is_gated: bool) -> Activation:
+    """Checks the arguments, and fills in their defaults."""
+    name, limit, alpha = activation
+    names = [*_ACTIVATIONS, _CLAMPED] if is_gated else list(_ACTIVATIONS)
+    if name not in names:
+        raise ValueError(
+            f"expected activation to be one of {', '.join(map(repr, names))}, "
+            f"but got {name!r}"
+        )
+    limit, alpha = _take_constant(limit, "limit"), _take_constant(alpha, "alpha")
+    if name == _CLAMPED:
+        return name, limit or 7.0, alpha or 1.702
+    if alpha is not None:
+        raise ValueError(f"expected alpha only with activation={_CLAMPED!r}")
+    return name, limit, None
+
+
+def is_built_in(activation: Activation, is_gated: bool) -> bool:
+    """Whether the op computes this without a region."""
+    return activation == ("silu" if is_gated else None, None, None)
+
+
+def write(activation: Activation, is_gated: bool, dtypes: Mapping[str, str]) -> str:
+    """The region, given the dtype of each side input, or else nothing."""
+    name, limit, alpha = activation = take_activation(activation, is_gated)
+    if not dtypes and is_built_in(activation, is_gated):
+        return ""
+    block, inputs = _Block(), {}
+    arguments = ["%gate: f32", "%up: f32"] if is_gated else ["%sum: f32"]
+    for side, dtype in dtypes.items():
+        arguments.append(f"%{side}: {ELEMENTS[dtype]}")
+        widened = f"arith.extf %{side} : {ELEMENTS[dtype]} to f32"
+        inputs[side] = f"%{side}" if dtype == "float32" else block.define(widened)
+
+    def add(x: str, side: str) -> str:
+        return block.add(x, inputs[side]) if side in inputs else x
+
+    if is_gated:
+        gate, up = add("%gate", "gate_bias"), add("%up", "up_bias")
+        if limit is not None:
+            gate = block.apply("arith.minimumf", gate, limit)
+            up = block.apply("arith.minimumf", up, limit)
+            up = block.apply("arith.maximumf", up, -limit)
+        if alpha is None:
+            result = block.multiply(_ACTIVATIONS[name](block, gate), up)
+        else:
+            result = block.multiply(block.swish(gate, -alpha), block.add(up, 1.0))
+    else:
+        result = "%sum"
+        if "column_scale" in inputs:
+            result = block.multiply(result, inputs["column_scale"])
+        result = _ACTIVATIONS[name](block, add(result, "bias"))
+    result = add(result, "residual")
+    head, tail = f"^bb0({', '.join(arguments)}):", f"nvfp4.yield {result} : f32"
+    return "\n".join(["{", head, *block.lines, tail, "}"])

@@ -1,0 +1,108 @@
+"""The layouts of block scales. Kernels take the blocked one."""
+
+import math
+from typing import Any
+
+from . import _kernels, _source
+from ._arrays import SCALE_DTYPES, Array, Home, Shape, is_dense, take
+from ._source import BLOCK, blocked_shape
+
+LAYOUTS = ("row_major", "128x4", "8x4")
+
+
+def _block(scales: Array, shape: Shape, home: Home) -> Array:
+    library, place = home
+    *batch, down, across, _, _, _ = blocked = blocked_shape(shape)
+    if not library.can_compute:
+        result = library.empty(blocked, "uint8", place)
+        source = _source.block_scales(shape)
+        _kernels.run(source, lambda: source, [scales, result], home, "auto", None)
+        return result
+    padded = library.pad(scales, -shape[-2] % 128, -(shape[-1] // BLOCK) % 4)
+    return library.swap_axes(padded.reshape((*batch, down, 4, 32, across, 4)), -4, -2)
+
+
+def unblock(scales: Any, shape: Shape) -> Any:
+    """The row-major form of a NumPy array of blocked scales."""
+    *batch, down, across, _, _, _ = scales.shape
+    padded = scales.swapaxes(-4, -2).reshape(*batch, down * 128, across * 4)
+    return padded[..., : shape[-2], : shape[-1] // BLOCK]
+
+
+def _view(scales: Array, given: Shape, tiled: Shape, layout: str, home: Home) -> Array:
+    """Sees a buffer of any shape as `tiled`."""
+    if math.prod(given) != math.prod(tiled):
+        raise ValueError(
+            f"expected scales in the {layout} layout to hold {math.prod(tiled)} "
+            f"bytes, as in {tiled}, but got shape {given}"
+        )
+    return _flatten(scales, given, layout, home).reshape(tiled)
+
+
+def _flatten(scales: Array, given: Shape, layout: str, home: Home) -> Array:
+    # Reshaping a transposed buffer would shuffle its bytes.
+    if not is_dense(given, home[0].strides(scales)):
+        raise ValueError(
+            f"expected scales in the {layout} layout to be contiguous; "
+            "if they are transposed, undo that"
+        )
+    return home[0].xp.reshape(scales, (-1,))
+
+
+def _from_8x4(scales: Array, given: Shape, shape: Shape, home: Home) -> Array:
+    *batch, rows, k = shape
+    down, across = (rows + 7) // 8, (k + 63) // 64
+    tiles = _view(scales, given, (*batch, down, across, 8, 4), "8x4", home)
+    padded = home[0].swap_axes(tiles, -3, -2).reshape((*batch, down * 8, across * 4))
+    return padded[..., :rows, : k // BLOCK]
+
+
+def take_scales(
+    scales: Any, shape: Shape, layout: str | None, home: Home
+) -> tuple[Array, bool]:
+    """The blocked scales of a matrix of that shape, and whether they are a copy."""
+    scales, given, _, _ = take(scales, "scales", SCALE_DTYPES, home)
+    given, blocked = tuple(given), blocked_shape(shape)
+    if layout is not None and layout not in LAYOUTS:
+        raise ValueError(
+            f"expected scale_layout to be one of {', '.join(LAYOUTS)}, "
+            f"but got {layout!r}"
+        )
+    if layout in (None, "128x4") and given == blocked:
+        return scales, False
+    if layout == "128x4":
+        return _view(scales, given, blocked, layout, home), False
+
+    row_major = (*shape[:-1], shape[-1] // BLOCK)
+    if layout == "8x4":
+        scales = _from_8x4(scales, given, shape, home)
+    elif given != row_major:
+        raise ValueError(
+            f"expected scales to have shape {row_major} if row-major, or {blocked} "
+            f"if blocked, but got {given}; other swizzled buffers need a scale_layout"
+        )
+    return _block(scales, shape, home), True
+
+
+def take_expert_scales(
+    scales: Any, shape: Shape, layout: str | None, home: Home
+) -> Array:
+    """Blocked scales in which each expert is padded: as many rows as there are."""
+    scales, given, _, _ = take(scales, "scales", SCALE_DTYPES, home)
+    given, inner = tuple(given), blocked_shape(shape)[-4:]
+    if layout in (None, "128x4") and given[1:] == inner:
+        return scales
+    if layout != "128x4":
+        raise ValueError(
+            "with scale_offsets, expected scale_layout='128x4', or scales of shape "
+            f"(any, {', '.join(map(str, inner))}), but got shape {given}"
+        )
+    # Such buffers are sized for the worst case, which need not fill whole tiles.
+    row = inner[0] * 4
+    if math.prod(given) % max(row, 1):
+        raise ValueError(
+            f"expected scales to have rows of {row} bytes, but got shape {given}"
+        )
+    down = math.prod(given) // max(128 * row, 1)
+    flat = _flatten(scales, given, layout, home)
+    return flat[: down * 128 * row].reshape((down, *inner))
