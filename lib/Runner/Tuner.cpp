@@ -45,11 +45,7 @@ public:
   }
 
   Error tune(MatmulOpInterface op, const Target &target, unsigned count) {
-    auto given = options.inputs.sizes.find("m");
-    std::optional<int64_t> rows;
-    if (given != options.inputs.sizes.end())
-      rows = given->second;
-    auto candidates = rankSchedules(op, target, getWorkload(op, rows));
+    auto candidates = rankSchedules(op, target, getWorkload(op, findRows(op)));
     if (failed(candidates))
       return llvm::createStringError("there is no schedule to try");
 
@@ -81,6 +77,24 @@ private:
     HostArguments inputs;
     std::vector<ExpectedArray> expected;
   };
+
+  std::optional<int64_t> findSize(const std::string &name) const {
+    auto given = options.inputs.sizes.find(name);
+    if (given == options.inputs.sizes.end())
+      return std::nullopt;
+    return given->second;
+  }
+
+  /// Returns the M that was given, or for a ragged op, M / E.
+  std::optional<int64_t> findRows(MatmulOpInterface op) const {
+    std::optional<int64_t> rows = findSize("m");
+    if (!rows || !isa<RaggedMatmulOp, RaggedGatedMatmulOp>(op))
+      return rows;
+    int64_t experts = op.getProblems().front().getSizes().batch;
+    if (ShapedType::isDynamic(experts))
+      experts = findSize("e").value_or(1);
+    return llvm::divideCeilSigned(*rows, std::max<int64_t>(experts, 1));
+  }
 
   Expected<std::unique_ptr<Executable>> compileSource() {
     OwningOpRef<ModuleOp> module = source.clone();

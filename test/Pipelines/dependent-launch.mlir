@@ -42,3 +42,38 @@ func.func @grouped(%a: !values, %s: !scales, %c: !out, %d: !out) {
       {schedule = #nvfp4.schedule<target = "sm_100a", swap = true, late_alloc = false>}
   return
 }
+
+// -----
+
+!values = memref<?x?xi8>
+!scales = memref<?x?x32x4x4xf8E4M3FN>
+!experts = memref<?x?x?xi8>
+!expert_scales = memref<?x?x?x32x4x4xf8E4M3FN>
+!out = memref<?x?xf16>
+
+// Here the MMA warp reads memory too: the number of tiles.
+// CHECK-LABEL: kernel @nvfp4_plan_rows
+// CHECK:       sync previous_grid
+// CHECK-NEXT:  .load
+// CHECK-NEXT:  .store
+// CHECK-LABEL: kernel @nvfp4_gather_scales
+// CHECK:       sync previous_grid
+// CHECK-NEXT:  .load
+// CHECK-NEXT:  .store
+// CHECK-LABEL: kernel @nvfp4_ragged_matmul
+// CHECK:       role "load"
+// CHECK-NEXT:  sync previous_grid
+// CHECK-NEXT:  .load
+// CHECK-NEXT:  role "mma"
+// CHECK-NEXT:  sync previous_grid
+// CHECK-NEXT:  .load
+// CHECK:       role "epilogue"
+// CHECK-NEXT:  sync previous_grid
+// CHECK-NEXT:  .load
+// CHECK-NEXT:  .store
+func.func @ragged(%a: !values, %s: !scales, %w: !experts, %sw: !expert_scales, %o: memref<?xi32>, %c: !out) {
+  nvfp4.ragged_matmul lhs(%a, %s : !values, !scales) rhs(%w, %sw : !experts, !expert_scales)
+      offsets(%o : memref<?xi32>) outs(%c : !out)
+      {schedule = #nvfp4.schedule<target = "sm_100a", tile = [256, 64, 256]>}
+  return
+}
