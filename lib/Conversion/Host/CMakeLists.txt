@@ -1,6 +1,7 @@
 nvfp4_add_library(NVFP4HostConversion
   AllocateFromWorkspace.cpp
   BufferizeFunctions.cpp
+  CheckNesting.cpp
   ConvertHostToLLVM.cpp
   ConvertHostToRuntime.cpp
   EmbedKernels.cpp

@@ -15,6 +15,7 @@ namespace {
 } // namespace
 
 void nvfp4::buildBufferizationPipeline(OpPassManager &pm) {
+  pm.addPass(createCheckNesting());
   pm.addPass(createRefuseHostMemory());
   pm.addPass(createBufferizeFunctions());
   pm.addPass(createAllocateFromWorkspace());

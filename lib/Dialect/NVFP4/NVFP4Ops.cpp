@@ -14,6 +14,9 @@
 using namespace mlir;
 using namespace mlir::nvfp4;
 
+/// Host code lists every group's operands on its caller's stack.
+static constexpr size_t kMaxGroups = 4096;
+
 template <typename OpTy>
 static constexpr bool isGrouped = std::is_same_v<OpTy, GroupedMatmulOp>;
 template <typename OpTy>
@@ -288,6 +291,10 @@ static LogicalResult verifyProblems(MatmulOpInterface op) {
 template <typename OpTy>
 static LogicalResult verifyMatmul(OpTy op) {
   size_t problems = countProblems(op);
+  if (problems > kMaxGroups)
+    return op.emitOpError()
+           << "expected at most " << kMaxGroups << " groups, but got "
+           << problems << "; split the op, or use nvfp4.ragged_matmul";
   for (const MatrixClause &clause : llvm::reverse(getClauses(op)))
     if (failed(verifyCounts(op, clause, problems)))
       return failure();

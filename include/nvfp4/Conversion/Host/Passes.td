@@ -15,6 +15,10 @@ def RecordSignatures : Pass<"nvfp4-record-signatures", "::mlir::ModuleOp"> {
   }];
 }
 
+def CheckNesting : Pass<"nvfp4-check-nesting", "::mlir::ModuleOp"> {
+  let summary = "Refuse recursion, and very deep regions and calls (internal)";
+}
+
 def RefuseHostMemory : Pass<"nvfp4-refuse-host-memory", "::mlir::ModuleOp"> {
   let summary = "Refuse host buffers that reach a kernel (internal)";
   let description = [{
