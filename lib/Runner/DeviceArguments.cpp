@@ -2,6 +2,10 @@
 
 #include "nvfp4/Runner/Arguments.h"
 
+#include "llvm/Support/CrashRecoveryContext.h"
+
+#include <cstring>
+
 using namespace mlir;
 using namespace mlir::nvfp4;
 using llvm::Error;
@@ -54,7 +58,16 @@ DeviceArguments::upload(const Device &device, const CompiledFunction &function,
 
 Error DeviceArguments::launch(CUstream stream) {
   settings.stream = stream;
-  if (function->call(settings, words.data()) == NVFP4_SUCCESS)
+  // The host code is the user's. This recovers only in a tool that enables it.
+  llvm::CrashRecoveryContext recovery;
+  int32_t status = NVFP4_SUCCESS;
+  if (!recovery.RunSafely(
+          [&] { status = function->call(settings, words.data()); }))
+    return llvm::createStringError(
+        "the call crashed (%s); look in its host code for a division by zero, "
+        "a failed assertion or a bad address",
+        strsignal(recovery.RetCode - 128));
+  if (status == NVFP4_SUCCESS)
     return Error::success();
   return llvm::createStringError(Twine(settings.message));
 }

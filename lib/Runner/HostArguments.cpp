@@ -7,6 +7,7 @@
 
 #include "llvm/ADT/APFloat.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/CheckedArithmetic.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <cstring>
@@ -66,11 +67,12 @@ public:
     for (const Argument &argument : signature.arguments)
       if (argument.divides)
         suggestScaleAtoms(argument);
+    if (Error error = checkTotalSize())
+      return error;
     HostArguments arguments(signature.arguments.size());
     for (auto [number, argument] : llvm::enumerate(signature.arguments))
       if (Error error = make(number, arguments[number]))
-        return createStringError(argument.name + ": " +
-                                 llvm::toString(std::move(error)));
+        return blame(argument, std::move(error));
     for (auto [argument, made] :
          llvm::zip_equal(signature.arguments, arguments))
       if (std::optional<unsigned> number = findScaleOffsets(argument))
@@ -119,7 +121,9 @@ private:
     StringRef suffix =
         StringRef(offsets.name).substr(withoutNumber(offsets.name).size());
     if (count && rows && !sizes.count("scale_atoms"))
-      sizes.emplace(("scale_atoms" + suffix).str(), *count - 1 + *rows / 128);
+      sizes.emplace(
+          ("scale_atoms" + suffix).str(),
+          llvm::checkedAdd(*count - 1, *rows / 128).value_or(INT64_MAX));
   }
 
   /// A size of blocked scales that is rounded up teaches nothing.
@@ -149,7 +153,46 @@ private:
     if (given == sizes.end())
       return createStringError(llvm::formatv(
           "{0} is not known; give it as in --size {0}=128", size.symbol));
-    return llvm::divideCeilSigned(given->second, size.number) + size.addend;
+    return llvm::checkedAdd(llvm::divideCeilSigned(given->second, size.number),
+                            size.addend)
+        .value_or(INT64_MAX);
+  }
+
+  Expected<SmallVector<int64_t>> getShape(const Argument &argument) {
+    SmallVector<int64_t> shape(cast<MemRefType>(argument.type).getShape());
+    const SymbolicSize *next = argument.sizes.begin();
+    for (int64_t &size : shape)
+      if (ShapedType::isDynamic(size))
+        if (Error error = evaluate(*next++).moveInto(size))
+          return error;
+    return shape;
+  }
+
+  static Error blame(const Argument &argument, Error error) {
+    return createStringError(argument.name + ": " +
+                             llvm::toString(std::move(error)));
+  }
+
+  /// Refuses before anything is allocated.
+  Error checkTotalSize() {
+    uint64_t total = 0, limit = HostArray::getMemoryLimit();
+    for (const Argument &argument : signature.arguments) {
+      auto type = dyn_cast<MemRefType>(argument.type);
+      if (!type)
+        continue;
+      Expected<SmallVector<int64_t>> shape = getShape(argument);
+      Expected<uint64_t> bytes =
+          shape ? HostArray::countBytes(type, *shape) : shape.takeError();
+      if (!bytes)
+        return blame(argument, bytes.takeError());
+      total += *bytes;
+    }
+    if (total <= limit)
+      return Error::success();
+    return createStringError(
+        llvm::formatv("the arguments need {0} bytes, but may take only {1}, a "
+                      "quarter of this machine's memory",
+                      total, limit));
   }
 
   Error make(unsigned number, HostArgument &result) {
@@ -158,12 +201,9 @@ private:
     if (!type)
       return evaluate({argument.name}).moveInto(result.scalar);
 
-    SmallVector<int64_t> shape(type.getShape());
-    const SymbolicSize *next = argument.sizes.begin();
-    for (int64_t &size : shape)
-      if (ShapedType::isDynamic(size))
-        if (Error error = evaluate(*next++).moveInto(size))
-          return error;
+    SmallVector<int64_t> shape;
+    if (Error error = getShape(argument).moveInto(shape))
+      return error;
     if (Error error =
             HostArray::create(type, shape, argument.isWritten ? kGuardBytes : 0)
                 .moveInto(result.array))

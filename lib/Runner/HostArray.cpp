@@ -8,6 +8,8 @@
 
 #include <cmath>
 #include <cstring>
+#include <fstream>
+#include <sys/resource.h>
 #include <unistd.h>
 
 using namespace mlir;
@@ -31,9 +33,19 @@ Layout Layout::operator[](int64_t index) const {
           SmallVector<int64_t>(llvm::drop_begin(strides))};
 }
 
-llvm::Expected<HostArray> HostArray::create(MemRefType type,
-                                            ArrayRef<int64_t> sizes,
-                                            int64_t guardBytes) {
+uint64_t HostArray::getMemoryLimit() {
+  uint64_t memory = uint64_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  if (rlimit limit; getrlimit(RLIMIT_AS, &limit) == 0)
+    memory = std::min<uint64_t>(memory, limit.rlim_cur);
+  // A container's share.
+  if (uint64_t limit; std::ifstream("/sys/fs/cgroup/memory.max") >> limit)
+    memory = std::min(memory, limit);
+  return memory / 4;
+}
+
+/// Returns the array without its storage, and the size of that.
+static llvm::Expected<std::pair<HostArray, uint64_t>>
+layOut(MemRefType type, ArrayRef<int64_t> sizes, int64_t guardBytes) {
   HostArray array{
       type.getElementType(),
       llvm::divideCeilSigned(int64_t{type.getElementTypeBitWidth()}, 8)};
@@ -57,16 +69,34 @@ llvm::Expected<HostArray> HostArray::create(MemRefType type,
   uint64_t elements = count ? llvm::SaturatingAdd<uint64_t>(span, offset) : 0;
   auto bytes = llvm::SaturatingMultiplyAdd<uint64_t>(
       elements, array.elementBytes, 2 * guardBytes);
-  uint64_t memory = uint64_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-  if (std::max(bytes, count) > memory / 2)
+  static const uint64_t limit = HostArray::getMemoryLimit();
+  if (std::max(bytes, count) > limit)
     return llvm::createStringError(llvm::formatv(
-        "[{0:$[, ]}] elements need more than half of this machine's memory",
+        "[{0:$[, ]}] elements need over a quarter of this machine's memory",
         llvm::iterator_range(sizes)));
 
   array.layout = {(count ? offset : 0) + guardBytes / array.elementBytes,
                   SmallVector<int64_t>(sizes), strides};
+  return std::pair(array, bytes);
+}
+
+llvm::Expected<uint64_t> HostArray::countBytes(MemRefType type,
+                                               ArrayRef<int64_t> sizes) {
+  auto result = layOut(type, sizes, /*guardBytes=*/0);
+  if (!result)
+    return result.takeError();
+  return result->second;
+}
+
+llvm::Expected<HostArray> HostArray::create(MemRefType type,
+                                            ArrayRef<int64_t> sizes,
+                                            int64_t guardBytes) {
+  auto result = layOut(type, sizes, guardBytes);
+  if (!result)
+    return result.takeError();
+  auto &[array, bytes] = *result;
   array.bytes.assign(bytes, kUntouched);
-  return array;
+  return std::move(array);
 }
 
 bool HostArray::holdsResults() const {

@@ -7,6 +7,7 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/CrashRecoveryContext.h"
 
 using namespace mlir;
 using namespace mlir::nvfp4;
@@ -223,6 +224,7 @@ static LogicalResult runAndTrace(const char *argv0) {
 
 int main(int argc, char **argv) {
   InitTool init(argc, argv);
+  llvm::CrashRecoveryContext::Enable();
   cl::HideUnrelatedOptions(category);
   cl::ParseCommandLineOptions(argc, argv, "Runs an nvfp4 program\n");
   if (counters)

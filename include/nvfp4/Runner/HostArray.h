@@ -53,6 +53,11 @@ struct HostArray {
   /// elements.
   static llvm::Expected<HostArray>
   create(MemRefType type, ArrayRef<int64_t> sizes, int64_t guardBytes);
+  /// The storage that such an array would need.
+  static llvm::Expected<uint64_t> countBytes(MemRefType type,
+                                             ArrayRef<int64_t> sizes);
+  /// The bytes that a run's arguments may have. It holds up to four copies.
+  static uint64_t getMemoryLimit();
 
   uint8_t *at(int64_t offset) { return bytes.data() + offset * elementBytes; }
   const uint8_t *at(int64_t offset) const {
