@@ -5,6 +5,7 @@
 
 #include "mlir/IR/BuiltinTypes.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Regex.h"
 
 #include <dlfcn.h>
 
@@ -16,20 +17,27 @@ static constexpr StringLiteral kLaunchHeader =
 #include "LaunchHeader.inc"
     ;
 
-/// Of C and C++, with the names that the header itself needs.
+/// Of C and C++, with what compilers predefine and what the header needs.
 static constexpr StringLiteral kKeywords =
     " alignas alignof and and_eq asm auto bitand bitor bool break case catch "
-    "char char16_t char32_t char8_t class co_await co_return co_yield compl "
-    "concept const const_cast consteval constexpr constinit continue decltype "
-    "default delete do double dynamic_cast else enum explicit export extern "
-    "false float for friend goto if inline int int32_t int64_t long main "
-    "mutable namespace new noexcept not not_eq NULL nullptr nvfp4_launch "
-    "nvfp4_status operator or or_eq "
-    "private protected public register reinterpret_cast requires restrict "
-    "return short signed size_t sizeof static static_assert static_cast struct "
-    "switch template this thread_local throw true try typedef typeid typename "
-    "typeof union unsigned using virtual void volatile wchar_t while xor "
-    "xor_eq ";
+    "char class co_await co_return co_yield compl concept const const_cast "
+    "consteval constexpr constinit continue decltype default delete do double "
+    "dynamic_cast else enum explicit export extern false float for friend goto "
+    "if inline int linux long main mutable namespace new noexcept not not_eq "
+    "NULL nullptr nvfp4_compile nvfp4_function nvfp4_launch nvfp4_program "
+    "nvfp4_status offsetof operator or or_eq private protected public register "
+    "reinterpret_cast requires restrict return short signed sizeof static "
+    "static_assert static_cast std struct switch template this thread_local "
+    "throw true try typedef typeid typename typeof typeof_unqual union unix "
+    "unreachable unsigned using virtual void volatile while xor xor_eq ";
+
+/// The families of names in <stddef.h>, <stdint.h>, cuda.h and our own headers.
+static constexpr StringLiteral kReservedNames =
+    "^(u?int(_least|_fast)?[0-9]+|u?int(ptr|max)|size|ptrdiff|max_align|"
+    "nullptr|w?char[0-9]*)_t$|"
+    "^(U?INT|SIZE_|PTRDIFF_|SIG_ATOMIC_|WCHAR_|WINT_)[A-Z0-9_]*(MAX|MIN|WIDTH|_"
+    "C)$|"
+    "^(cu|cuda)[A-Z]|^NVFP4_|^nvfp4_(function|program)_";
 
 static bool isIdentifier(StringRef name) {
   return llvm::isAlpha(name.front()) && llvm::all_of(name, [](char c) {
@@ -39,12 +47,18 @@ static bool isIdentifier(StringRef name) {
 
 /// A function that took such a name would be called in the library's place.
 static bool isInCLibrary(const std::string &name) {
-  void *library = dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD);
+  // This finds the C library's names too.
+  void *library = dlopen("libm.so.6", RTLD_LAZY);
   if (!library)
     return false;
   bool found = dlsym(library, name.c_str());
   dlclose(library);
   return found;
+}
+
+static bool hasMeaning(const std::string &name) {
+  static const llvm::Regex reserved(kReservedNames);
+  return kKeywords.contains(" " + name + " ") || reserved.match(name);
 }
 
 FailureOr<std::vector<Signature>> nvfp4::getCSignatures(ModuleOp module) {
@@ -61,12 +75,11 @@ FailureOr<std::vector<Signature>> nvfp4::getCSignatures(ModuleOp module) {
       return emitError(loc)
              << "expected a name of letters, digits and '_' that "
              << "starts with a letter, for C to call, but got '" << name << "'";
-    if (kKeywords.contains(" " + name + " ") || isInCLibrary(name) ||
-        StringRef(name).starts_with("NVFP4_"))
+    if (hasMeaning(name) || isInCLibrary(name))
       return emitError(loc) << "'" << name << "' already has a meaning in a C "
                             << "or C++ program; rename the function";
     for (const Argument &argument : signature.arguments)
-      if (!isIdentifier(argument.name))
+      if (!isIdentifier(argument.name) || hasMeaning(argument.name))
         return emitError(loc)
                << "cannot call a C parameter '" << argument.name << "'";
   }
