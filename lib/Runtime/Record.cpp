@@ -34,7 +34,7 @@ static CUtensorMapSwizzle getSwizzle(int64_t span) {
 }
 
 static bool encodeTensorMap(const Driver &driver, const abi::Field &field,
-                            const Operand &operand, CUtensorMap *map) {
+                            const Operand &operand, char *place) {
   constexpr int64_t strideUnit = 16;
   int64_t innerBytes = operand.countFrom(field.dims[0]) * operand.elementBytes;
   cuuint64_t sizes[abi::maxMapRank], strides[abi::maxMapRank];
@@ -48,15 +48,16 @@ static bool encodeTensorMap(const Driver &driver, const abi::Field &field,
     box[i] = field.box[i];
     steps[i] = 1;
   }
+  // A record is aligned as the GPU demands, which is less than this type does.
+  CUtensorMap map{};
   // The driver takes no stride for the innermost dimension.
-  return driver.check(
-      driver.cuTensorMapEncodeTiled(
-          map, getDataType(field.elementBytes), field.rank,
-          reinterpret_cast<void *>(operand.address), sizes, strides + 1, box,
-          steps, CU_TENSOR_MAP_INTERLEAVE_NONE, getSwizzle(field.swizzle),
-          CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-          CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
-      "encode a tensor map");
+  CUresult result = driver.cuTensorMapEncodeTiled(
+      &map, getDataType(field.elementBytes), field.rank,
+      reinterpret_cast<void *>(operand.address), sizes, strides + 1, box, steps,
+      CU_TENSOR_MAP_INTERLEAVE_NONE, getSwizzle(field.swizzle),
+      CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  memcpy(place, &map, sizeof(map));
+  return driver.check(result, "encode a tensor map");
 }
 
 template <typename T>
@@ -74,8 +75,7 @@ bool nvfp4rt::writeRecord(const Driver &driver, const abi::Kernel &kernel,
     switch (field->kind) {
     case abi::FieldKind::TensorMap:
       if (!operand.isEmpty() &&
-          !encodeTensorMap(driver, *field, operand,
-                           reinterpret_cast<CUtensorMap *>(place)))
+          !encodeTensorMap(driver, *field, operand, place))
         return false;
       break;
     case abi::FieldKind::Pointer:
