@@ -9,7 +9,7 @@ export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 
 .PHONY: build demo test test-large test-gpu lint bench bench-gpu test-tools \
-        wheel clean
+        test-asan test-tsan fuzz wheel clean
 
 build:
 	@scripts/setup.sh build
@@ -42,6 +42,23 @@ test-large: test-tools
 test-gpu: test-tools wheel
 	$(LIT) --param device=gpu --param size=large build/test/Execution build/test/Python
 
+test-asan: test-tools
+	@scripts/setup.sh asan
+	cmake --build build-asan
+	$(LIT) build-asan/test
+
+# The compiler is not instrumented, but links the runtime that lies beside it.
+test-tsan: test-tools
+	@scripts/setup.sh tsan
+	cmake --build build-tsan --target nvfp4_runtime nvfp4_sim
+	install -Dt build-tsan/bin build/bin/nvfp4-compile build/bin/nvfp4-opt
+	$(LIT) build-tsan/test/Runtime build-tsan/test/Simulator/grids.py
+
+fuzz: test-tools
+	@scripts/setup.sh asan
+	cmake --build build-asan
+	$(PYTHON) test/Fuzz/fuzz.py $(FUZZ_ARGS)
+
 # FILES may name some files or directories.
 lint: test-tools
 	$(PYTHON) scripts/lint.py $(FILES)
@@ -58,4 +75,4 @@ bench-gpu: build
 	python3 benchmarks/b200.py
 
 clean:
-	rm -rf build build-wheel
+	rm -rf build build-asan build-tsan build-wheel

@@ -4,9 +4,11 @@
 #   scripts/setup.sh build   what building needs
 #   scripts/setup.sh test    that, and what tests, linters and benchmarks need
 #   scripts/setup.sh wheel   the Python wheel, into build/wheel-venv
+#   scripts/setup.sh asan    the sanitizers, and build-asan/; likewise tsan
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+goal=${1:-}
 lists=scripts/requirements
 venv=$PWD/build/venv
 
@@ -31,7 +33,10 @@ MESSAGE
   exit 1
 }
 
-debian_packages() { grep -v '^#' $lists/debian.txt; }
+debian_packages() {
+  grep -v '^#' $lists/debian.txt
+  [[ $goal != ?san ]] || echo libclang-rt-22-dev
+}
 
 install_system_packages() {
   [[ -z ${NVFP4_SKIP_APT:-} ]] || return 0
@@ -84,13 +89,14 @@ find_or_install_toolkit() {
   ln -sfn lib "$cuda_root/lib64"
 }
 
+# configure PRESET DIRECTORY
 configure() {
   local settings="$cuda_root ${CMAKE_ARGS:-}"
-  [[ -f build/build.ninja && $(cat build/settings.txt 2>&1) == "$settings" ]] &&
+  [[ -f $2/build.ninja && $(cat "$2/settings.txt" 2>&1) == "$settings" ]] &&
     return 0
   # shellcheck disable=SC2086  # CMAKE_ARGS holds several arguments.
-  cmake --preset default "-DNVFP4_CUDA_ROOT=$cuda_root" ${CMAKE_ARGS:-}
-  echo "$settings" >build/settings.txt
+  cmake --preset "$1" "-DNVFP4_CUDA_ROOT=$cuda_root" ${CMAKE_ARGS:-}
+  echo "$settings" >"$2/settings.txt"
 }
 
 # PyTorch takes gigabytes, so checkouts share one copy, as build/torch.
@@ -127,7 +133,8 @@ install_wheel() {
     build/wheels/*.whl pytest
 }
 
-[[ ${1:-} =~ ^(build|test|wheel)$ ]] || fail "usage: $0 build|test|wheel"
+[[ $goal =~ ^(build|test|wheel|asan|tsan)$ ]] ||
+  fail "usage: $0 build|test|wheel|asan|tsan"
 install_system_packages
 [[ $1 == build ]] || install_python_packages tools
 if [[ $1 == test ]]; then
@@ -135,6 +142,7 @@ if [[ $1 == test ]]; then
   install_torch
 fi
 find_or_install_toolkit
-configure
+configure default build
+[[ $1 != ?san ]] || configure "$1" "build-$1"
 [[ $1 != test ]] || configure_bindings
 [[ $1 != wheel ]] || install_wheel

@@ -4,7 +4,17 @@
 #include <cstdlib>
 #include <cuda.h>
 #include <string>
+#include <sys/mman.h>
+#include <unistd.h>
 #include <vector>
+
+/// Only a file tells the driver where a fat binary really ends.
+static CUresult load(CUmodule &module, const uint8_t *data, size_t size) {
+  static int file = memfd_create("image", 0);
+  if (ftruncate(file, 0) != 0 || pwrite(file, data, size, 0) != ssize_t(size))
+    std::abort();
+  return cuModuleLoad(&module, ("/dev/fd/" + std::to_string(file)).c_str());
+}
 
 /// Every word of the parameters points to one buffer.
 static void launch(CUfunction kernel, unsigned variant) {
@@ -37,8 +47,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     std::abort();
   CUmodule module;
   CUfunction kernel = nullptr;
-  if (cuModuleLoadData(&module, std::string(data, data + size).c_str()) ==
-          CUDA_SUCCESS &&
+  if (load(module, data, size) == CUDA_SUCCESS &&
       cuModuleEnumerateFunctions(&kernel, 1, module) == CUDA_SUCCESS && kernel)
     launch(kernel, size);
   // This frees everything.

@@ -22,6 +22,7 @@ MAX_BYTES = 8192
 #: MLIR's own library is not instrumented. The simulator survives a failed malloc.
 ASAN_OPTIONS = (
     "allow_user_poisoning=0:allocator_may_return_null=1:max_allocation_size_mb=512"
+    ":verify_asan_link_order=0"
 )
 
 
@@ -79,7 +80,12 @@ def fuzz(name, flags):
             (corpus / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
     command = [BUILD / "bin" / f"fuzz-{name}", corpus, f"-artifact_prefix={corpus}-"]
     command += [f"-max_len={MAX_BYTES}", "-close_fd_mask=3", "-timeout=60"]
-    command += ["-print_final_stats=1", "-verbosity=0", "-malloc_limit_mb=1000000"]
+    command += [
+        "-print_final_stats=1",
+        "-print_funcs=0",
+        "-verbosity=0",
+        "-malloc_limit_mb=1000000",
+    ]
     print(f"Fuzzing {name} with ASAN_OPTIONS={ASAN_OPTIONS}", flush=True)
     environment = os.environ | {"ASAN_OPTIONS": ASAN_OPTIONS}
     return subprocess.run([*command, *flags], env=environment, check=False).returncode

@@ -100,10 +100,12 @@ except KeyboardInterrupt:
     print("interrupted")
 multiply(1, 2048, 2048)
 """
-    process = start(script, tmp_path / "cache")
+    (tmp_path / "scratch").mkdir()
+    process = start(script, tmp_path / "cache", TMPDIR=str(tmp_path / "scratch"))
     assert "meanwhile\n" in process.stdout
     process.send_signal(signal.SIGINT)
     assert finish(process) == "interrupted\n"
+    assert not any((tmp_path / "scratch").iterdir())
 
 
 def test_a_fork_has_its_own_workers(tmp_path):

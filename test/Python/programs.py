@@ -24,6 +24,18 @@ def test_names(program):
         program.missing()
 
 
+@pytest.mark.parametrize("encoding", [None, "utf-8", "utf-16-le"])
+def test_text_as_windows_saves_it(device, encoding):
+    text = "\ufefffunc.func @f() {\r\n  return\r\n}\r\n"
+    source = text.encode(encoding) if encoding else text
+    assert list(nvfp4.compile(source, device=device)) == ["f"]
+
+
+def test_deep_nesting(device):
+    with pytest.raises(ValueError, match="nested over 256 deep"):
+        nvfp4.compile("module {" * 100_000, device=device)
+
+
 def test_an_explicit_layout(program, draw, assert_close):
     (a, x), (b, y) = draw(5, 64), draw(9, 64)
     out = np.empty((5, 9), np.float32)

@@ -16,3 +16,8 @@ target_link_libraries(nvfp4_sim PRIVATE NVFP4CUDAHeaders ${CMAKE_DL_LIBS})
 # Calls from one entry point to another must not reach a real driver.
 target_link_options(nvfp4_sim PRIVATE LINKER:-Bsymbolic
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+
+# A C caller may pass any number as an enum, and must be told that it is invalid.
+file(GLOB sources *.cpp)
+set_property(SOURCE ${sources} TARGET_DIRECTORY nvfp4_sim PROPERTY
+  COMPILE_OPTIONS -fno-strict-enums -fno-sanitize=enum)
