@@ -99,19 +99,21 @@ configure() {
   echo "$settings" >"$2/settings.txt"
 }
 
-# PyTorch takes gigabytes, so checkouts share one copy, as build/torch.
-install_torch() {
-  local list=$lists/torch.txt directory
-  directory=${XDG_CACHE_HOME:-$HOME/.cache}/nvfp4/torch-$(
+# install_shared LIST [PIP OPTION...]
+# PyTorch takes gigabytes, so checkouts share one copy of a list, as build/LIST.
+install_shared() {
+  local list=$lists/$1.txt directory
+  directory=${XDG_CACHE_HOME:-$HOME/.cache}/nvfp4/$1-$(
     "$venv/bin/python" --version | cat - "$list" | sha256sum | head -c 16)
   if [[ ! -d $directory ]]; then
     echo "Installing the Python packages in $list"
     "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
-      --no-compile --no-cache-dir --requirement "$list" --target "$directory.$$"
+      --no-compile --no-cache-dir --requirement "$list" --target "$directory.$$" \
+      "${@:2}"
     mv -T "$directory.$$" "$directory" || rm -rf "$directory.$$"
   fi
-  ln -sfn "$directory" build/torch
-  echo "$directory" >"$(echo "$venv"/lib/python3*/site-packages)/torch.pth"
+  ln -sfn "$directory" "build/$1"
+  echo "$directory" >"$(echo "$venv"/lib/python3*/site-packages)/$1.pth"
 }
 
 # The linters need the bindings to be part of the build.
@@ -139,7 +141,8 @@ install_system_packages
 [[ $1 == build ]] || install_python_packages tools
 if [[ $1 == test ]]; then
   install_python_packages headers --no-deps
-  install_torch
+  install_shared torch
+  install_shared models --no-deps
 fi
 find_or_install_toolkit
 configure default build

@@ -2,6 +2,7 @@
 
 import sys
 
+from ._checkpoint import Checkpoint, Layer
 from ._matmul import (
     gated_matmul,
     grouped_matmul,
@@ -14,7 +15,9 @@ from ._quantize import dequantize, quantize
 from ._tensor import QuantizedTensor
 
 __all__ = [
+    "Checkpoint",
     "Function",
+    "Layer",
     "Program",
     "QuantizedTensor",
     "compile",
