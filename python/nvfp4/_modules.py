@@ -1,0 +1,273 @@
+"""PyTorch modules with NVFP4 weights, for inference."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NoReturn, Self
+
+import torch
+from torch import Tensor, nn
+
+from . import _devices
+from ._matmul import gated_matmul, matmul
+from ._quantize import quantize
+from ._tensor import QuantizedTensor, expect_quantized
+from .torch import _LIBRARY
+
+_16_BIT = torch.float16, torch.bfloat16
+#: What the addresses of a CUDA array's rows must be multiples of.
+_ALIGNMENT = 16
+
+
+def _takes_16_bit(place: int, target: str | None) -> bool:
+    chosen = target or _devices.target_of(_devices.choose(place, "auto", None))
+    return chosen == "sm_90a"
+
+
+torch.compiler.assume_constant_result(_takes_16_bit)  # type: ignore[no-untyped-call]
+
+
+def _as_tensor(array: Any) -> Tensor:
+    tensor: Tensor = array if isinstance(array, Tensor) else _LIBRARY.from_numpy(array)
+    return tensor.detach()
+
+
+def _align_rows(values: Tensor) -> Tensor:
+    """On a GPU, rows that are not aligned would be copied in every call."""
+    if not values.is_cuda or values.stride(0) % _ALIGNMENT == 0:
+        return values
+    width = values.shape[1]
+    return nn.functional.pad(values, (0, -width % _ALIGNMENT))[:, :width]
+
+
+def _as_scale(number: Any, name: str, device: torch.device) -> Tensor | None:
+    if number is None:
+        return None
+    scale = torch.as_tensor(number, dtype=torch.float32).detach()
+    if scale.numel() != 1 or not 0 < scale.item() < math.inf:
+        raise ValueError(
+            f"expected {name} to be one positive, finite number, but got {number}"
+        )
+    return scale.reshape(()).to(device, copy=True)
+
+
+class _NoGradient(torch.autograd.Function):
+    """Makes `backward` fail, where it would else leave a path out unnoticed."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, run: Callable[[Tensor], Tensor]) -> Tensor:
+        # A caller may change the result in place, which a view would forbid.
+        return run(x.detach()).detach()
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> NoReturn:
+        raise RuntimeError("the modules of nvfp4.nn have no gradients")
+
+
+def _on_rows(x: Tensor, width: int, run: Callable[[Tensor], Tensor]) -> Tensor:
+    """Applies a function of dense matrices to the last axis of any tensor."""
+    if x.requires_grad and not torch.compiler.is_compiling():
+        tracked: Callable[..., Tensor] = _NoGradient.apply
+        return tracked(x, lambda plain: _on_rows(plain, width, run))
+    if x.dtype not in (*_16_BIT, torch.float32):
+        raise TypeError(
+            "expected input to have dtype float16, bfloat16 or float32, "
+            f"but got {x.dtype}"
+        )
+    if x.dim() == 0 or x.shape[-1] != width:
+        raise ValueError(
+            f"expected input to have shape [..., {width}], but got {tuple(x.shape)}"
+        )
+    if torch.is_autocast_enabled(x.device.type):
+        x = x.to(torch.get_autocast_dtype(x.device.type))
+    rows = x.detach().flatten(0, -2) if x.dim() > 1 else x.detach()[None]
+    rows = rows.contiguous()
+    if not torch.compiler.is_compiling() and rows.data_ptr() % _ALIGNMENT:
+        rows = rows.clone()
+    result = run(rows)
+    return result.view(*x.shape[:-1], result.shape[-1])
+
+
+class Linear(nn.Module):
+    """Stands in for `torch.nn.Linear`. The result has the input's dtype.
+
+    The first four arguments are the fields of a checkpoint's `Layer`.
+
+    Args:
+        weight: [out_features, in_features], of tensors or NumPy arrays.
+        input_scale: The global scale with which inputs are quantized.
+        input_divisor: The same, as a divisor. With neither, each call fits a
+            scale to its whole input.
+        quantize_input: By default inputs stay 16-bit on sm_90a, which is the
+            only target that allows it, and are quantized elsewhere.
+        target: As for `nvfp4.matmul`.
+    """
+
+    values: Tensor
+    scales: Tensor
+    global_scale: Tensor | None
+    global_divisor: Tensor | None
+    input_scale: Tensor | None
+    input_divisor: Tensor | None
+
+    def __init__(
+        self,
+        weight: QuantizedTensor,
+        bias: Any = None,
+        input_scale: Any = None,
+        input_divisor: Any = None,
+        *,
+        quantize_input: bool | None = None,
+        target: str | None = None,
+    ) -> None:
+        super().__init__()
+        expect_quantized(weight, "weight")
+        if len(weight.shape) != 2:
+            raise ValueError(f"expected weight to be a matrix, but got {weight.shape}")
+        if input_scale is not None and input_divisor is not None:
+            raise ValueError("expected input_scale or input_divisor, but got both")
+        if quantize_input not in (None, False, True):
+            raise TypeError(
+                "expected quantize_input to be True, False or None, "
+                f"but got {quantize_input!r}"
+            )
+        _devices.choose(_devices.HOST, "sim", target)
+        self.out_features, self.in_features = weight.shape
+        self.quantize_input, self.target = quantize_input, target
+
+        # As bytes, these are safe from whatever casts a model's floats.
+        values = _as_tensor(weight.values).view(torch.uint8)
+        self.register_buffer("values", _align_rows(values))
+        self.register_buffer("scales", _as_tensor(weight.scales).view(torch.uint8))
+        device = self.values.device
+        for name, number in (
+            ("global_scale", weight.global_scale),
+            ("global_divisor", weight.global_divisor),
+            ("input_scale", input_scale),
+            ("input_divisor", input_divisor),
+        ):
+            self.register_buffer(name, _as_scale(number, name, device))
+
+        self.bias: nn.Parameter | None
+        self.register_parameter("bias", None)
+        if bias is not None:
+            bias = _as_tensor(bias).to(device, copy=True)
+            if bias.shape != (self.out_features,):
+                raise ValueError(
+                    f"expected bias to have shape {(self.out_features,)}, "
+                    f"but got {tuple(bias.shape)}"
+                )
+            self.bias = nn.Parameter(bias, requires_grad=False)
+
+    @property
+    def weight(self) -> QuantizedTensor:
+        """A view of the buffers."""
+        return QuantizedTensor(
+            self.values,
+            self.scales,
+            self.global_scale,
+            global_divisor=self.global_divisor,
+        )
+
+    def forward(self, input: Tensor) -> Tensor:
+        return _on_rows(
+            input, self.in_features, lambda x: self._project(self._take(x), x.dtype)
+        )
+
+    def _quantizes(self) -> bool:
+        if self.quantize_input is None:
+            return not _takes_16_bit(self.values.get_device(), self.target)
+        return self.quantize_input
+
+    def _take(self, x: Tensor) -> QuantizedTensor | Tensor:
+        """The left operand for a matrix of inputs."""
+        if x.device != self.values.device:
+            raise ValueError(
+                f"expected input to be on {self.values.device}, like the weight, "
+                f"but its device is {x.device}"
+            )
+        if not self._quantizes():
+            return x if x.dtype in _16_BIT else x.bfloat16()
+        scale = "auto" if self.input_scale is None else self.input_scale
+        return quantize(x, scale, global_divisor=self.input_divisor, target=self.target)
+
+    def _project(self, lhs: QuantizedTensor | Tensor, dtype: torch.dtype) -> Tensor:
+        result: Tensor = matmul(
+            lhs, self.weight, bias=self.bias, out_dtype=dtype, target=self.target
+        )
+        return result
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Lets `to`, `half` and the like move the buffers, but not cast them."""
+
+        def convert(tensor: Tensor) -> Tensor:
+            result = fn(tensor)
+            is_buffer = any(tensor is buffer for buffer in self._buffers.values())
+            if is_buffer and result.dtype != tensor.dtype:
+                return tensor.to(result.device)
+            return result
+
+        super()._apply(convert, recurse)  # type: ignore[no-untyped-call]
+        self.values = _align_rows(self.values)
+        return self
+
+    def extra_repr(self) -> str:
+        return (
+            f"in_features={self.in_features}, out_features={self.out_features}, "
+            f"bias={self.bias is not None}, quantize_input={self.quantize_input}"
+        )
+
+
+def share_input_scale(first: Linear, second: Linear) -> bool:
+    """Whether one quantized input serves both layers."""
+
+    def describe(layer: Linear) -> list[float | None]:
+        scales = layer.input_scale, layer.input_divisor
+        return [None if scale is None else scale.item() for scale in scales]
+
+    return describe(first) == describe(second)
+
+
+class SwiGLU(nn.Module):
+    """Computes down_proj(silu(gate_proj(x)) * up_proj(x)) from three `Linear`s.
+
+    Gate and up are one kernel, and take their options from `gate_proj`. If
+    `down_proj` quantizes its input with a fixed scale, that kernel does it.
+    """
+
+    def __init__(self, gate_proj: Linear, up_proj: Linear, down_proj: Linear) -> None:
+        super().__init__()
+        self.gate_proj, self.up_proj, self.down_proj = gate_proj, up_proj, down_proj
+        for name in ("gate_proj", "up_proj", "down_proj"):
+            if not isinstance(layer := getattr(self, name), Linear):
+                raise TypeError(
+                    f"expected {name} to be an nvfp4.nn.Linear, "
+                    f"but got {type(layer).__module__}.{type(layer).__name__}"
+                )
+        shapes = [x.weight.shape for x in (gate_proj, up_proj, down_proj)]
+        if shapes[0] != shapes[1] or shapes[0][0] != shapes[2][1]:
+            raise ValueError(
+                "expected the weights to have shapes [I, K], [I, K] and [N, I], "
+                f"but got {shapes}"
+            )
+        if not share_input_scale(gate_proj, up_proj):
+            raise ValueError("expected gate_proj and up_proj to have one input scale")
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _on_rows(x, self.gate_proj.in_features, self._run)
+
+    def _run(self, x: Tensor) -> Tensor:
+        gate, up, down = self.gate_proj, self.up_proj, self.down_proj
+        is_fixed = down.input_scale is not None or down.input_divisor is not None
+        is_fused = is_fixed and down._quantizes()
+        hidden = gated_matmul(
+            gate._take(x),
+            gate.weight,
+            up.weight,
+            gate_bias=gate.bias,
+            up_bias=up.bias,
+            out_dtype="nvfp4" if is_fused else x.dtype,
+            out_global_scale=down.input_scale if is_fused else None,
+            out_global_divisor=down.input_divisor if is_fused else None,
+            target=gate.target,
+        )
+        return down._project(hidden if is_fused else down._take(hidden), x.dtype)
