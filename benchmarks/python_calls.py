@@ -64,9 +64,18 @@ def measure() -> dict[str, float]:
     for m in ROWS:
         lhs = nvfp4.QuantizedTensor(*arrays(m))
         nvfp4.matmul(lhs, w, out=empty(m, N, dtype=out.dtype))
+    counts = Path(os.environ["COUNTS"]).read_text()
+    figures["kernels"] = sum(map(int, counts.split()))
     figures["out"] = microseconds(lambda: nvfp4.matmul(a, w, out=out))
     figures["wrap"] = microseconds(lambda: nvfp4.QuantizedTensor(*raw))
+    scale, bias = empty(dtype=torch.float32), empty(N, dtype=out.dtype)
+    b, v = (nvfp4.QuantizedTensor(x.values, x.scales, scale) for x in (a, w))
+    figures["fused"] = microseconds(
+        lambda: nvfp4.matmul(b, v, bias=bias, activation="relu", out=out)
+    )
     if HAS_GPU:
+        x = empty(16, K, dtype=torch.bfloat16)
+        figures["quantize"] = microseconds(lambda: nvfp4.quantize(x, scale))
         figures["new"] = microseconds(lambda: nvfp4.matmul(a, w))
     return figures
 
@@ -105,12 +114,9 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         environment, runs = prepare(Path(scratch)), []
         for _ in range(2):
-            counts = Path(environment["COUNTS"])
-            counts.write_text("")
+            Path(environment["COUNTS"]).write_text("")
             command = [sys.executable, __file__, "--measure"]
-            figures = json.loads(subprocess.check_output(command, env=environment))
-            figures["kernels"] = sum(map(int, counts.read_text().split()))
-            runs.append(figures)
+            runs.append(json.loads(subprocess.check_output(command, env=environment)))
     cold, warm = runs
     rows = [
         ("Kernels compiled for M = 1 to 512", cold["kernels"], 5),
@@ -120,6 +126,8 @@ def main() -> int:
         ("The driver's load at the first launch, ms", warm["first"], None),
         ("A warm call with `out`, us", warm["out"], 10),
         ("A warm call that allocates its result, us", warm.get("new"), 10),
+        ("With global scales, a bias and `out`, us", warm["fused"], 10),
+        ("A warm `quantize`, us", warm.get("quantize"), None),
         ("Making a `QuantizedTensor`, us", warm["wrap"], None),
     ]
     print(f"N = {N}, K = {K}, with the driver of", end=" ")

@@ -14,6 +14,18 @@ Activation: TypeAlias = tuple[str | None, float | None, float | None]
 
 _CLAMPED = "clamped_swiglu"
 _LARGEST = float(np.finfo(np.float32).max)
+_FAST = " fastmath<afn,arcp>"
+#: A minimax polynomial for log2 Phi(-a), highest power first, for a up to the end.
+_TAIL_END = 12.0
+_LOG2_TAIL = (
+    2.94653837e-05,
+    -7.27327715e-04,
+    7.91464653e-03,
+    -5.31213321e-02,
+    -0.459002376,
+    -1.15112674,
+    -1.0,
+)
 
 
 class _Block:
@@ -48,13 +60,17 @@ class _Block:
 
     def swish(self, x: str, negated_slope: str | float = -1.0) -> str:
         """x * sigmoid(slope * x). The approximate instructions lose a few bits."""
-        fast = " fastmath<afn>"
-        power = self.apply("math.exp", self.multiply(x, negated_slope), flags=fast)
-        return self.apply("arith.divf", x, self.add(power, 1.0), flags=fast)
+        power = self.apply("math.exp", self.multiply(x, negated_slope), flags=_FAST)
+        return self.apply("arith.divf", x, self.add(power, 1.0), flags=_FAST)
 
     def gelu(self, x: str) -> str:
-        erf = self.apply("math.erf", self.multiply(x, math.sqrt(0.5)))
-        return self.multiply(self.multiply(x, 0.5), self.add(erf, 1.0))
+        """relu(x) - |x| Phi(-|x|), in under half the instructions that erf takes."""
+        size = self.apply("arith.minnumf", self.apply("math.absf", x), _TAIL_END)
+        exponent = self.apply("math.fma", size, *_LOG2_TAIL[:2])
+        for coefficient in _LOG2_TAIL[2:]:
+            exponent = self.apply("math.fma", size, exponent, coefficient)
+        tail = self.apply("math.exp2", exponent, flags=_FAST)
+        return self.apply("math.fma", self.apply("arith.negf", size), tail, self.relu(x))
 
     def gelu_tanh(self, x: str) -> str:
         # (1 + tanh(y)) / 2 is sigmoid(2y), which does not cancel for negative y.

@@ -164,7 +164,7 @@ class Problem:
             writer.add_matrix(role.replace("experts", "rhs"), rhs._type, rhs._rows)
         for name, element, shape, is_dense in self.inputs:
             if shape is not None and name in _OFFSETS:
-                writer.add(name, memref(shape, "i32"))
+                writer.add(name, memref(shape, "i32", []))
                 continue
             sizes: Sequence[int | str]
             if shape is None:
