@@ -31,7 +31,7 @@ class RaggedArguments(Arguments):
         self.output = problem.new_output(problem.n)
         inputs = problem.lhs.blocked() if lhs == "nvfp4" else [problem.activations]
         self.weights: list[Tensor] = []
-        parts = (tensor.split(problem.n, dim=1) for tensor in problem.weights)
+        parts = (torch.split(tensor, problem.n, 1) for tensor in problem.weights)
         for values, scales in zip(*parts, strict=True):
             experts = zip(values, scales, strict=True)
             blocked = [Operand(*expert).blocked()[1] for expert in experts]
