@@ -25,6 +25,8 @@ static void buildKernelPipeline(OpPassManager &pm) {
   pm.addPass(createSplitKPass());
   pm.addPass(createMulticastLoadsPass());
   pm.addPass(createPairCtasPass());
+  pm.addPass(createWidenTilesPass());
+  pm.addPass(createTrimColumnsPass());
   pm.addPass(createDistributeTilesPass());
 
   // Make the program concurrent.
@@ -42,6 +44,7 @@ static void buildKernelPipeline(OpPassManager &pm) {
   pm.addPass(createExpandLoadsPass());
   pm.addPass(createExpandMmasPass());
   pm.addPass(createExpandWgmmasPass());
+  pm.addPass(createExpandWidensPass());
   pm.addPass(createExpandChunksPass());
   pm.addPass(createAllocateTmemPass());
   pm.addPass(createAllocateSharedPass());

@@ -1,5 +1,6 @@
 nvfp4_add_library(NVFP4Transforms
   Epilogue/Epilogue.cpp
+  Epilogue/ExchangeFragments.cpp
   Epilogue/ExpandEpilogue.cpp
   Epilogue/PlaceFragments.cpp
   Epilogue/StoreQuantized.cpp
@@ -14,6 +15,7 @@ nvfp4_add_library(NVFP4Transforms
   Machine/ExpandLoads.cpp
   Machine/ExpandMmas.cpp
   Machine/ExpandWgmmas.cpp
+  Machine/ExpandWidens.cpp
   Machine/PackParameters.cpp
   Rings/AssignCursors.cpp
   Rings/LowerRings.cpp
@@ -37,7 +39,9 @@ nvfp4_add_library(NVFP4Transforms
   Tiles/RowTiles.cpp
   Tiles/SplitK.cpp
   Tiles/Tile.cpp
+  Tiles/TrimColumns.cpp
   Tiles/WidenLhs.cpp
+  Tiles/WidenTiles.cpp
   Utils/Cluster.cpp
   Utils/Fragments.cpp
   Utils/KernelBuilder.cpp

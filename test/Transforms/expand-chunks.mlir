@@ -25,16 +25,17 @@ nvtile.kernel @tensor_memory [] #nvfp4.schedule<target = "sm_100a"> {
 // CHECK:       nvtile.shared.load %c5216_i32 : vector<4xf32>
 // CHECK:       nvtile.shared.load %c7264_i32 : vector<4xf32>
 // CHECK:       %[[FIRST:.*]] = nvtile.map %c5216_i32 to %c3
-// CHECK:       nvtile.shared.store %{{.*}} to remote %[[FIRST]] : vector<4xf32>
+// CHECK:       %[[FULL:.*]] = nvtile.map %c0_i32 to %c3
+// CHECK:       nvtile.async_store %{{.*}} to %[[FIRST]] signal %[[FULL]] : vector<4xf32>
 // CHECK:       %[[SECOND:.*]] = arith.addi %[[FIRST]], %c2048_i32
-// CHECK:       nvtile.shared.store %{{.*}} to remote %[[SECOND]] : vector<4xf32>
+// CHECK:       nvtile.async_store %{{.*}} to %[[SECOND]] signal %[[FULL]] : vector<4xf32>
 nvtile.kernel @shared_memory [] #nvfp4.schedule<target = "sm_100a"> {
   %column = arith.constant 8 : index
   %rank = arith.constant 3 : index
   %c0 = arith.constant 0 : i32
   %inbox = nvtile.view %c0 : memref<128x64xf32, 3>
   %x = nvtile.read_chunk %inbox[%column] : memref<128x64xf32, 3> -> vector<8xf32>
-  nvtile.send_chunk %x to %inbox[%column] in %rank : vector<8xf32> -> memref<128x64xf32, 3>
+  nvtile.send_chunk %x to %inbox[%column] in %rank signal %c0 : vector<8xf32> -> memref<128x64xf32, 3>
 }
 
 // The offset, 70 x 2^26 + 16, needs 64 bits. The address decides the width.

@@ -60,15 +60,16 @@ nvtile.kernel @overlapped [] #nvfp4.schedule<target = "sm_100a", epilogue_column
 // CTA 6 is the third of four, and owns columns 64 to 96. It sends the others from
 // 96 on, and then adds the three parts that it receives, in order.
 // CHECK-LABEL: @split
-// CHECK:       %[[PARTS:.*]] = nvtile.ring.create peers k : !nvtile.ring<1 x [memref<128x96xf32, 3>], threads -> threads>
+// CHECK:       %[[PARTS:.*]] = nvtile.ring.create peers k : !nvtile.ring<1 x [memref<128x96xf32, 3>], async_store -> threads>
 // CHECK:       %{{.*}}, %[[ACC:.*]] = nvtile.ring.wait
 // CHECK:       %[[SENDING:.*]], %[[THEIRS:.*]] = nvtile.ring.acquire %[[PARTS]]
+// CHECK-NEXT:  %[[FULL:.*]] = nvtile.ring.barrier %[[SENDING]]
 // CHECK-NEXT:  scf.for %[[PLACE:.*]] = %c0 to %c96 step %c32
 // CHECK-NEXT:    %[[NEXT:.*]] = arith.addi %[[PLACE]], %c96
 // CHECK-NEXT:    %[[COLUMN:.*]] = arith.remui %[[NEXT]], %c128
 // CHECK:         %[[OWNER:.*]] = arith.divui %[[COLUMN]], %c32
 // CHECK-NEXT:    %[[PART:.*]] = nvtile.read_chunk %[[ACC]][%[[COLUMN]]]
-// CHECK-NEXT:    nvtile.send_chunk %[[PART]] to %[[THEIRS]][%[[PLACE]]] in %[[OWNER]]
+// CHECK-NEXT:    nvtile.send_chunk %[[PART]] to %[[THEIRS]][%[[PLACE]]] in %[[OWNER]] signal %[[FULL]]
 // CHECK:       nvtile.ring.commit %[[SENDING]]
 // CHECK-NEXT:  %[[ADDING:.*]], %[[INBOX:.*]] = nvtile.ring.wait %[[PARTS]]
 // CHECK-NEXT:  %[[SUM0:.*]] = nvtile.read_chunk %[[ACC]][%c64]

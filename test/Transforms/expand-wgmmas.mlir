@@ -50,7 +50,9 @@ nvtile.kernel @one_group [] #nvfp4.schedule<target = "sm_90a"> {
 // CHECK:       %[[DEPTH:.*]] = "test.depth"
 // CHECK:       %[[BYTES:.*]] = nvtile.shared.load %c290_i32
 // CHECK:       %[[IS_LIVE:.*]] = arith.cmpi sgt, %[[DEPTH]], %c32
-// CHECK:       %[[LIVE:.*]] = arith.select %[[IS_LIVE]], %[[BYTES]], %c0_i16
+// CHECK:       arith.select %[[IS_LIVE]], %c255_i16, %c0_i16
+// CHECK:       arith.cmpi sgt, %[[DEPTH]], %c48
+// CHECK:       %[[LIVE:.*]] = arith.andi %{{.*}}, %[[BYTES]]
 // CHECK:       nvtile.unpack_scales %[[LIVE]]
 nvtile.kernel @tail [] #nvfp4.schedule<target = "sm_90a"> {
   nvtile.role "mma" warps 0 to 8 {
@@ -61,6 +63,27 @@ nvtile.kernel @tail [] #nvfp4.schedule<target = "sm_90a"> {
     %sx = nvtile.view %at : !sx
     %y = nvtile.view %at : !y
     %sum = nvtile.mma %acc, %x scale %sx, %y depth %depth : !acc, !x, !sx, !y
+    "test.use"(%sum) : (!acc) -> ()
+  }
+}
+
+// With at most eight live columns, half of the sums stay as they are.
+// CHECK-LABEL:   @edge
+// CHECK:         %[[ACC:.*]] = "test.input"
+// CHECK:         %[[IS_WIDE:.*]] = arith.cmpi sgt, %{{.*}}, %c8
+// CHECK-NEXT:    scf.if %[[IS_WIDE]]
+// CHECK-COUNT-8:   nvtile.wgmma {{.*}} : vector<8xf32>
+// CHECK:         } else {
+// CHECK-COUNT-8:   nvtile.wgmma {{.*}} : vector<4xf32>
+// CHECK:           vector.shuffle %[[ACC]], %[[ACC]] [4, 5, 6, 7]
+nvtile.kernel @edge [] #nvfp4.schedule<target = "sm_90a", column_step = 8> {
+  nvtile.role "mma" warps 0 to 8 {
+    %acc = "test.input"() : () -> !acc
+    %at, %live = "test.inputs"() : () -> (i32, index)
+    %x = nvtile.view %at : !x
+    %sx = nvtile.view %at : !sx
+    %y = nvtile.view %at : !y
+    %sum = nvtile.mma %acc, %x scale %sx, %y columns %live : !acc, !x, !sx, !y
     "test.use"(%sum) : (!acc) -> ()
   }
 }

@@ -143,24 +143,27 @@ nvtile.kernel @paired_accumulators [] #nvfp4.schedule<target = "sm_100a", cta_gr
 
 // -----
 
-!parts = !nvtile.ring<1 x [memref<128x96xf32, 3>], threads -> threads>
+!parts = !nvtile.ring<1 x [memref<128x96xf32, 3>], async_store -> threads>
 
-// Four warps of three other CTAs arrive. They pass data by ordinary stores, which
-// takes cluster scope on both sides.
+// Each warp expects a quarter of the bytes that the other CTAs store. Four warps of
+// three other CTAs arrive on both barriers.
 // CHECK-LABEL: @split_k
-// CHECK:       nvtile.barrier.init %[[FULL:.*]] count 12
+// CHECK:       nvtile.barrier.init %[[FULL:.*]] count 16
 // CHECK-NEXT:  nvtile.barrier.init %[[EMPTY:.*]] count 12
-// CHECK:       nvtile.barrier.wait %[[EMPTY]] parity %c1_i32 acquire_cluster
+// CHECK:       nvtile.barrier.wait %[[EMPTY]] parity %c1_i32
 // CHECK-NEXT:  nvtile.sync warp
-// CTA6-NEXT:   %[[PEER:.*]] = nvtile.map %[[FULL]] to %c3
-// CTA6-NEXT:   nvtile.barrier.arrive remote %[[PEER]] release_cluster
-// CHECK-NEXT:  %[[PEER:.*]] = nvtile.map %[[FULL]] to %c0
-// CHECK-NEXT:  nvtile.barrier.arrive remote %[[PEER]] release_cluster
-// CHECK-NEXT:  %[[PEER:.*]] = nvtile.map %[[FULL]] to %c1
-// CHECK-NEXT:  nvtile.barrier.arrive remote %[[PEER]] release_cluster
-// CTA7-NEXT:   %[[PEER:.*]] = nvtile.map %[[FULL]] to %c2
-// CTA7-NEXT:   nvtile.barrier.arrive remote %[[PEER]] release_cluster
+// CHECK-NEXT:  nvtile.barrier.expect %[[FULL]] bytes 12288
+// CHECK-COUNT-3: nvtile.barrier.arrive remote
 // CHECK-NEXT:  nvtile.barrier.wait %[[FULL]] parity %c0_i32 acquire_cluster
+// CHECK-NEXT:  nvtile.sync warp
+// CTA6-NEXT:   %[[PEER:.*]] = nvtile.map %[[EMPTY]] to %c3
+// CTA6-NEXT:   nvtile.barrier.arrive remote %[[PEER]]
+// CHECK-NEXT:  %[[PEER:.*]] = nvtile.map %[[EMPTY]] to %c0
+// CHECK-NEXT:  nvtile.barrier.arrive remote %[[PEER]]
+// CHECK-NEXT:  %[[PEER:.*]] = nvtile.map %[[EMPTY]] to %c1
+// CHECK-NEXT:  nvtile.barrier.arrive remote %[[PEER]]
+// CTA7-NEXT:   %[[PEER:.*]] = nvtile.map %[[EMPTY]] to %c2
+// CTA7-NEXT:   nvtile.barrier.arrive remote %[[PEER]]
 nvtile.kernel @split_k [] #nvfp4.schedule<target = "sm_100a", split_k = 4> {
   %ring = nvtile.ring.create peers k : !parts
   %c0 = arith.constant 0 : i32

@@ -99,10 +99,11 @@ nvtile.kernel @quantized [] #nvfp4.schedule<target = "sm_90a", tile = [128, 8, 1
 // CTA 1 owns the rows of threads 128 to 255, and its other threads send theirs to
 // CTA 0. Every thread takes part in the ring.
 // CHECK-LABEL: @split
-// CHECK:       nvtile.ring.create peers k : !nvtile.ring<1 x [memref<128x4xf32, 3>], threads -> threads>
+// CHECK:       nvtile.ring.create peers k : !nvtile.ring<1 x [memref<128x4xf32, 3>], async_store -> threads>
 // CHECK:       %[[PART:.*]] = "test.multiply"
 // CHECK-NEXT:  %{{.*}}, %[[INBOX:.*]] = nvtile.ring.acquire
-// SENDER-NEXT: nvtile.send_chunk %[[PART]] to %[[INBOX]][%c0] in %c0
+// SENDER-NEXT: %[[FULL:.*]] = nvtile.ring.barrier
+// SENDER-NEXT: nvtile.send_chunk %[[PART]] to %[[INBOX]][%c0] in %c0 signal %[[FULL]]
 // CHECK-NEXT:  nvtile.ring.commit
 // CHECK-NEXT:  %{{.*}}, %[[INBOX:.*]] = nvtile.ring.wait
 // OWNER-NEXT:  %[[OTHER:.*]] = nvtile.read_chunk %[[INBOX]][%c0]
@@ -111,6 +112,31 @@ nvtile.kernel @quantized [] #nvfp4.schedule<target = "sm_90a", tile = [128, 8, 1
 // OWNER:       nvtile.store_vector %{{.*}}[%c2, %c82]
 // SENDER-NOT:  nvtile.store_vector
 nvtile.kernel @split [] #nvfp4.schedule<target = "sm_90a", tile = [128, 8, 128], split_k = 2> {
+  nvtile.role "mma" warps 0 to 8 {
+    %c = "test.output"() : () -> memref<?x?xf32>
+    %c0 = arith.constant 0 : index
+    %part = "test.multiply"() : () -> !acc
+    nvtile.store split %part to %c[%c0, %c0] transposed : !acc -> memref<?x?xf32> {
+    ^bb0(%v: f32):
+      nvtile.yield %v : f32
+    }
+  }
+}
+
+// -----
+
+!acc = tensor<256x16xf32>
+
+// With eight columns for each CTA, every thread keeps its last four sums of each block.
+// CHECK-LABEL: @split_by_columns
+// CHECK:       nvtile.ring.create peers k : !nvtile.ring<1 x [memref<256x8xf32, 3>], async_store -> threads>
+// CHECK:       %[[PART:.*]] = "test.multiply"
+// CHECK:       %[[THEIRS:.*]] = vector.shuffle %[[PART]], %[[PART]] [0, 1, 2, 3, 8, 9, 10, 11]
+// CHECK:       nvtile.send_chunk %[[THEIRS]] to %{{.*}}[%c0] in %c0
+// CHECK-NEXT:  %[[OWN:.*]] = vector.shuffle %[[PART]], %[[PART]] [4, 5, 6, 7, 12, 13, 14, 15]
+// CHECK:       arith.addf %[[OWN]]
+// SENDER:      nvtile.store_vector %{{.*}}[%c10, %c18]
+nvtile.kernel @split_by_columns [] #nvfp4.schedule<target = "sm_90a", tile = [256, 16, 128], split_k = 2> {
   nvtile.role "mma" warps 0 to 8 {
     %c = "test.output"() : () -> memref<?x?xf32>
     %c0 = arith.constant 0 : index

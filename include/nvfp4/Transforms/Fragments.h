@@ -35,6 +35,28 @@ Value decodeWord(KernelBuilder &b, Value word, Value scale);
 /// Returns `vector` times `kDecodeDeficit`.
 Value restoreDeficit(KernelBuilder &b, Value vector);
 
+/// Returns eight values of consecutive `k`, ordered by pair and then half.
+inline Value pairUp(KernelBuilder &b, Value values) {
+  return b.shuffle(values, values, {0, 4, 1, 5, 2, 6, 3, 7});
+}
+
+/// Returns the address of `byte`, a multiple of 16, of a row of staged values.
+Int getSwizzledAddress(KernelBuilder &b, Value buffer, Int row, Int byte);
+
+/// Reads this thread's values of a staged row, in the group that starts at `k`.
+Value loadWords(KernelBuilder &b, Value buffer, Int row, Int k);
+
+/// Likewise its scales. Those past `depth`, if there is one, read as zero.
+Value loadScales(KernelBuilder &b, Value buffer, Int row, Int k, Value depth);
+
+/// This thread's part of one group of one row.
+struct PackedRow {
+  Value words, scales;
+
+  /// As `decodeWord`.
+  Value decode(KernelBuilder &b, int64_t word, Type element) const;
+};
+
 /// Returns the first of the two neighbouring rows that this thread has in each
 /// block of `kTileRowUnit` rows. Its accumulators alternate between them.
 inline Int getFragmentRow(KernelBuilder &b) {

@@ -46,7 +46,8 @@ def TilePass : Pass<"nvtile-tile", "::mlir::ModuleOp"> {
     The op becomes a launch of a kernel that loops over problems, output tiles
     and K. No later pass knows which op it was. Equal ops share one kernel.
 
-    Under wgmma, a small kernel first widens the left operand to 16 bits.
+    Under wgmma, the left operand is widened to 16 bits: by a small kernel that
+    runs first, or else tile by tile.
   }];
   let dependentDialects = ["::mlir::math::MathDialect",
                            "::mlir::nvfp4::nvtile::NVTileDialect",
@@ -79,6 +80,21 @@ def PairCtasPass : KernelPass<"pair-ctas", "Share each MMA between two CTAs"> {
   }];
 }
 
+def WidenTilesPass
+    : KernelPass<"widen-tiles", "Widen activations where they are used"> {
+  let description = [{
+    With `widen_in_kernel`, the N side of each MMA passes through a
+    `nvtile.widen`.
+  }];
+}
+
+def TrimColumnsPass
+    : KernelPass<"trim-columns", "Tell MMAs where the output ends"> {
+  let description = [{
+    With a `column_step`, each MMA learns how many of its columns are stored.
+  }];
+}
+
 def DistributeTilesPass
     : KernelPass<"distribute-tiles", "Deal tiles to persistent clusters"> {
   let description = [{
@@ -90,7 +106,8 @@ def DistributeTilesPass
 def PipelineLoadsPass
     : KernelPass<"pipeline-loads", "Pass operands through a ring"> {
   let description = [{
-    The loads of a block fill one slot. The program is still sequential, since
+    The loads of a block that one engine reads fill one slot, and a widened tile
+    passes through a ring of its own. The program is still sequential, since
     each wait follows its commit.
   }];
 }
@@ -161,7 +178,17 @@ def ExpandWgmmasPass
     : KernelPass<"expand-wgmmas", "Decode weights into wgmma instructions"> {
   let description = [{
     Each thread reads packed weights and scales from shared memory and widens
-    them in registers, one batch while the MMAs of the one before run.
+    them in registers, one batch while the MMAs of the one before run. A
+    tile at the output's edge takes narrower MMAs, if the schedule has a
+    `column_step`.
+  }];
+}
+
+def ExpandWidensPass
+    : KernelPass<"expand-widens", "Widen activations in shared memory"> {
+  let description = [{
+    A warp takes eight rows of one group at a time, and decodes them as if they
+    were weights.
   }];
 }
 
@@ -183,7 +210,8 @@ def BuildProloguePass
   let description = [{
     One warp creates the barriers while another prefetches tensor maps. Under
     dependent launch, each role waits for the previous kernel just before it
-    first touches global memory.
+    first touches global memory. Where the target gains by it, the first weights
+    are brought into L2 meanwhile.
   }];
 }
 

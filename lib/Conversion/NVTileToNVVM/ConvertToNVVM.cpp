@@ -86,10 +86,12 @@ static LLVM::LLVMFuncOp createFunction(KernelOp kernel, IRRewriter &b) {
   function->setAttr(NVVMDialect::getReqntidAttrName(),
                     alongX(config.getThreads()));
   // ptxas moves registers between warps only if it knows how many there are.
-  if (kernel.walk([](SetRegistersOp) { return WalkResult::interrupt(); })
+  int64_t ctas = *getSchedule(kernel).ctasPerSm;
+  if (ctas > 1 ||
+      kernel.walk([](SetRegistersOp) { return WalkResult::interrupt(); })
           .wasInterrupted())
     function->setAttr(NVVMDialect::getMinctasmAttrName(),
-                      b.getI32IntegerAttr(1));
+                      b.getI32IntegerAttr(ctas));
   if (config.getClusterSize() > 1)
     function->setAttr(NVVMDialect::getClusterDimAttrName(),
                       alongX(config.getClusterSize()));

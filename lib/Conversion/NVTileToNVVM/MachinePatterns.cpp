@@ -105,6 +105,16 @@ static void emit(Emitter &e, SharedStoreOp op, SharedStoreOp::Adaptor in) {
                           e.sharedPointer(in.getAddress(), op.getRemote()));
 }
 
+static void emit(Emitter &e, AsyncStoreOp, AsyncStoreOp::Adaptor in) {
+  SmallVector<Value> operands{in.getAddress(), in.getBarrier()};
+  llvm::append_range(
+      operands, e.create<vector::ToElementsOp>(in.getValue()).getElements());
+  e.inlinePtx(/*result=*/Type(),
+              "st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 "
+              "[$0], {$2, $3, $4, $5}, [$1];",
+              "r,r,f,f,f,f,~{memory}", operands, /*hasSideEffects=*/true);
+}
+
 //===----------------------------------------------------------------------===//
 // Synchronization
 //===----------------------------------------------------------------------===//
@@ -130,7 +140,7 @@ static void emit(Emitter &e, BarrierWaitOp op, BarrierWaitOp::Adaptor in) {
 static void emit(Emitter &e, BarrierArriveOp op, BarrierArriveOp::Adaptor in) {
   e.create<NVVM::MBarrierArriveOp>(
       Type(), e.sharedPointer(in.getBarrier(), op.getRemote()),
-      /*count=*/Value(), getScope(op.getReleaseCluster()));
+      /*count=*/Value(), NVVM::MemScopeKind::CTA);
 }
 
 static void emit(Emitter &e, BarrierExpectOp op, BarrierExpectOp::Adaptor in) {
@@ -207,6 +217,12 @@ static void emit(Emitter &e, TmaLoadOp op, TmaLoadOp::Adaptor in) {
       /*im2colOffsets=*/ValueRange(), in.getMask(),
       policy ? e.constant(64, *policy) : Value(), NVVM::TMALoadMode::TILE,
       /*isCTAOnly=*/false, group, /*predicate=*/Value());
+}
+
+static void emit(Emitter &e, TmaPrefetchBoxOp, TmaPrefetchBoxOp::Adaptor in) {
+  e.create<NVVM::CpAsyncBulkTensorPrefetchOp>(
+      in.getMap(), in.getCoordinates(), /*im2colOffsets=*/ValueRange(),
+      NVVM::TMALoadMode::TILE, /*l2CacheHint=*/Value());
 }
 
 /// Left to infer the map's space, LLVM would keep the generic prefetch too.
@@ -307,9 +323,9 @@ void nvfp4::populateMachineToNVVMPatterns(const TypeConverter &converter,
   using namespace nvtile;
   addPatterns<gpu::ThreadIdOp, gpu::BlockIdOp, gpu::GridDimOp,
               gpu::SubgroupIdOp, gpu::SubgroupBroadcastOp, ElectOp, ParameterOp,
-              SharedBaseOp, MapOp, SharedLoadOp, SharedStoreOp, BarrierInitOp,
-              BarrierWaitOp, BarrierArriveOp, BarrierExpectOp, FenceOp, SyncOp,
-              TmaLoadOp, TmaPrefetchOp, TmemAllocOp, TmemFreeOp, TmemLoadOp,
-              TmemWaitOp, DescriptorOp, CopyScalesOp, MmaStepOp, CommitOp>(
-      converter, patterns);
+              SharedBaseOp, MapOp, SharedLoadOp, SharedStoreOp, AsyncStoreOp,
+              BarrierInitOp, BarrierWaitOp, BarrierArriveOp, BarrierExpectOp,
+              FenceOp, SyncOp, TmaLoadOp, TmaPrefetchBoxOp, TmaPrefetchOp,
+              TmemAllocOp, TmemFreeOp, TmemLoadOp, TmemWaitOp, DescriptorOp,
+              CopyScalesOp, MmaStepOp, CommitOp>(converter, patterns);
 }

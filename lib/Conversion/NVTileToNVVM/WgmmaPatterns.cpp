@@ -58,6 +58,13 @@ static Value emit(Emitter &e, PinOp, PinOp::Adaptor in) {
   return emitUpdate(e, "", in.getValue());
 }
 
+static void emit(Emitter &e, StoreMatricesOp, StoreMatricesOp::Adaptor in) {
+  e.create<NVVM::StMatrixOp>(
+      e.pointer(in.getAddress()), toRegisters(e, in.getValue()),
+      NVVM::MMALayout::row, e.rewriter.getAttr<NVVM::LdStMatrixShapeAttr>(8, 8),
+      NVVM::LdStMatrixEltType::B16);
+}
+
 /// `nvvm.wgmma.mma_async` cannot take its left operand from registers.
 static Value emit(Emitter &e, WgmmaOp op, WgmmaOp::Adaptor in) {
   auto list = [](int64_t begin, int64_t end) {
@@ -144,6 +151,6 @@ static Value emit(Emitter &e, UnpackValuesOp op, UnpackValuesOp::Adaptor in) {
 void nvfp4::populateWgmmaToNVVMPatterns(const TypeConverter &converter,
                                         RewritePatternSet &patterns) {
   using namespace nvtile;
-  addPatterns<PinOp, WgmmaOp, WgmmaCommitOp, SetRegistersOp, UnpackScalesOp,
-              UnpackValuesOp>(converter, patterns);
+  addPatterns<PinOp, StoreMatricesOp, WgmmaOp, WgmmaCommitOp, SetRegistersOp,
+              UnpackScalesOp, UnpackValuesOp>(converter, patterns);
 }

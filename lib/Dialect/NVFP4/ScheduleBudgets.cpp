@@ -16,9 +16,6 @@ static constexpr int64_t kSlotBarrierBytes = 2 * kBarrierBytes;
 /// with its own.
 static constexpr int64_t kBookkeepingBytes = 4 * kSlotBarrierBytes;
 
-/// Half of the most that a thread can have. Decoding needs the others.
-static constexpr int64_t kMaxAccumulatorRegisters = 128;
-
 /// The columns of a tile that one CTA stores.
 static int64_t getOwnColumns(const Schedule &schedule) {
   return schedule.getTileN() / *schedule.splitK;
@@ -53,17 +50,48 @@ static Footprint getTcgen05Footprint(const Schedule &schedule,
   return footprint;
 }
 
+/// Returns how many registers of a thread can hold accumulators.
+static int64_t countSpareRegisters(const Schedule &schedule, int64_t blocks) {
+  // Half of the most that a thread can have. The warps that load give up
+  // theirs.
+  if (!*schedule.widenInKernel && *schedule.ctasPerSm == 1)
+    return 128;
+  // Each quarter of an SM divides its registers evenly among its warps.
+  constexpr int64_t quarterRegisters = 512, granule = 8;
+  constexpr int64_t forLoops = 16, toDecodeBlock = 40;
+  int64_t warps =
+      kWgmmaThreads / kWarpSize + 1 + *schedule.widenInKernel * kWidenWarps;
+  int64_t each = llvm::alignDown(
+      quarterRegisters / llvm::divideCeil(warps * *schedule.ctasPerSm, 4),
+      granule);
+  return std::max<int64_t>(each - forLoops - blocks * toDecodeBlock, 0);
+}
+
 static Footprint getWgmmaFootprint(const Schedule &schedule, int64_t products) {
   int64_t rows = products * schedule.getTileM(), columns = schedule.getTileN();
   int64_t depth = schedule.getTileK();
+  int64_t wideBytes = columns * depth * sizeof(uint16_t);
   Footprint footprint{};
   footprint.stageBytes =
       rows * (depth / kValuesPerByte + depth / kValuesPerScale) +
-      columns * depth * sizeof(uint16_t) + kSlotBarrierBytes;
+      kSlotBarrierBytes;
   footprint.fixedBytes =
       (rows - rows / *schedule.splitK) * columns * sizeof(float) +
       kSlotBarrierBytes;
+  if (*schedule.widenInKernel) {
+    // A stage has room for lhs of either width, from any row on.
+    int64_t packedBytes = columns * depth / kValuesPerByte +
+                          llvm::alignTo(columns + kAtomRows - 1, kAtomRows) *
+                              depth / kValuesPerScale;
+    footprint.stageBytes +=
+        std::max(wideBytes, packedBytes) + kSlotBarrierBytes;
+    footprint.fixedBytes +=
+        kWidenedSlots * (wideBytes + kSlotBarrierBytes) + kSwizzleAlignment;
+  } else {
+    footprint.stageBytes += wideBytes;
+  }
   footprint.accumulatorRegisters = rows * columns / kWgmmaThreads;
+  footprint.spareRegisters = countSpareRegisters(schedule, rows / kTileRowUnit);
   return footprint;
 }
 
@@ -89,15 +117,14 @@ static void completeTcgen05Fields(Schedule &s, int64_t products) {
 Schedule nvfp4::completeSchedule(Schedule s, int64_t products) {
   const Target &target = *s.target;
   s.tile.suggest({*s.ctaGroup * kTmemLanes, s.getTileN(), s.getTileK()});
-  if (target.tensorCore == TensorCore::Tcgen05)
+  if (target.tmemColumns > 0)
     completeTcgen05Fields(s, products);
   Footprint footprint = getFootprint(s, products);
-  s.stages.suggest(
-      std::max<int64_t>(1, (target.sharedMemoryBytes - footprint.fixedBytes) /
-                               footprint.stageBytes));
+  s.stages.suggest(std::max<int64_t>(
+      1, (s.getSharedBudget() - footprint.fixedBytes) / footprint.stageBytes));
 
   Schedule::forEachField([&](StringRef key, auto member) {
-    if (!llvm::is_contained(target.absentFields, key))
+    if (target.hasField(key))
       (s.*member).suggest(*(s.*member));
   });
   return s;
@@ -117,11 +144,11 @@ nvfp4::verifyBudgets(const Schedule &s, int64_t products,
                        << *s.epilogueColumns;
 
   Footprint footprint = getFootprint(s, products);
-  if (footprint.accumulatorRegisters > kMaxAccumulatorRegisters)
+  if (footprint.accumulatorRegisters > footprint.spareRegisters)
     return emitError()
            << "schedule needs " << footprint.accumulatorRegisters
            << " registers a thread for accumulators, but the budget is "
-           << kMaxAccumulatorRegisters;
+           << footprint.spareRegisters;
   int64_t columns = footprint.getTmemColumns(*s.accumulators);
   if (columns > *s.tmemColumns)
     return emitError() << "schedule needs " << columns
@@ -130,12 +157,12 @@ nvfp4::verifyBudgets(const Schedule &s, int64_t products,
                        << ", scales: " << footprint.scaleColumns
                        << "), but the budget is " << *s.tmemColumns;
   int64_t bytes = footprint.getSharedBytes(*s.stages);
-  if (bytes > s.target->sharedMemoryBytes)
+  if (bytes > s.getSharedBudget())
     return emitError() << "schedule needs " << bytes
                        << " bytes of shared memory (stages: " << *s.stages
                        << " x " << footprint.stageBytes
                        << ", other: " << footprint.fixedBytes << "), but "
-                       << s.target->name << " has "
-                       << s.target->sharedMemoryBytes;
+                       << s.target->name << " has " << s.getSharedBudget()
+                       << (*s.ctasPerSm > 1 ? " for each CTA of an SM" : "");
   return success();
 }

@@ -59,6 +59,8 @@ static LogicalResult verifyValues(const Schedule &s, EmitError emitError) {
       oneOf("accumulators", s.accumulators, {1, 2}) &&
       oneOf("tmem_columns", s.tmemColumns, {32, 64, 128, 256, 512}) &&
       oneOf("epilogue_columns", s.epilogueColumns, {8, 16, 32, 64}) &&
+      inRange("column_step", s.columnStep, 0, 256) &&
+      oneOf("ctas_per_sm", s.ctasPerSm, {1, 2}) &&
       inRange("raster_band", s.rasterBand, 0, 1024) &&
       inRange("ctas", s.ctas, 0, 65536));
 }
@@ -67,8 +69,7 @@ static LogicalResult verifyTargetHasFields(const Schedule &s,
                                            EmitError emitError) {
   StringRef absent;
   Schedule::forEachField([&](StringRef key, auto member) {
-    if ((s.*member).isGiven() &&
-        llvm::is_contained(s.target->absentFields, key))
+    if ((s.*member).isGiven() && !s.target->hasField(key))
       absent = key;
   });
   if (!absent.empty())
@@ -79,6 +80,13 @@ static LogicalResult verifyTargetHasFields(const Schedule &s,
            << "expected swap to be true on " << s.target->name
            << ", but got false; weights are decoded on the MMA's M side";
   return success();
+}
+
+static LogicalResult verifyColumnStep(const Schedule &s, EmitError emitError) {
+  if (*s.columnStep % 8 == 0)
+    return success();
+  return emitError() << "expected column_step to be a multiple of 8, but got "
+                     << *s.columnStep;
 }
 
 static LogicalResult verifyPairing(const Schedule &s, EmitError emitError) {
@@ -115,6 +123,7 @@ LogicalResult nvfp4::verifyFields(const Schedule &schedule,
                                   EmitError emitError) {
   return success(succeeded(verifyTargetHasFields(schedule, emitError)) &&
                  succeeded(verifyValues(schedule, emitError)) &&
+                 succeeded(verifyColumnStep(schedule, emitError)) &&
                  succeeded(verifyPairing(schedule, emitError)) &&
                  succeeded(verifyCluster(schedule, emitError)));
 }

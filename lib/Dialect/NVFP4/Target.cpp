@@ -44,6 +44,8 @@ static constexpr TargetSpeeds getBlackwellSpeeds() {
 static constexpr int64_t kBlackwellTileColumns[] = {64, 128, 192, 256};
 static constexpr int64_t kBlackwellTileDepths[] = {256, 512};
 static constexpr int64_t kBlackwellClusterExtents[] = {1, 2, 4};
+static constexpr StringLiteral kWgmmaFields[] = {"widen_in_kernel",
+                                                 "column_step", "ctas_per_sm"};
 
 static constexpr Target getBlackwell(StringRef name, bool isKnownToVerifier) {
   return {name,
@@ -59,7 +61,7 @@ static constexpr Target getBlackwell(StringRef name, bool isKnownToVerifier) {
           kBlackwellTileDepths,
           /*mmaDepth=*/64,
           kBlackwellClusterExtents,
-          /*absentFields=*/{},
+          /*absentFields=*/kWgmmaFields,
           getBlackwellSpeeds()};
 }
 
@@ -84,6 +86,7 @@ static constexpr TargetSpeeds getHopperSpeeds() {
   // These cover both kernels, and all set-up.
   speeds.dependentLaunchLatency = 4340;
   speeds.launchLatency = 5950;
+  speeds.prefetchedStages = 1;
   return speeds;
 }
 

@@ -50,14 +50,18 @@ static LogicalResult verifyMma(OpTy op) {
       op.getRhs().getType().getElementTypeBitWidth() != 16)
     return op.emitOpError(
         "expected scales for an rhs that is not 16 bits wide");
+  // Scales that start inside an atom may reach into one more.
+  int64_t scaleRows = llvm::alignTo(n, kAtomRows);
+  if (op.getRhsScales() && op.getRhsScaleRow() &&
+      op.getRhsScales().getType().getDimSize(0) > scaleRows)
+    scaleRows += kAtomRows;
   return success(
       expect("lhs", op.getLhs().getType(), m, k) &&
       expect("lhs_scales", op.getLhsScales().getType(), m,
              k / kValuesPerScale) &&
       expect("rhs", op.getRhs().getType(), op.getPair() ? n / 2 : n, k) &&
-      (!op.getRhsScales() ||
-       expect("rhs_scales", op.getRhsScales().getType(),
-              llvm::alignTo(n, kAtomRows), k / kValuesPerScale)));
+      (!op.getRhsScales() || expect("rhs_scales", op.getRhsScales().getType(),
+                                    scaleRows, k / kValuesPerScale)));
 }
 
 LogicalResult MmaOp::verify() { return verifyMma(*this); }

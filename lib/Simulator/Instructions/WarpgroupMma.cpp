@@ -90,7 +90,9 @@ void WarpgroupMma::run(Warp &warp) const {
        .d = words.data(),
        .dStride = n,
        .accumulate = uniformValue(warp, accumulate, "scale-d") != 0,
-       .accumulator = accumulator});
+       .accumulator = accumulator,
+       .isCoarse =
+           a.element == MmaElement::E4M3 || a.element == MmaElement::E5M2});
   forEachResult(warp, words.data(),
                 [](uint32_t word, uint64_t &reg, unsigned shift) {
                   reg = shift ? (reg & 0xFFFF) | word << shift : word;

@@ -9,12 +9,15 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <limits>
 #include <vector>
 
 using namespace nvfp4::sim;
 
 /// Bits kept below the largest exponent when the terms are single products.
 static constexpr int productFractionBits = 25;
+/// The same in a coarse MMA, which also keeps only as many of an f32 sum.
+static constexpr int coarseFractionBits = 13;
 /// Terms are never aligned to a lower exponent than this.
 static constexpr int lowestExponent = -133;
 
@@ -157,6 +160,10 @@ accumulateRow(const Mma &mma, const DecodedOperand &a, const DecodedOperand &b,
   else
     for (size_t j = 0; j < n; ++j)
       d[j] = truncateToF32(units[j]);
+  if (FractionBits == coarseFractionBits && !half)
+    for (size_t j = 0; j < n; ++j)
+      if (!std::isnan(units[j]))
+        d[j] &= ~0U << (std::numeric_limits<float>::digits - 1 - FractionBits);
 }
 
 static void multiplyAccumulateIntegers(const Mma &mma) {
@@ -187,6 +194,8 @@ void nvfp4::sim::multiplyAccumulate(const Mma &mma) {
     for (unsigned i = 0; i < mma.m; ++i) {
       if (mma.a.element == MmaElement::PackedE2M1)
         accumulateRow<fp4BlockSize, fp4FractionBits>(mma, a, b, i);
+      else if (mma.isCoarse)
+        accumulateRow<1, coarseFractionBits>(mma, a, b, i);
       else
         accumulateRow<1, productFractionBits>(mma, a, b, i);
     }

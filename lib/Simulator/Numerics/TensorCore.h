@@ -67,6 +67,8 @@ struct Mma {
   /// 1, 2 or 4, as in `.scale_vec::4X`.
   unsigned scalesPerRow = 1;
   MmaAccumulator accumulator = MmaAccumulator::F32;
+  /// Hopper keeps fewer bits of the terms, and of the sum, of 8-bit floats.
+  bool isCoarse = false;
 };
 
 /// Runs `mma`. The bits that it gives do not depend on the host's processor.

@@ -85,19 +85,19 @@ private:
         getBufferType(accType.clone({accType.getDimSize(0), received}),
                       Memory::Shared));
     Value ring = b.createRing(
-        b.getType<RingType>(1, inboxes, Engine::Threads, Engine::Threads),
+        b.getType<RingType>(1, inboxes, Engine::AsyncStore, Engine::Threads),
         Axes::K);
     Int own = cluster.getPosition(b, Axes::K) * share;
 
+    // An owner expects a whole slot, so dead columns are sent too.
     auto outgoing = RingAcquireOp::create(b, ring);
+    Value barrier = RingBarrierOp::create(b, outgoing.getSlot());
     forEachChunk(0, received, [&](Int place) {
       Int column = (own + share + place) % columns;
-      ifLive(column, [&] {
-        Value owner = cluster.getRank(b, Axes::K, column / share);
-        for (auto [chunk, inbox] :
-             llvm::zip_equal(readAccumulators(column), outgoing.getBuffers()))
-          SendChunkOp::create(b, chunk, inbox, place, owner);
-      });
+      Value owner = cluster.getRank(b, Axes::K, column / share);
+      for (auto [chunk, inbox] :
+           llvm::zip_equal(readAccumulators(column), outgoing.getBuffers()))
+        SendChunkOp::create(b, chunk, inbox, place, owner, barrier);
     });
     RingCommitOp::create(b, outgoing.getSlot());
 

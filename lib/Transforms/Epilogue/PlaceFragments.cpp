@@ -1,7 +1,7 @@
 //===- PlaceFragments.cpp - Keep accumulators in registers ----------------===//
 
 #include "Epilogue.h"
-#include "nvfp4/Transforms/Cluster.h"
+#include "ExchangeFragments.h"
 #include "nvfp4/Transforms/Fragments.h"
 #include "nvfp4/Transforms/Passes.h"
 
@@ -99,12 +99,13 @@ static void storePairs(KernelBuilder &b, TypedValue<MemRefType> dest,
 }
 
 /// Applies the epilogue to whole sums, and stores the results.
-static void storeFragments(KernelBuilder &b, StoreOp store, ValueRange accs) {
+static void storeFragments(KernelBuilder &b, StoreOp store, int64_t columns) {
   const Schedule &schedule = getSchedule(store);
-  Epilogue epilogue(b, store,
-                    getPairLayout(schedule.getTileM(), schedule.getTileN()));
-  SmallVector<Value> sums = llvm::map_to_vector(
-      accs, [&](Value acc) { return orderByPairs(b, restoreDeficit(b, acc)); });
+  Epilogue epilogue(b, store, getPairLayout(schedule.getTileM(), columns));
+  SmallVector<Value> sums =
+      llvm::map_to_vector(store.getAccs(), [&](Value acc) {
+        return orderByPairs(b, restoreDeficit(b, acc));
+      });
   Value column = getPlaceInRow(b) * 2;
   Value results = epilogue.apply(sums, column);
   SmallVector<Value> indices = epilogue.getIndices(column);
@@ -114,52 +115,13 @@ static void storeFragments(KernelBuilder &b, StoreOp store, ValueRange accs) {
              indices);
 }
 
-/// Each CTA owns the rows of an equal share of the warps, and sends the others
-/// theirs. An owner adds the parts in an order that does not depend on timing.
-static void storeSplitFragments(KernelBuilder &b, StoreOp store) {
-  Cluster cluster(getSchedule(store));
-  int64_t parts = cluster.getSize(Axes::K), threads = kWgmmaThreads / parts;
-  auto type = cast<VectorType>(store.getAccs().front().getType());
-  int64_t size = type.getNumElements();
-  SmallVector<Type> inboxes(
-      store.getAccs().size(),
-      getBufferType(
-          VectorType::get({threads, (parts - 1) * size}, b.getF32Type()),
-          Memory::Shared));
-  Value ring = b.createRing(
-      b.getType<RingType>(1, inboxes, Engine::Threads, Engine::Threads),
-      Axes::K);
-  Int self = cluster.getPosition(b, Axes::K), owner = b.threadId() / threads;
-
-  auto outgoing = RingAcquireOp::create(b, ring);
-  b.ifThen(owner != self, [&] {
-    Value place = (self + (parts - 1) - owner) % parts * size;
-    Value rank = cluster.getRank(b, Axes::K, owner);
-    for (auto [acc, inbox] :
-         llvm::zip_equal(store.getAccs(), outgoing.getBuffers()))
-      SendChunkOp::create(b, acc, inbox, place, rank);
-  });
-  RingCommitOp::create(b, outgoing.getSlot());
-
-  // Every thread reads, so that the release comes before the stores and its
-  // fence does not wait for them.
-  auto incoming = RingWaitOp::create(b, ring);
-  SmallVector<Value> sums(store.getAccs());
-  for (auto [sum, inbox] : llvm::zip_equal(sums, incoming.getBuffers()))
-    for (int64_t part : llvm::seq(parts - 1))
-      sum = arith::AddFOp::create(
-          b, sum, ReadChunkOp::create(b, type, inbox, b.index(part * size)));
-  RingReleaseOp::create(b, incoming.getSlot());
-  b.ifThen(owner == self, [&] { storeFragments(b, store, sums); });
-}
-
 namespace {
 struct PlaceFragmentsPass
     : nvfp4::impl::PlaceFragmentsPassBase<PlaceFragmentsPass> {
   void runOnOperation() override {
     KernelOp kernel = getOperation();
     const Schedule &schedule = getSchedule(kernel);
-    if (schedule.target->tensorCore != TensorCore::Wgmma)
+    if (schedule.target->tmemColumns > 0)
       return;
     distributeAccumulators(kernel);
     for (StoreOp store : collect<StoreOp>(kernel)) {
@@ -167,11 +129,11 @@ struct PlaceFragmentsPass
         store.emitOpError("expected to be transposed, as weights are rows");
         return signalPassFailure();
       }
-      KernelBuilder b(store);
+      int64_t columns = schedule.getTileN();
       if (store.getSplit())
-        storeSplitFragments(b, store);
-      else
-        storeFragments(b, store, store.getAccs());
+        columns = exchangeFragments(store, columns);
+      KernelBuilder b(store);
+      storeFragments(b, store, columns);
       store.erase();
     }
   }

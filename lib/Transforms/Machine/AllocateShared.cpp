@@ -26,7 +26,13 @@ struct AllocateSharedPass
                            << " has " << target.sharedMemoryBytes;
       return signalPassFailure();
     }
-    kernel.setSharedBytes(layout.size);
+    // A grid that starts early could otherwise put more CTAs on some SMs, and
+    // leave others idle.
+    const ScheduleField<int64_t> &ctas = getSchedule(kernel).ctasPerSm;
+    int64_t least = ctas.isGiven() ? target.getSharedBytesEach(*ctas + 1) +
+                                         kSwizzleAlignment
+                                   : 0;
+    kernel.setSharedBytes(std::max(layout.size, least));
     for (auto [alloc, offset] : layout.offsets) {
       KernelBuilder b(alloc);
       alloc.replaceAllUsesWith(Value(b.wrap(SharedBaseOp::create(b)) + offset));

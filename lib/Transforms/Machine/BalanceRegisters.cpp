@@ -20,14 +20,17 @@ static constexpr int64_t kAccumulatorsThatFit = 96;
 static constexpr int32_t kLoadRegisters = 40, kComputeRegisters = 232;
 static constexpr int64_t kWarpgroupWarps = 4;
 
+/// Returns the most accumulators that one block of `role` works on.
 static int64_t countAccumulators(RoleOp role) {
-  // Each chain of MMAs has one first link.
-  int64_t count = 0;
+  DenseMap<Block *, int64_t> counts;
+  int64_t most = 0;
   role.walk([&](WgmmaOp mma) {
+    // Each chain of MMAs has one first link.
     if (!mma.getAcc().getDefiningOp<WgmmaOp>())
-      count += mma.getType().getNumElements();
+      most = std::max(most, counts[mma->getBlock()] +=
+                            mma.getType().getNumElements());
   });
-  return count;
+  return most;
 }
 
 /// Only a whole warpgroup can give up registers, so idle warps join the role.

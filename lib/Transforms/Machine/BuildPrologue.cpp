@@ -4,6 +4,8 @@
 #include "nvfp4/Transforms/Passes.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/IRMapping.h"
 
 namespace mlir::nvfp4 {
 #define GEN_PASS_DEF_BUILDPROLOGUEPASS
@@ -49,6 +51,49 @@ static void buildSetup(KernelOp kernel, RoleOp firstRole) {
                                                   : SyncKind::Cta);
 }
 
+/// Brings into L2 the packed operands that `loop` loads in iteration `index`.
+/// Wide ones have just been written, and are there already.
+static void prefetchIteration(KernelBuilder &b, scf::ForOp loop, Value index) {
+  IRMapping mapping;
+  mapping.map(loop.getInductionVar(), index);
+  mapping.map(loop.getRegionIterArgs(), loop.getInitArgs());
+  for (Operation &op : loop.getBody()->without_terminator()) {
+    if (isPure(&op))
+      b.clone(op, mapping);
+    auto load = dyn_cast<TmaLoadOp>(op);
+    auto map = load ? load.getMap().getDefiningOp<TensorMapOp>() : nullptr;
+    if (!map || map.getSource().getType().getElementTypeBitWidth() > 8)
+      continue;
+    TmaPrefetchBoxOp::create(
+        b, mapping.lookupOrDefault(load.getMap()),
+        llvm::map_to_vector(load.getCoordinates(), [&](Value value) {
+          return mapping.lookupOrDefault(value);
+        }));
+  }
+}
+
+/// If `role` does nothing but load in a loop, starts on the first stages, and
+/// returns that loop. L2 is coherent, so the previous kernel may still write
+/// them.
+static Operation *prefetchFirstStages(RoleOp role) {
+  const Schedule &schedule = getSchedule(role);
+  int64_t stages =
+      *schedule.prefetch ? schedule.target->speeds.prefetchedStages : 0;
+  SmallVector<TmaLoadOp> loads = collect<TmaLoadOp>(role);
+  if (stages == 0 || loads.empty() || contains<PointerOp>(role))
+    return nullptr;
+  auto loop = dyn_cast<scf::ForOp>(loads.front()->getParentOp());
+  if (!loop || loads.back()->getParentOp() != loop)
+    return nullptr;
+  KernelBuilder b(loop);
+  for (int64_t stage : llvm::seq(stages)) {
+    Int index = b.wrap(loop.getStep()) * stage + loop.getLowerBound();
+    b.ifThen(index < Value(loop.getUpperBound()),
+             [&] { prefetchIteration(b, loop, index); });
+  }
+  return loop;
+}
+
 /// Makes `role` wait for the previous kernel before it touches global memory.
 static void awaitPreviousGrid(RoleOp role) {
   auto access = llvm::find_if(*role.getBody(), [](Operation &op) {
@@ -56,18 +101,16 @@ static void awaitPreviousGrid(RoleOp role) {
   });
   if (access == role.getBody()->end())
     return;
-  KernelBuilder b(&*access);
+  Operation *loop = prefetchFirstStages(role);
+  KernelBuilder b(loop ? loop : &*access);
   // A kernel that stages nothing on chip is in nobody's way.
   bool isLight = !contains<TmaLoadOp, TmemAllocOp>(role->getParentOp());
   if (isLight)
     SyncOp::create(b, SyncKind::StartNextGrid);
   SyncOp::create(b, SyncKind::PreviousGrid);
   // The role that stores has seen tensor memory taken. Any sooner, the next
-  // kernel could take it first and hold it while waiting for this one. A wgmma
-  // kernel lets nothing start early: the small CTAs that widen the next one's
-  // lhs would all crowd onto the few SMs that it leaves idle.
-  if (getSchedule(role).target->tensorCore == TensorCore::Tcgen05 && !isLight &&
-      contains<LLVM::StoreOp>(role))
+  // kernel could take it first and hold it while waiting for this one.
+  if (!isLight && contains<LLVM::StoreOp>(role))
     SyncOp::create(b, SyncKind::StartNextGrid);
 }
 

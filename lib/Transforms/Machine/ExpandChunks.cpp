@@ -82,12 +82,13 @@ static void expand(SendChunkOp op) {
   Int address = b.wrap(MapOp::create(
       b, getPieceAddress(b, op.getBuffer(), b.wrap(op.getColumn())),
       op.getRank()));
+  Value barrier = MapOp::create(b, op.getBarrier(), op.getRank());
   for (int64_t piece :
        llvm::seq(op.getValue().getType().getNumElements() / kPieceFloats)) {
     Value floats = b.slice(op.getValue(), piece * kPieceFloats, kPieceFloats);
-    SharedStoreOp::create(
+    AsyncStoreOp::create(
         b, floats, address + piece * getRows(op.getBuffer()) * kPieceBytes,
-        /*remote=*/true);
+        barrier);
   }
 }
 

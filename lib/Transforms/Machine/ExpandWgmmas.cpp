@@ -1,11 +1,9 @@
 //===- ExpandWgmmas.cpp - Decode weights into wgmma -----------------------===//
 
-#include "nvfp4/Dialect/NVFP4/Format.h"
 #include "nvfp4/Transforms/Fragments.h"
 #include "nvfp4/Transforms/Passes.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace mlir::nvfp4 {
@@ -17,9 +15,6 @@ using namespace mlir;
 using namespace mlir::nvfp4;
 using namespace mlir::nvfp4::nvtile;
 
-static constexpr int64_t kThreadDepth = kGroupDepth / kThreadsPerRow;
-static constexpr int64_t kThreadBytes = kThreadDepth / kValuesPerByte;
-
 namespace {
 /// Expands the MMAs of one block, which share their N side and their depth.
 class WgmmaExpander {
@@ -30,12 +25,68 @@ public:
         rows(first.getLhs().getType().getDimSize(0)) {}
 
   void expand() {
-    int64_t size = rhsType.getDimSize(0) / 2;
+    SmallVector<int64_t> widths;
+    int64_t columns = rhsType.getDimSize(0),
+            step = *getSchedule(first).columnStep;
+    if (first.getColumns() && step)
+      for (int64_t width = step; width < columns; width += step)
+        widths.push_back(width);
+    widths.push_back(columns);
+    for (auto [mma, sum] : llvm::zip_equal(mmas, multiplyLive(widths)))
+      mma->getResult(0).replaceAllUsesWith(sum);
+  }
+
+private:
+  using Rows = std::array<PackedRow, 2>;
+
+  /// The rows of weights that the threads multiply at once.
+  struct Block {
+    MmaOp mma;
+    int64_t firstRow;
+    Value acc;
+  };
+
+  /// Branches to the narrowest of `widths` that covers the live columns.
+  SmallVector<Value> multiplyLive(ArrayRef<int64_t> widths) {
+    if (widths.size() == 1)
+      return multiply(widths.front());
+    size_t half = widths.size() / 2;
+    auto branch = scf::IfOp::create(
+        b, SmallVector<Type>(mmas.size(), first.getType()),
+        b.wrap(first.getColumns()) > widths[half - 1], /*withElseRegion=*/true);
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToStart(branch.thenBlock());
+    scf::YieldOp::create(b, multiplyLive(widths.drop_front(half)));
+    b.setInsertionPointToStart(branch.elseBlock());
+    scf::YieldOp::create(b, multiplyLive(widths.take_front(half)));
+    return branch.getResults();
+  }
+
+  /// Returns each MMA's result, of which only the first `width` columns change.
+  SmallVector<Value> multiply(int64_t width) {
+    int64_t size = rhsType.getDimSize(0) / 2, live = width / 2;
+    blocks.clear();
     for (MmaOp mma : mmas)
       for (int64_t index : llvm::seq(rows / kTileRowUnit))
         blocks.push_back({mma, index * kTileRowUnit,
-                          pin(b.slice(mma.getAcc(), index * size, size))});
+                          pin(b.slice(mma.getAcc(), index * size, live))});
+    multiplyStage();
+    return llvm::map_to_vector(mmas, [&](MmaOp mma) {
+      SmallVector<Value> parts;
+      for (Block &block : blocks) {
+        if (block.mma != mma)
+          continue;
+        parts.push_back(pin(block.acc));
+        if (live < size)
+          parts.push_back(b.slice(mma.getAcc(),
+                                  block.firstRow / kTileRowUnit * size + live,
+                                  size - live));
+      }
+      return b.concatenate(parts);
+    });
+  }
 
+  void multiplyStage() {
     // Loads run one group ahead, since none can move across a wgmma fence.
     int64_t depth = rhsType.getDimSize(1);
     SmallVector<Rows, 2> next = loadGroup(0);
@@ -50,88 +101,29 @@ public:
         WgmmaCommitOp::create(b, /*pending=*/isLast ? 0 : 1);
       }
     }
-
-    for (MmaOp mma : mmas) {
-      SmallVector<Value> accs;
-      for (Block &block : blocks)
-        if (block.mma == mma)
-          accs.push_back(pin(block.acc));
-      mma.replaceAllUsesWith(b.concatenate(accs));
-    }
   }
-
-private:
-  /// This thread's part of one group of one row of weights.
-  struct Row {
-    Value words;
-    Value scales;
-  };
-  using Rows = std::array<Row, 2>;
-
-  /// The rows of weights that the threads multiply at once.
-  struct Block {
-    MmaOp mma;
-    int64_t firstRow;
-    Value acc;
-  };
 
   Value pin(Value value) { return PinOp::create(b, value.getType(), value); }
-
-  Value load(Type type, Value buffer, Int offset) {
-    return SharedLoadOp::create(
-        b, type, b.wrap(getAddress(buffer)) + offset.toInteger(32));
-  }
 
   /// Returns this thread's rows of each block.
   SmallVector<Rows, 2> loadGroup(int64_t k) {
     return llvm::map_to_vector<2>(blocks, [&](Block &block) {
       auto loadRow = [&](int64_t index) {
         Int row = getFragmentRow(b) + (block.firstRow + index);
-        return Row{loadWords(block.mma.getLhs(), row, k),
-                   loadScales(block.mma, row, k)};
+        Value words = loadWords(b, block.mma.getLhs(), row, b.index(k));
+        return PackedRow{words, loadScales(b, block.mma.getLhsScales(), row,
+                                           b.index(k), block.mma.getDepth())};
       };
       return Rows{loadRow(0), loadRow(1)};
     });
-  }
-
-  /// TMA has swizzled each slab's units of 16 bytes.
-  Value loadWords(Value buffer, Int row, int64_t k) {
-    int64_t rowBytes = getSlabRowBytes(cast<MemRefType>(buffer.getType()));
-    int64_t byte = k / kValuesPerByte;
-    Int unit = getPlaceInRow(b) + byte % rowBytes / kThreadBytes;
-    unit = unit ^ (row * rowBytes / kSlabBytes % (rowBytes / kThreadBytes));
-    return load(VectorType::get(kWordsPerThread, b.getI32Type()), buffer,
-                row * rowBytes + unit * kThreadBytes +
-                    byte / rowBytes * rows * rowBytes);
-  }
-
-  /// Scales past the depth may be NaN, and read as zero.
-  Value loadScales(MmaOp mma, Int row, int64_t k) {
-    Int ownK = getPlaceInRow(b) * kThreadDepth + k;
-    Int atom = ownK / kAtomDepth * (rows / kAtomRows) + row / kAtomRows;
-    Int word =
-        row % kAtomShape[0] * kAtomShape[1] + row % kAtomRows / kAtomShape[0];
-    Value bytes = load(b.getI16Type(), mma.getLhsScales(),
-                       atom * kAtomBytes + word * kAtomShape[2] +
-                           ownK % kAtomDepth / kValuesPerScale);
-    static_assert(kDepthMultiple % kThreadDepth == 0);
-    if (!mma.getDepth())
-      return bytes;
-    Value isLive = ownK < mma.getDepth();
-    return b.select(isLive, bytes, b.constant(b.getI16Type(), 0));
   }
 
   /// A word of each row makes two MMAs. They run while the next is decoded.
   void multiplyWord(ArrayRef<Rows> group, int64_t k, int64_t word) {
     SmallVector<std::array<Value, 2>> fragments;
     for (const Rows &pair : group) {
-      auto decode = [&](const Row &row) {
-        std::array<Value, 2> scales =
-            decodeScales(b, row.scales, rhsType.getElementType());
-        return decodeWord(b, vector::ExtractOp::create(b, row.words, word),
-                          scales[word * kValuesPerWord / kValuesPerScale]);
-      };
-      Value upper = decode(pair[0]), lower = decode(pair[1]);
+      Value upper = pair[0].decode(b, word, rhsType.getElementType());
+      Value lower = pair[1].decode(b, word, rhsType.getElementType());
       fragments.push_back(
           {pin(b.shuffle(upper, lower, {0, 1, 8, 9, 2, 3, 10, 11})),
            pin(b.shuffle(upper, lower, {4, 5, 12, 13, 6, 7, 14, 15}))});

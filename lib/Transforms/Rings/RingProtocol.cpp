@@ -30,7 +30,9 @@ int64_t RingEnd::getArrivals() const {
     return 1 + others;
   case Engine::Threads:
     return getRole().getNumWarps() * (others ? others : isPaired ? 2 : 1);
+  case Engine::AsyncStore:
   case Engine::Wgmma:
+  case Engine::Widen:
     return getRole().getNumWarps() * (1 + others);
   }
   llvm_unreachable("unknown engine");
@@ -50,8 +52,8 @@ Value RingEnd::buildIsLeader(KernelBuilder &b, const Cluster &cluster) {
 
 void RingEnd::buildWait(KernelBuilder &b, Value barrier, Value parity) const {
   BarrierWaitOp::create(b, barrier, parity,
-                        /*acquire_cluster=*/engine == Engine::Threads &&
-                            cluster.getSize(peers) > 1);
+                        /*acquire_cluster=*/type.getProducer() ==
+                            Engine::AsyncStore);
   if (type.getMemory() == Memory::Tensor)
     FenceOp::create(b, FenceKind::TmemAfterSync);
 }
@@ -69,7 +71,9 @@ void RingEnd::buildSignal(KernelBuilder &b, Value barrier) const {
   case Engine::Tcgen05:
     return buildCommit(b, barrier);
   case Engine::Threads:
+  case Engine::AsyncStore:
   case Engine::Wgmma:
+  case Engine::Widen:
     return buildArrivals(b, barrier);
   }
 }
@@ -97,19 +101,23 @@ void RingEnd::buildCommit(KernelBuilder &b, Value barrier) const {
 void RingEnd::buildArrivals(KernelBuilder &b, Value barrier) const {
   if (type.getMemory() == Memory::Tensor)
     FenceOp::create(b, FenceKind::TmemBeforeSync);
+  if (engine == Engine::Widen && engine == type.getProducer())
+    FenceOp::create(b, FenceKind::AsyncProxy);
   SyncOp::create(b, SyncKind::Warp);
-  // Threads that have peers write only to those, and must publish what they
-  // wrote.
-  bool exchanges = engine == Engine::Threads && cluster.getSize(peers) > 1;
-  if (!exchanges)
+  // Only peers write to an inbox, so only they need to hear that it is empty.
+  // A warp that sends arrives at all of them, even those that it sent nothing:
+  // they could otherwise run a whole lap ahead of it.
+  if (engine == Engine::AsyncStore)
+    BarrierExpectOp::create(b, barrier,
+                            getSlotSize(type) / getRole().getNumWarps());
+  else if (type.getProducer() != Engine::AsyncStore)
     BarrierArriveOp::create(b, buildTarget(b, barrier), /*remote=*/isPaired);
   for (Axes axis : cluster.split(peers)) {
     int64_t size = cluster.getSize(axis);
     for (int64_t distance : llvm::seq<int64_t>(1, size)) {
       Int peer = (cluster.getPosition(b, axis) + distance) % size;
       Value target = MapOp::create(b, barrier, cluster.getRank(b, axis, peer));
-      BarrierArriveOp::create(b, target, /*remote=*/true,
-                              /*release_cluster=*/exchanges);
+      BarrierArriveOp::create(b, target, /*remote=*/true);
     }
   }
 }

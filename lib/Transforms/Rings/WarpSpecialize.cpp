@@ -37,9 +37,19 @@ static constexpr RoleInfo kWgmmaRoles[] = {
     {"load", Engine::Tma, kWgmmaWarps, kWgmmaWarps + 1},
     {"mma", Engine::Wgmma, 0, kWgmmaWarps}};
 
+/// Warps are spread over an SM's quarters in turn, so each gets one that
+/// widens.
+static constexpr int64_t kLastWarp = kWgmmaWarps + kWidenWarps;
+static constexpr RoleInfo kWideningRoles[] = {
+    {"load", Engine::Tma, kLastWarp, kLastWarp + 1},
+    {"widen", Engine::Widen, kWgmmaWarps, kLastWarp},
+    {"mma", Engine::Wgmma, 0, kWgmmaWarps}};
+
 /// The last role is the one that stores.
-static ArrayRef<RoleInfo> getRoles(const Target &target) {
-  if (target.tensorCore == TensorCore::Wgmma)
+static ArrayRef<RoleInfo> getRoles(KernelOp kernel) {
+  if (contains<WidenIntoOp>(kernel))
+    return kWideningRoles;
+  if (contains<MmaOp>(kernel))
     return kWgmmaRoles;
   return kTcgen05Roles;
 }
@@ -49,13 +59,14 @@ static std::optional<Engine> getEngine(Operation *op) {
   return TypeSwitch<Operation *, std::optional<Engine>>(op)
       .Case([](AsyncLoadOp) { return Engine::Tma; })
       .Case([](AsyncMmaOp) { return Engine::Tcgen05; })
+      .Case([](WidenIntoOp) { return Engine::Widen; })
       .Case([](MmaOp) { return Engine::Wgmma; })
       .Case([](StoreOp op) {
         return isa<MemRefType>(op.getAccs().front().getType()) ? Engine::Threads
                                                                : Engine::Wgmma;
       })
       .Case([](ClearPaddingOp op) {
-        return getRoles(*getSchedule(op).target).back().engine;
+        return getRoles(op->getParentOfType<KernelOp>()).back().engine;
       })
       .Case(
           [](RingAcquireOp op) { return op.getRing().getType().getProducer(); })
@@ -98,7 +109,7 @@ struct WarpSpecializePass
 
     KernelBuilder b(kernel);
     b.setInsertionPointToEnd(kernel.getBody());
-    for (const RoleInfo &info : getRoles(*getSchedule(kernel).target)) {
+    for (const RoleInfo &info : getRoles(kernel)) {
       RoleOp role = b.role(info.name, info.beginWarp, info.endWarp, [&] {
         IRMapping mapping;
         for (Operation *op : program)

@@ -142,7 +142,7 @@ nvfp4::rankSchedules(MatmulOpInterface op, const Target &target,
           function_ref<InFlightDiagnostic()> emitError) -> FailureOr<Schedule> {
     if (failed(verifyFields(schedule, emitError)))
       return failure();
-    if (target.tensorCore == TensorCore::Tcgen05)
+    if (target.hasField("cta_group"))
       schedule.ctaGroup = schedule.getImpliedCtaGroup();
     suggestLocality(schedule, workload);
     schedule = completeSchedule(schedule, workload.products);

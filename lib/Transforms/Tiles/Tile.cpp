@@ -15,6 +15,8 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
 
+#include <numeric>
+
 namespace mlir::nvfp4 {
 #define GEN_PASS_DEF_TILEPASS
 #include "nvfp4/Transforms/Passes.h.inc"
@@ -132,7 +134,8 @@ private:
       tile.scaleRow = row % kAtomRows;
       row = row - tile.scaleRow;
     }
-    int64_t scaleRows = llvm::alignTo(rows, kAtomRows);
+    int64_t scaleRows =
+        llvm::alignTo(rows + kAtomRows - std::gcd(rows, kAtomRows), kAtomRows);
     tile.scales = load(input.scales, row, {scaleRows, depth / kValuesPerScale},
                        b.getType<Float8E4M3FNType>());
     return tile;
@@ -188,13 +191,14 @@ struct TilePass : nvfp4::impl::TilePassBase<TilePass> {
         failed(prepareRagged(op, problems.front(), schedule, kernels)))
       return failure();
     SmallVector<Value> widened;
-    if (schedule.target->tensorCore == TensorCore::Wgmma) {
+    bool canWiden = schedule.widenInKernel.isGiven();
+    if (canWiden && !*schedule.widenInKernel) {
       FailureOr<SmallVector<Value>> buffers =
           widenLhs(op, problems, schedule, kernels);
       if (failed(buffers))
         return failure();
       widened = *buffers;
-    } else if (!problems.front().lhs.scales) {
+    } else if (!canWiden && !problems.front().lhs.scales) {
       return op.emitOpError()
              << "has a 16-bit lhs, which " << schedule.target->name
              << " cannot multiply by NVFP4; quantize it first";

@@ -100,7 +100,7 @@ private:
     Value values = LLVM::LoadOp::create(
         b, VectorType::get(kValuesPerWord, getElementType()),
         getPointer(operands[0], {row, k}));
-    return b.shuffle(values, values, {0, 4, 1, 5, 2, 6, 3, 7});
+    return pairUp(b, values);
   }
 
   Value readQuantized(Int row, Int k) {

@@ -75,7 +75,7 @@ gpu.module @kernels {
   // CHECK-NEXT:  nvvm.mbarrier.arrive.expect_tx %[[BARRIER]], %[[BYTES]] : !llvm.ptr<3>
   // CHECK-NEXT:  nvvm.mbarrier.arrive %[[BARRIER]] : !llvm.ptr<3>
   // CHECK:       nvvm.mapa %[[BARRIER]], {{.*}} -> !llvm.ptr<7>
-  // CHECK:       nvvm.mbarrier.arrive %{{.*}} {scope = #nvvm.mem_scope<cluster>} : !llvm.ptr<7>
+  // CHECK:       nvvm.mbarrier.arrive %{{.*}} : !llvm.ptr<7>
   // CHECK:     ^[[RETRY:bb[0-9]+]]:
   // CHECK-NEXT:  nvvm.mbarrier.try_wait %[[BARRIER]], %{{.*}} {scope = #nvvm.mem_scope<cluster>}
   // CHECK:       llvm.cond_br {{.*}}^[[RETRY]]
@@ -87,7 +87,7 @@ gpu.module @kernels {
     nvtile.barrier.expect %at bytes 36864
     nvtile.barrier.arrive %at
     %peers = nvtile.map %at to %rank
-    nvtile.barrier.arrive remote %peers release_cluster
+    nvtile.barrier.arrive remote %peers
     nvtile.barrier.wait %at parity %parity acquire_cluster
   }
 

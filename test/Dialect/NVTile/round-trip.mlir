@@ -83,13 +83,13 @@ nvtile.kernel @rings [!values, !out] #s {
   // An overlapped slot may be read after its release.
   // CHECK: nvtile.ring.is_high
   // CHECK: %[[V:.*]] = nvtile.read_chunk %{{.*}}[%c0] : memref<128x128xf32, 6> -> vector<8xf32>
-  // CHECK: nvtile.send_chunk %[[V]] to %{{.*}}[%c0] in %c0 : vector<8xf32> -> memref<128x8xf32, 3>
+  // CHECK: nvtile.send_chunk %[[V]] to %{{.*}}[%c0] in %c0 signal %{{.*}} : vector<8xf32> -> memref<128x8xf32, 3>
   // CHECK: nvtile.store_vector %[[V]] to %{{.*}}[%c0, %c0] transposed : vector<8xf32> -> memref<?x?xf32>
   %high = nvtile.ring.is_high %sum
   nvtile.ring.release %sum
   %v = nvtile.read_chunk %acc[%i] : !acc -> vector<8xf32>
   %inbox = nvtile.view %z : memref<128x8xf32, 3>
-  nvtile.send_chunk %v to %inbox[%i] in %i : vector<8xf32> -> memref<128x8xf32, 3>
+  nvtile.send_chunk %v to %inbox[%i] in %i signal %z : vector<8xf32> -> memref<128x8xf32, 3>
   nvtile.store_vector %v to %c[%i, %i] transposed : vector<8xf32> -> !out
 }
 

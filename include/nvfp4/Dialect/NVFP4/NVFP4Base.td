@@ -129,6 +129,14 @@ def NVFP4_ScheduleAttr : AttrDef<NVFP4_Dialect, "Schedule"> {
     - the tile's M x N, twice over in a gated matmul, is at most 32,768;
     - there is no `cta_group`, `accumulators`, `tmem_columns`, `reuse_lhs`,
       `interleave_scales`, `epilogue_columns` or `late_alloc`.
+
+    Only `sm_90a` has these:
+
+    | Field | Values | Meaning |
+    |---|---|---|
+    | `widen_in_kernel` | Boolean | Each CTA widens its own tiles of `lhs`, so there is one launch and no workspace; suits few rows |
+    | `column_step` | 0 to 256, a multiple of 8 | A tile at the edge multiplies only its live part of N, rounded up to a multiple of this; 0 is all of N |
+    | `ctas_per_sm` | 1, 2 | CTAs that share an SM, with its registers and shared memory |
   }];
   let parameters = (ins
     AttrParameter<"::mlir::nvfp4::Schedule", "the fields",

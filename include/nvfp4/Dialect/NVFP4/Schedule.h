@@ -60,6 +60,9 @@ struct Schedule {
   ScheduleField<bool> reuseLhs{false};
   ScheduleField<bool> interleaveScales{true};
   ScheduleField<int64_t> epilogueColumns{32};
+  ScheduleField<bool> widenInKernel{false};
+  ScheduleField<int64_t> columnStep{0};
+  ScheduleField<int64_t> ctasPerSm{1};
   ScheduleField<Raster> raster{Raster::M};
   ScheduleField<int64_t> rasterBand{0};
   ScheduleField<bool> sortGroups{false};
@@ -85,6 +88,9 @@ struct Schedule {
     visit("reuse_lhs", &Schedule::reuseLhs);
     visit("interleave_scales", &Schedule::interleaveScales);
     visit("epilogue_columns", &Schedule::epilogueColumns);
+    visit("widen_in_kernel", &Schedule::widenInKernel);
+    visit("column_step", &Schedule::columnStep);
+    visit("ctas_per_sm", &Schedule::ctasPerSm);
     visit("raster", &Schedule::raster);
     visit("raster_band", &Schedule::rasterBand);
     visit("sort_groups", &Schedule::sortGroups);
@@ -113,6 +119,11 @@ struct Schedule {
     return *ctaGroup * (*cluster)[0] * (*cluster)[1] * *splitK;
   }
 
+  /// The most shared memory that one CTA may use.
+  int64_t getSharedBudget() const {
+    return target->getSharedBytesEach(*ctasPerSm);
+  }
+
   /// Turns a pair on the MMA's (M, N) axes into one on the output's, or back.
   template <typename T>
   std::array<T, 2> orient(T first, T second) const {
@@ -134,8 +145,8 @@ struct Footprint {
   int64_t accumulatorColumns, scaleColumns;
   /// The columns that two sets of accumulators must share in order to fit.
   int64_t overlapColumns;
-  /// Registers of each thread that hold accumulators.
-  int64_t accumulatorRegisters;
+  /// Registers of each thread that hold accumulators, and the most that can.
+  int64_t accumulatorRegisters, spareRegisters;
 
   int64_t getSharedBytes(int64_t stages) const {
     return stages * stageBytes + fixedBytes;

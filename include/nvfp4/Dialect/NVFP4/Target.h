@@ -26,6 +26,9 @@ constexpr int64_t kBarrierBytes = 8;
 /// Under wgmma, two warpgroups multiply this many rows at once, and decode
 /// their operands in groups of this many values along K.
 constexpr int64_t kWgmmaThreads = 256, kTileRowUnit = 128, kGroupDepth = 128;
+/// A kernel that widens its own left operand does so in this many warps, and
+/// this many stages ahead.
+constexpr int64_t kWidenWarps = 4, kWidenedSlots = 2;
 
 enum class TensorCore {
   /// Multiplies NVFP4 from shared memory into tensor memory.
@@ -61,8 +64,18 @@ struct TargetSpeeds {
   /// Under wgmma: to decode one MMA's depth of `kTileRowUnit` rows, and to
   /// start a stage.
   double decodeCycles, stageCycles;
-  /// The rate at which the whole GPU widens a left operand.
-  double widenValuesPerCycle;
+  /// What an MMA adds to that for each column of N, as both need the registers.
+  double decodeCyclesPerColumn;
+  /// What a kernel that widens the left operand adds, and its rate.
+  double widenLatency, widenValuesPerCycle;
+  /// What widening in the kernel adds to a stage, and for each value of it.
+  double widenStageCycles, widenCyclesPerValue;
+  /// Beyond this many bytes of weights in flight to each SM, memory serves them
+  /// less evenly and no faster. 0 if no such limit is known.
+  int64_t usefulBytesInFlight;
+  /// The stages of weights worth bringing into L2 while the previous kernel
+  /// ends.
+  int64_t prefetchedStages;
 };
 
 /// One GPU architecture.
@@ -87,6 +100,16 @@ struct Target {
   /// The fields of a schedule that mean nothing here.
   ArrayRef<StringLiteral> absentFields;
   TargetSpeeds speeds;
+
+  bool hasField(StringRef key) const {
+    return !llvm::is_contained(absentFields, key);
+  }
+  /// The most shared memory that each of `ctas` on one SM may use.
+  int64_t getSharedBytesEach(int64_t ctas) const {
+    // The system keeps this much more for each.
+    constexpr int64_t reserved = 1024;
+    return (sharedMemoryBytes + reserved) / ctas - reserved;
+  }
 };
 
 /// Every target. The first is the default.

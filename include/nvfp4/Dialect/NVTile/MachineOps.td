@@ -81,6 +81,17 @@ def NVTile_SharedStoreOp : NVTile_Op<"shared.store"> {
       "$value `to` (`remote` $remote^)? $address attr-dict `:` type($value)";
 }
 
+def NVTile_AsyncStoreOp : NVTile_Op<"async_store"> {
+  let summary = "Starts writing four floats at a mapped address";
+  let description = [{
+    The bytes count towards `barrier`, which is in the same CTA, as they arrive.
+  }];
+  let arguments = (ins FixedVectorOfLengthAndType<[4], [F32]>:$value,
+                       I32:$address, I32:$barrier);
+  let assemblyFormat =
+      "$value `to` $address `signal` $barrier attr-dict `:` type($value)";
+}
+
 //===----------------------------------------------------------------------===//
 // Synchronization
 //===----------------------------------------------------------------------===//
@@ -94,7 +105,7 @@ def NVTile_BarrierInitOp : NVTile_Op<"barrier.init", [NVTile_SingleThread]> {
 def NVTile_BarrierWaitOp : NVTile_Op<"barrier.wait"> {
   let summary = "Waits for the end of the phase that has this parity";
   let description = [{
-    With `acquire_cluster`, it also sees what other CTAs wrote before arriving.
+    With `acquire_cluster`, it also sees what other CTAs wrote.
   }];
   let arguments = (ins I32:$barrier, I32:$parity, UnitAttr:$acquire_cluster);
   let assemblyFormat = [{
@@ -105,12 +116,8 @@ def NVTile_BarrierWaitOp : NVTile_Op<"barrier.wait"> {
 def NVTile_BarrierArriveOp
     : NVTile_Op<"barrier.arrive", [NVTile_SingleThread]> {
   let summary = "Arrives on a barrier: with `remote`, at a mapped address";
-  let arguments = (ins I32:$barrier, UnitAttr:$remote,
-                       UnitAttr:$release_cluster);
-  let assemblyFormat = [{
-    (`remote` $remote^)? $barrier (`release_cluster` $release_cluster^)?
-    attr-dict
-  }];
+  let arguments = (ins I32:$barrier, UnitAttr:$remote);
+  let assemblyFormat = "(`remote` $remote^)? $barrier attr-dict";
 }
 
 def NVTile_BarrierExpectOp
@@ -166,6 +173,14 @@ def NVTile_TmaLoadOp : NVTile_Op<"tma.load", [
     (`pair` $pair^)? $map `[` $coordinates `]` `into` $dest `signal` $barrier
     (`mask` $mask^)? (`cache` $cache^)? attr-dict `:` qualified(type($map))
   }];
+}
+
+def NVTile_TmaPrefetchBoxOp
+    : NVTile_Op<"tma.prefetch_box", [NVTile_SingleThread]> {
+  let summary = "Starts bringing one box into L2";
+  let arguments = (ins NVTile_Pointer:$map, Variadic<Index>:$coordinates);
+  let assemblyFormat =
+      "$map `[` $coordinates `]` attr-dict `:` qualified(type($map))";
 }
 
 def NVTile_TmaPrefetchOp : NVTile_Op<"tma.prefetch", [NVTile_SingleThread]> {

@@ -15,7 +15,9 @@ def NVTile_Engine : NVTile_Enum<"Engine", "engine", [
   I32EnumAttrCase<"Tma", 0, "tma">,
   I32EnumAttrCase<"Tcgen05", 1, "tcgen05">,
   I32EnumAttrCase<"Threads", 2, "threads">,
-  I32EnumAttrCase<"Wgmma", 3, "wgmma">]>;
+  I32EnumAttrCase<"Wgmma", 3, "wgmma">,
+  I32EnumAttrCase<"Widen", 4, "widen">,
+  I32EnumAttrCase<"AsyncStore", 5, "async_store">]>;
 
 // The values are NVVM's address spaces, and the memory spaces of our memrefs.
 def NVTile_Memory : NVTile_Enum<"Memory", "on-chip memory", [

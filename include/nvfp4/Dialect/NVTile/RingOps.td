@@ -78,7 +78,7 @@ def NVTile_RingDrainOp : NVTile_RingCursorOp<"ring.drain"> {
 }
 
 def NVTile_RingBarrierOp : NVTile_Op<"ring.barrier", [Pure]> {
-  let summary = "The barrier on which copies into an acquired slot complete";
+  let summary = "The barrier on which writes into an acquired slot complete";
   let arguments = (ins NVTile_SlotType:$slot);
   let results = (outs I32:$result);
   let assemblyFormat = "$slot attr-dict";

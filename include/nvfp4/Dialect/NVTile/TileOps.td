@@ -65,6 +65,36 @@ def NVTile_AsyncLoadOp : NVTile_LoadLikeOp<"async_load",
   }];
 }
 
+class NVTile_WidenLikeOp<string mnemonic, dag extra, list<Trait> traits = []>
+    : NVTile_Op<mnemonic, traits # [AttrSizedOperandSegments]> {
+  let arguments = !con(
+    (ins NVTile_TileOrBuffer:$values, Optional<NVTile_TileOrBuffer>:$scales,
+         Optional<Index>:$scale_row, Optional<Index>:$depth),
+    extra);
+  string operandsFormat = [{
+    $values (`scale` $scales^)? (`from` $scale_row^)? (`depth` $depth^)?
+  }];
+  string typesFormat = "attr-dict `:` type($values) (`,` type($scales)^)? `->`";
+}
+
+def NVTile_WidenOp
+    : NVTile_WidenLikeOp<"widen", (ins), [MemoryEffects<[MemRead]>]> {
+  let summary = "Makes a tile 16 bits wide, in the order that wgmma needs";
+  let description = [{
+    The operands are as the `rhs` of `nvtile.mma`, and the result is zero from
+    `depth` on. Values without scales are only reordered.
+  }];
+  let results = (outs NVTile_Tile:$result);
+  let assemblyFormat = operandsFormat # typesFormat # "type($result)";
+}
+
+def NVTile_WidenIntoOp : NVTile_WidenLikeOp<"widen_into",
+    (ins Arg<NVTile_Buffer, "", [MemWrite]>:$buffer)> {
+  let summary = "A `widen` from shared memory to shared memory";
+  let assemblyFormat =
+      operandsFormat # "`into` $buffer " # typesFormat # "type($buffer)";
+}
+
 class NVTile_MmaLikeOp<string mnemonic, Type accType, Type tile, dag extra,
                        list<Trait> traits = []>
     : NVTile_Op<mnemonic, traits # [AttrSizedOperandSegments]> {
@@ -87,7 +117,7 @@ class NVTile_MmaLikeOp<string mnemonic, Type accType, Type tile, dag extra,
 
 def NVTile_MmaOp
     : NVTile_MmaLikeOp<"mma", NVTile_TileOrFragments, NVTile_TileOrBuffer,
-                       (ins), [
+                       (ins Optional<Index>:$columns), [
         AllTypesMatch<["acc", "result"]>, MemoryEffects<[MemRead]>]> {
   let summary = "Adds the product of two scaled tiles to an accumulator";
   let description = [{
@@ -101,9 +131,17 @@ def NVTile_MmaOp
     half of the rows, and the other CTA of the pair holds the rest.
 
     An `rhs` without scales is 16 bits wide and in the order that wgmma needs.
+    If `columns` is given, the result's later columns may hold anything.
   }];
   let results = (outs NVTile_TileOrFragments:$result);
-  let assemblyFormat = operandsFormat # typesFormat;
+  let assemblyFormat = operandsFormat # "(`columns` $columns^)?" # typesFormat;
+  let builders = [OpBuilder<(ins "::mlir::Value":$acc, "::mlir::Value":$lhs,
+      "::mlir::Value":$lhsScales, "::mlir::Value":$rhs,
+      "::mlir::Value":$rhsScales, "::mlir::Value":$rhsScaleRow,
+      "::mlir::Value":$depth), [{
+    build($_builder, $_state, acc, lhs, lhsScales, rhs, rhsScales,
+          /*columns=*/::mlir::Value(), rhsScaleRow, depth);
+  }]>];
 }
 
 def NVTile_AsyncMmaOp : NVTile_MmaLikeOp<"async_mma",
@@ -196,11 +234,14 @@ def NVTile_ReadChunkOp : NVTile_Op<"read_chunk"> {
 
 def NVTile_SendChunkOp : NVTile_Op<"send_chunk"> {
   let summary = "Writes columns of this thread's row in another CTA's buffer";
+  let description = [{
+    The bytes count towards that CTA's copy of `barrier` as they arrive.
+  }];
   let arguments = (ins NVTile_Chunk:$value,
                        Arg<NVTile_Buffer, "", [MemWrite]>:$buffer,
-                       Index:$column, Index:$rank);
+                       Index:$column, Index:$rank, I32:$barrier);
   let assemblyFormat = [{
-    $value `to` $buffer `[` $column `]` `in` $rank attr-dict
+    $value `to` $buffer `[` $column `]` `in` $rank `signal` $barrier attr-dict
     `:` type($value) `->` type($buffer)
   }];
 }

@@ -31,6 +31,16 @@ def NVTile_UnpackScalesOp : NVTile_Op<"unpack_scales", [Pure]> {
   let assemblyFormat = "$bytes attr-dict `:` type($result)";
 }
 
+def NVTile_StoreMatricesOp : NVTile_Op<"store_matrices"> {
+  let summary = "Writes four 8 x 8 matrices of a warp to shared memory";
+  let description = [{
+    Four neighbouring threads hold a row of each, as pairs of `value`. Thread
+    `8 * i + j` gives the address of row `j` of matrix `i`.
+  }];
+  let arguments = (ins NVTile_Halves:$value, I32:$address);
+  let assemblyFormat = "$value `to` $address attr-dict `:` type($value)";
+}
+
 def NVTile_WgmmaOp : NVTile_Op<"wgmma", [AllTypesMatch<["acc", "result"]>]> {
   let summary = "Starts one MMA of 64 rows, shared by four warps";
   let description = [{

@@ -14,7 +14,7 @@ import numpy as np
 from cuda_driver import Driver, DriverError
 from probe import Approximate
 
-GROUPS = ["arithmetic", "statuses", "synchronization", "transfers"]
+GROUPS = ["arithmetic", "statuses", "synchronization", "transfers", "warpgroups"]
 
 
 def summarize(result):
