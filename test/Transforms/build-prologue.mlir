@@ -73,3 +73,26 @@ nvtile.kernel @plain [] #nvfp4.schedule<target = "sm_100a", prefetch = false, de
     nvtile.tma.load %map[%i, %i] into %at signal %at : !llvm.ptr
   }
 }
+
+// On Hopper, the first packed tile is on its way to L2 while the previous kernel ends.
+// CHECK-LABEL: @first_stage
+// CHECK:       %[[BEGIN:.*]] = "test.begin"
+// CHECK:       scf.if
+// CHECK-NEXT:    nvtile.tma.prefetch_box %{{.*}}[%[[BEGIN]], %{{.*}}]
+// CHECK-NEXT:  }
+// CHECK-NEXT:  nvtile.sync previous_grid
+// CHECK-NEXT:  scf.for
+nvtile.kernel @first_stage [] #nvfp4.schedule<target = "sm_90a", prefetch = true, dependent_launch = true> {
+  %at, %i, %a, %x = "test.inputs"() : () -> (i32, index, memref<?x?xi8>, memref<?x?xf16>)
+  %begin = "test.begin"() : () -> index
+  nvtile.role "load" warps 8 to 9 {
+    %packed = nvtile.tensor_map %a, <dims = [1, 0], box = [128, 64], element_bytes = 1, swizzle = 128>
+        : memref<?x?xi8> -> !llvm.ptr
+    %wide = nvtile.tensor_map %x, <dims = [1, 0], box = [64, 8], element_bytes = 2, swizzle = 128>
+        : memref<?x?xf16> -> !llvm.ptr
+    scf.for %k = %begin to %i step %i {
+      nvtile.tma.load %wide[%k, %i] into %at signal %at : !llvm.ptr
+      nvtile.tma.load %packed[%k, %i] into %at signal %at : !llvm.ptr
+    }
+  }
+}
