@@ -30,35 +30,31 @@ def add_compiler_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--target", default="sm_90a")
 
 
+def compile_library(compiler: Path, target: str, source: str, library: Path) -> Path:
+    flags = ["--emit=shared", f"--target={target}", "-o", str(library)]
+    result = subprocess.run(
+        [compiler.absolute(), "-", *flags],
+        input=source,
+        text=True,
+        capture_output=True,
+        check=False,
+    )
+    if result.returncode:
+        line = result.stderr.partition("\n")[0]
+        raise CompileError(line.partition("error: ")[2] or result.stderr[:500])
+    return library
+
+
 @contextlib.contextmanager
 def parallel_compiler(compiler: Path, target: str) -> Iterator[Compile]:
     """The libraries last until the context ends."""
     numbers = itertools.count()
 
-    def run(library: Path, source: str) -> Path:
-        result = subprocess.run(
-            [
-                compiler.absolute(),
-                "-",
-                "--emit=shared",
-                f"--target={target}",
-                "-o",
-                library,
-            ],
-            input=source,
-            text=True,
-            capture_output=True,
-            check=False,
-        )
-        if result.returncode:
-            line = result.stderr.partition("\n")[0]
-            raise CompileError(line.partition("error: ")[2] or result.stderr[:500])
-        return library
-
     def submit(benchmark: Benchmark, lhs: str, fields: str) -> Future[Path]:
         schedule = fields and f'target = "{target}", {fields}'
         source = program(benchmark.kind, benchmark.shapes, "bf16", schedule, lhs)
-        return pool.submit(run, Path(directory, f"{next(numbers)}.so"), source)
+        library = Path(directory, f"{next(numbers)}.so")
+        return pool.submit(compile_library, compiler, target, source, library)
 
     with tempfile.TemporaryDirectory() as directory:
         pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))

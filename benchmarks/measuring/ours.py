@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -25,6 +26,19 @@ class Launch(ctypes.Structure):
         ("driver", ctypes.c_char_p),
         ("message", ctypes.c_char * 512),
     )
+
+
+def launch(
+    function: Callable[..., int], operands: list[Tensor], workspace: Tensor | None = None
+) -> None:
+    """Calls a function whose memrefs are all static, on the current stream."""
+    settings = Launch(ctypes.sizeof(Launch), torch.cuda.current_stream().cuda_stream)
+    if workspace is not None:
+        settings.workspace = workspace.data_ptr()
+        settings.workspace_size = workspace.nbytes
+    pointers = [ctypes.c_void_p(tensor.data_ptr()) for tensor in operands]
+    if function(ctypes.byref(settings), *pointers):
+        raise LaunchError(settings.message.decode())
 
 
 class Arguments:
@@ -75,15 +89,7 @@ class Kernel:
         )
 
     def launch(self, operands: list[Tensor]) -> list[Tensor]:
-        launch = Launch(
-            ctypes.sizeof(Launch),
-            torch.cuda.current_stream().cuda_stream,
-            self.workspace.data_ptr(),
-            self.workspace.nbytes,
-        )
-        pointers = [ctypes.c_void_p(tensor.data_ptr()) for tensor in operands]
-        if self.function(ctypes.byref(launch), *pointers):
-            raise LaunchError(launch.message.decode())
+        launch(self.function, operands, self.workspace)
         return [self.arguments.output]
 
     def calls(self) -> list[Call]:

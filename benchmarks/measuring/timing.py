@@ -3,6 +3,8 @@
 import itertools
 import math
 import statistics
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
@@ -16,30 +18,37 @@ GRAPH_TIME = 1000
 #: No launch is much quicker than this, however small its problem.
 LAUNCH_TIME = 3
 
+Result = TypeVar("Result")
+
 
 def use_side_stream() -> None:
     """The default stream cannot be captured."""
     torch.cuda.set_stream(torch.cuda.Stream())  # type: ignore[no-untyped-call]
 
 
-class Graph:
-    """Whole rounds of `calls`, each of which has its own copy of the weights."""
+class Replay(Generic[Result]):
+    """A graph of whole rounds of `calls`, none of which takes under `least` us."""
 
-    def __init__(self, problem: Problem, calls: list[Call]) -> None:
-        self.problem = problem
+    def __init__(self, calls: Sequence[Callable[[], Result]], least: float) -> None:
         self.calls = calls  # They own the operands.
-        least = max(floor(problem.benchmark), LAUNCH_TIME)
-        rounds = math.ceil(GRAPH_TIME / least / len(calls))
+        rounds = math.ceil(GRAPH_TIME / max(least, LAUNCH_TIME) / len(calls))
         self.length = rounds * len(calls)
-        self.outputs: list[Tensor] = calls[0]()
-        self.first_errors = problem.compare(self.outputs)
         self.graph = torch.cuda.CUDAGraph()
         self.graph.capture_begin()
         try:
-            for call in calls * rounds:
+            for call in [*calls] * rounds:
                 self.outputs = call()
         finally:
             self.graph.capture_end()
+
+
+class Graph(Replay[list[Tensor]]):
+    """Of one problem's `calls`, each of which has its own copy of the weights."""
+
+    def __init__(self, problem: Problem, calls: list[Call]) -> None:
+        self.problem = problem
+        self.first_errors = problem.compare(calls[0]())
+        super().__init__(calls, floor(problem.benchmark))
 
     def check(self) -> Errors:
         """The worse of the first call's errors and of a replay's."""
@@ -55,12 +64,12 @@ def mark() -> torch.Event:
     return event
 
 
-def median_times(graphs: list[Graph], replays: int) -> list[float]:
+def median_times(graphs: Sequence[Replay[Result]], replays: int) -> list[float]:
     """Microseconds a call. The graphs take turns, so that all meet the same clocks."""
     for graph in graphs:
         graph.graph.replay()
     marks = [mark()]
-    for graph in graphs * replays:
+    for graph in [*graphs] * replays:
         graph.graph.replay()
         marks.append(mark())
     torch.cuda.synchronize()

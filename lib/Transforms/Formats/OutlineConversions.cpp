@@ -22,6 +22,20 @@ using namespace mlir::nvfp4;
 
 static constexpr int64_t kBytesPerWord = kValuesPerWord / kValuesPerByte;
 
+/// Widens `bf16` with one instruction for each value, where LLVM would take two
+/// for the upper one of a pair.
+static Value widenPairs(KernelBuilder &b, Value vector) {
+  auto type = cast<VectorType>(vector.getType());
+  Value pairs = vector::BitCastOp::create(
+      b, VectorType::get(type.getNumElements() / 2, b.getI32Type()), vector);
+  SmallVector<Value> bits;
+  for (Value pair : vector::ToElementsOp::create(b, pairs).getElements())
+    bits.append({b.wrap(pair) << 16, b.wrap(pair) & ~0xFFFF});
+  return arith::BitcastOp::create(
+      b, type.clone(b.getF32Type()),
+      vector::FromElementsOp::create(b, type.clone(b.getI32Type()), bits));
+}
+
 /// Returns a vector of floats as one of `element`.
 static Value convert(KernelBuilder &b, Value vector, Type element) {
   auto from = cast<VectorType>(vector.getType());
@@ -29,7 +43,9 @@ static Value convert(KernelBuilder &b, Value vector, Type element) {
   if (from == to)
     return vector;
   if (element.isF32())
-    return arith::ExtFOp::create(b, to, vector);
+    return from.getElementType().isBF16()
+               ? widenPairs(b, vector)
+               : arith::ExtFOp::create(b, to, vector);
   return arith::TruncFOp::create(b, to, convert(b, vector, b.getF32Type()));
 }
 

@@ -102,7 +102,7 @@ Value BlockQuantizer::convertPairs(ValueRange values) const {
         b, b.getI8Type(), second, first, /*relu=*/false,
         b.getType<Float4E2M1FNType>());
     Int wide = b.wrap(arith::ExtUIOp::create(b, b.getI32Type(), byte));
-    codes = codes | wide << static_cast<int64_t>(low) * kCodeBits;
+    codes = codes | (wide << static_cast<int64_t>(low) * kCodeBits);
   }
   return codes;
 }
@@ -114,18 +114,21 @@ Value BlockQuantizer::roundEach(ValueRange values) const {
   auto units = [&](uint32_t count) {
     return b.f32(llvm::bit_cast<float>(count));
   };
-  Value codes = b.i32(0);
-  for (Value x : llvm::reverse(values)) {
-    Value half = divide(x);
-    Value code = b.i32(kLargestCode);
+  // Each magnitude and each sign enters its word with one funnel shift.
+  Int magnitudes = b.i32(0), signs = b.i32(0), width = b.i32(kCodeBits);
+  for (Value x : values) {
+    Value half = divide(x), code = b.i32(kLargestCode);
     for (auto [slope, base] : {std::pair(4, 0), {2, 2}, {1, 4}})
       code = arith::MinUIOp::create(
           b, code,
           getBits(b, LLVM::FMAOp::create(b, half, units(slope), units(base))));
-    Value withSign = LLVM::FshlOp::create(b, codes, getBits(b, x), b.i32(1));
-    codes = b.wrap(withSign) * (kLargestCode + 1) + code;
+    magnitudes = b.wrap(LLVM::FshrOp::create(b, code, magnitudes, width));
   }
-  return codes;
+  for (Value x : llvm::reverse(values))
+    signs = b.wrap(LLVM::FshlOp::create(b, signs, getBits(b, x), width));
+  int64_t unused = 32 - static_cast<int64_t>(values.size()) * kCodeBits;
+  magnitudes = magnitudes / (int64_t{1} << unused);
+  return magnitudes | (signs & static_cast<int32_t>(0x88888888));
 }
 
 Value BlockQuantizer::encode(Value values) const {
