@@ -29,7 +29,9 @@ class Launch(ctypes.Structure):
 
 
 def launch(
-    function: Callable[..., int], operands: list[Tensor], workspace: Tensor | None = None
+    function: Callable[..., int],
+    operands: list[Tensor],
+    workspace: Tensor | None = None,
 ) -> None:
     """Calls a function whose memrefs are all static, on the current stream."""
     settings = Launch(ctypes.sizeof(Launch), torch.cuda.current_stream().cuda_stream)

@@ -230,9 +230,9 @@ ContractionMatcher::checkDepth(const ScaledContraction &contraction) {
   }
   llvm::erase(depths, ShapedType::kDynamic);
   for (int64_t depth : depths) {
-    if (depth % kDepthMultiple)
+    if (depth % kValuesPerScale)
       return declineToRaise(op) << "expected a K that is a multiple of "
-                                << kDepthMultiple << ", but got " << depth;
+                                << kValuesPerScale << ", but got " << depth;
     if (depth != depths.front())
       return declineToRaise(op)
              << "expected every operand to cover K = " << depths.front()

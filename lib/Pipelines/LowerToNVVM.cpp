@@ -58,6 +58,7 @@ static void buildKernelPipeline(OpPassManager &pm) {
 void nvfp4::buildLowerToNVVMPipeline(OpPassManager &pm,
                                      const LowerToNVVMOptions &options) {
   buildHostPreparationPipeline(pm, options.hostABI);
+  pm.addPass(createPrepareOperandsPass({options.target}));
   pm.addPass(createOutlineConversionsPass({options.target}));
   pm.addPass(createSelectSchedulePass({options.target}));
   pm.addPass(createTilePass());

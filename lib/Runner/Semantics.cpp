@@ -145,10 +145,18 @@ static void setByte(const View &view, ArrayRef<int64_t> indices,
   view.buffer->setChoices(getOffset(view, indices), choices);
 }
 
+/// These two take the floats, then the values, scales, multiplier and divisor.
 static void evaluateDequantize(ArrayRef<View> operands) {
-  Approximations elements = readMatrix({operands[0], operands[1]});
+  Approximations elements =
+      readMatrix({operands[1], operands[2], operands[3], operands[4]});
   allowForArithmetic(elements);
-  writeMatrix({operands[2]}, elements);
+  writeMatrix({operands[0]}, elements);
+}
+
+static void evaluateQuantize(ArrayRef<View> operands) {
+  Matrix out{operands[1], operands[2], operands[3], operands[4]};
+  writeMatrix(out, readMatrix({operands[0]}));
+  writePadding(out);
 }
 
 static void evaluateBlockScales(ArrayRef<View> operands) {
@@ -197,8 +205,16 @@ Error nvfp4::evaluate(Operation *op, Lookup lookup) {
                    void (*body)(ArrayRef<View>)) {
     forEachBatch(llvm::map_to_vector(operands, lookup), rank, body);
   };
-  if (isa<DequantizeOp>(op))
-    apply(op->getOperands().take_front(3), 2, evaluateDequantize);
+  auto applyScaled = [&](auto scaled, Value floats,
+                         void (*body)(ArrayRef<View>)) {
+    apply({floats, scaled.getValues(), scaled.getScales(),
+           scaled.getMultiplier(), scaled.getDivisor()},
+          2, body);
+  };
+  if (auto dequantize = dyn_cast<DequantizeOp>(op))
+    applyScaled(dequantize, dequantize.getOut(), evaluateDequantize);
+  else if (auto quantize = dyn_cast<QuantizeOp>(op))
+    applyScaled(quantize, quantize.getSource(), evaluateQuantize);
   else if (isa<BlockScalesOp>(op))
     apply(op->getOperands().take_front(2), 2, evaluateBlockScales);
   else if (isa<PackOp>(op))

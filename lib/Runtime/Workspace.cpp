@@ -39,6 +39,8 @@ void *nvfp4_rt_allocate(abi::Workspace *workspace, const int64_t *shape,
   uint64_t bytes = shape[0];
   for (int64_t dim = 1; dim <= rank; ++dim)
     bytes = multiply(bytes, shape[dim]);
+  if (bytes == 0)
+    return workspace->begin;
   uint64_t offset = workspace->used;
   workspace->used = add(offset, add(bytes, -bytes % NVFP4_WORKSPACE_ALIGNMENT));
   return isCallLive() && holdsWhatIsUsed(*workspace) ? workspace->begin + offset

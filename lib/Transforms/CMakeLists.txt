@@ -6,6 +6,7 @@ nvfp4_add_library(NVFP4Transforms
   Epilogue/StoreQuantized.cpp
   Formats/ConversionKernel.cpp
   Formats/OutlineConversions.cpp
+  Formats/PrepareOperands.cpp
   Machine/AllocateShared.cpp
   Machine/AllocateTmem.cpp
   Machine/BalanceRegisters.cpp

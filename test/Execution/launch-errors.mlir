@@ -1,7 +1,7 @@
 // RUN: nvfp4-compile %s --target=%chip --emit=shared -o %t.so
 // RUN: %python %S/Inputs/launch_errors.py %t.so %driver | FileCheck %s --match-full-lines
 
-// CHECK:      1 nvfp4.matmul: expected lhs values to have a K that is a multiple of 32, but got K = 48
+// CHECK:      1 nvfp4.matmul: expected lhs values to have a K that is a multiple of 16, but got K = 24
 // CHECK-NEXT: 1 nvfp4.matmul: expected rhs values to have size 48 in dimension 1, as K = 96, but got 32
 // CHECK-NEXT: 1 nvfp4.matmul: expected lhs scales to have size 2 in dimension 0, as M = 130, but got 1
 // CHECK-NEXT: 1 nvfp4.matmul: expected rhs scales to have size 2 in dimension 1, as K = 96, but got 1

@@ -141,23 +141,6 @@ func.func @spare_scales(%v: tensor<8x64x!f4>, %s: tensor<8x6x!f8>, %init: !c) ->
   return %c : !c
 }
 
-// CHECK-LABEL: @short_depth
-// CHECK-NOT: nvfp4
-// CHECK: linalg.generic
-// CHECK-NOT: nvfp4
-func.func @short_depth(%v: tensor<8x3x16x!f4>, %s: tensor<8x3x!f8>, %init: !c) -> !c {
-  // expected-remark @below {{expected a K that is a multiple of 32, but got 48}}
-  %c = linalg.generic #blocks ins(%v, %v, %s, %s : tensor<8x3x16x!f4>, tensor<8x3x16x!f4>, tensor<8x3x!f8>, tensor<8x3x!f8>) outs(%init : !c) {
-  ^bb0(%x: !f4, %w: !f4, %xs: !f8, %ws: !f8, %acc: f32):
-    %xf = arith.scaling_extf %x, %xs : !f4, !f8 to f32
-    %wf = arith.scaling_extf %w, %ws : !f4, !f8 to f32
-    %p = arith.mulf %xf, %wf : f32
-    %sum = arith.addf %acc, %p : f32
-    linalg.yield %sum : f32
-  } -> !c
-  return %c : !c
-}
-
 // CHECK-LABEL: @f16_sum
 // CHECK-NOT: nvfp4
 // CHECK: linalg.generic

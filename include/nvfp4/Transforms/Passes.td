@@ -14,6 +14,21 @@ def TargetOption
              "The GPU to compile for. The default is the one that the module's "
              "schedules name, or else sm_100a">;
 
+def PrepareOperandsPass : Pass<"nvtile-prepare-operands", "::mlir::ModuleOp"> {
+  let summary = "(internal) Give each matmul inputs that TMA can read";
+  let description = [{
+    Row-major scales go through `nvfp4.block_scales`. Values whose rows may not
+    start at multiples of 16 bytes are copied to a padded pitch, if at run time
+    they do not. Both results lie in the workspace, and neighbouring ops share
+    them.
+  }];
+  let options = [TargetOption];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::memref::MemRefDialect",
+                           "::mlir::nvfp4::nvtile::NVTileDialect",
+                           "::mlir::NVVM::NVVMDialect"];
+}
+
 def OutlineConversionsPass
     : Pass<"nvtile-outline-conversions", "::mlir::ModuleOp"> {
   let summary = "(internal) Turn each conversion into a plain kernel";

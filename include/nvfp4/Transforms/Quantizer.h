@@ -37,8 +37,8 @@ private:
   /// Whether one instruction converts to e2m1.
   bool hasConversion;
   Value scale, hasStep;
-  /// The quotient of `x` is `x * power / divisor`.
-  Value power, divisor, reciprocal;
+  /// The quotient of `x` is `x * power * (reciprocal + correction)`.
+  Value power, reciprocal, correction;
 };
 
 } // namespace mlir::nvfp4

@@ -57,14 +57,17 @@ static LogicalResult verifyNoHostAccess(func::FuncOp function) {
 /// dry run, so such a function may do nothing but launch.
 static FailureOr<bool> usesWorkspace(func::FuncOp function,
                                      SymbolTable &symbols) {
-  bool uses = false;
+  bool mayUse = false, uses = false;
   Operation *effect = nullptr;
   SetVector<Operation *> reached;
   reached.insert(function);
   for (size_t next = 0; next < reached.size(); ++next) {
     reached[next]->walk([&](Operation *op) {
-      if (auto scratch = dyn_cast<nvtile::ScratchOp>(op))
-        uses |= !scratch.getWorkspace();
+      if (auto scratch = dyn_cast<nvtile::ScratchOp>(op);
+          scratch && !scratch.getWorkspace()) {
+        mayUse = true;
+        uses |= !scratch.getOnDemand();
+      }
       if (auto call = dyn_cast<func::CallOp>(op))
         reached.insert(symbols.lookup(call.getCallee()));
       if (touchesHost(op, symbols))
@@ -75,7 +78,7 @@ static FailureOr<bool> usesWorkspace(func::FuncOp function,
     return effect->emitOpError()
            << "has side effects on the host, so the workspace of '"
            << function.getName() << "' cannot be measured without running it";
-  return uses;
+  return mayUse && !effect;
 }
 
 namespace {

@@ -3,6 +3,7 @@
 #include "HostBuilder.h"
 #include "OperandRules.h"
 #include "nvfp4/Conversion/Host/Passes.h"
+#include "nvfp4/Dialect/NVFP4/Conversions.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -59,7 +60,7 @@ struct InsertChecks : nvfp4::impl::InsertChecksBase<InsertChecks> {
       if (auto matmul = dyn_cast<MatmulOpInterface>(op))
         return insertCheck(matmul);
       if (auto conversion = dyn_cast<ConversionOpInterface>(op))
-        return insertCheck(conversion);
+        return insertCheck(op, conversion.getShapes(), /*isGrouped=*/false);
       return WalkResult::advance();
     });
     if (result.wasInterrupted())
@@ -70,32 +71,26 @@ struct InsertChecks : nvfp4::impl::InsertChecksBase<InsertChecks> {
     SmallVector<Problem, 1> problems = op.getProblems();
     if (problems.empty())
       return success();
-    OperandShapes shapes = problems[0].getShapes();
-    SmallVector<nvtile::OperandRuleAttr> rules = getOperandRules(shapes);
-    SmallVector<Value> buffers;
-    for (const Problem &problem : problems) {
-      for (auto [operand, rule] : llvm::zip(problem.getOperands(), rules)) {
-        if (failed(verifyLayout(op, problem.describe(rule.getName()), operand,
-                                rule)))
-          return failure();
-        buffers.push_back(operand);
-      }
-    }
-    createCheck(op, buffers, getExtents(shapes), rules,
-                problems[0].group.has_value());
-    return success();
+    auto shapes =
+        llvm::map_to_vector<1>(problems, std::mem_fn(&Problem::getShapes));
+    return insertCheck(op, shapes, problems[0].group.has_value());
   }
 
-  LogicalResult insertCheck(ConversionOpInterface op) {
-    ConversionShapes shapes = op.getShapes();
-    SmallVector<nvtile::OperandRuleAttr> rules = getOperandRules(shapes);
+  LogicalResult insertCheck(Operation *op, ArrayRef<OperandShapes> problems,
+                            bool isGrouped) {
+    SmallVector<nvtile::OperandRuleAttr> rules = getOperandRules(problems);
     SmallVector<Value> buffers;
-    for (auto [operand, rule] : llvm::zip(shapes.operands, rules)) {
-      if (failed(verifyLayout(op, operand.name.str(), operand.value, rule)))
-        return failure();
-      buffers.push_back(operand.value);
+    for (auto [group, shapes] : llvm::enumerate(problems)) {
+      std::string suffix =
+          isGrouped ? " of group " + std::to_string(group) : "";
+      for (auto [operand, rule] : llvm::zip_equal(shapes.operands, rules)) {
+        if (failed(
+                verifyLayout(op, operand.name + suffix, operand.value, rule)))
+          return failure();
+        buffers.push_back(operand.value);
+      }
     }
-    createCheck(op, buffers, getExtents(shapes), rules, /*isGrouped=*/false);
+    createCheck(op, buffers, getExtents(problems.front()), rules, isGrouped);
     return success();
   }
 

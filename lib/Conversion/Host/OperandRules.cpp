@@ -1,7 +1,6 @@
 //===- OperandRules.cpp - What kernels demand of operands -----------------===//
 
 #include "OperandRules.h"
-#include "HostBuilder.h"
 #include "nvfp4/Dialect/NVFP4/Format.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -9,9 +8,6 @@
 using namespace mlir;
 using namespace mlir::nvfp4;
 using nvtile::OperandRuleAttr;
-
-/// TMA reads from addresses and with strides that are multiples of this.
-static constexpr int64_t kTmaAlignment = 16;
 
 static std::optional<DimensionRule> getDimensionRule(AffineExpr expr) {
   if (auto constant = dyn_cast<AffineConstantExpr>(expr))
@@ -55,25 +51,36 @@ ArrayAttr nvfp4::getExtents(const OperandShapes &shapes) {
       }));
 }
 
-static OperandRuleAttr getOperandRule(const OperandShape &operand) {
-  int64_t alignment =
-      getElementTypeOrSelf(operand.value).getIntOrFloatBitWidth() / 8;
-  int64_t contiguous = 0;
-  switch (operand.kind) {
+/// Returns how many of a matmul operand's last dimensions are contiguous.
+static int64_t countContiguous(OperandKind kind) {
+  switch (kind) {
   case OperandKind::BlockedScales:
-    contiguous = std::size(kAtomShape);
-    break;
+    return std::size(kAtomShape);
   case OperandKind::Values:
   case OperandKind::WideValues:
   case OperandKind::Floats:
-    contiguous = 1;
-    break;
+    return 1;
   default:
-    break;
+    return 0;
   }
-  if (contiguous && !operand.isWritten)
+}
+
+static OperandRuleAttr getOperandRule(ArrayRef<OperandShapes> problems,
+                                      size_t number) {
+  const OperandShape &operand = problems.front().operands[number];
+  int64_t contiguous =
+      problems.front().takesAnyStrides ? 0 : countContiguous(operand.kind);
+  int64_t alignment = llvm::divideCeil(
+      getElementTypeOrSelf(operand.value).getIntOrFloatBitWidth(), 8);
+  // The pass that repacks values checks those that it leaves.
+  auto mayBeRepacked = [&](const OperandShapes &shapes) {
+    return mayNeedRepacking(shapes.operands[number].value);
+  };
+  if (contiguous && !operand.isWritten &&
+      llvm::none_of(problems, mayBeRepacked))
     alignment = kTmaAlignment;
-  else if (operand.kind == OperandKind::Values)
+  else if (contiguous && operand.isWritten &&
+           operand.kind == OperandKind::Values)
     alignment = kValuesPerScale / kValuesPerByte; // A block is stored whole.
   return OperandRuleAttr::get(operand.shape.getContext(), operand.name,
                               AffineMapAttr::get(operand.shape), alignment,
@@ -81,32 +88,8 @@ static OperandRuleAttr getOperandRule(const OperandShape &operand) {
 }
 
 SmallVector<OperandRuleAttr>
-nvfp4::getOperandRules(const OperandShapes &shapes) {
-  return llvm::map_to_vector(shapes.operands, getOperandRule);
-}
-
-ArrayAttr nvfp4::getExtents(const ConversionShapes &shapes) {
-  AffineMap shape = shapes.operands.front().shape;
-  MLIRContext *context = shape.getContext();
-  SmallVector<Attribute> extents;
-  for (unsigned dim = 0; dim + 1 < shape.getNumDims(); ++dim) {
-    std::string name = dim + 2 == shape.getNumDims() ? "M"
-                       : dim == 0 ? "batch"
-                                  : "batch" + std::to_string(dim) + "_";
-    extents.push_back(nvtile::ExtentAttr::get(context, name, 1));
-  }
-  extents.push_back(
-      nvtile::ExtentAttr::get(context, "K", shapes.depthMultiple));
-  return ArrayAttr::get(context, extents);
-}
-
-SmallVector<OperandRuleAttr>
-nvfp4::getOperandRules(const ConversionShapes &shapes) {
-  return llvm::map_to_vector(shapes.operands, [&](const auto &operand) {
-    auto type = dyn_cast<MemRefType>(operand.value.getType());
-    return OperandRuleAttr::get(operand.shape.getContext(), operand.name,
-                                AffineMapAttr::get(operand.shape),
-                                type ? getElementBytes(type) : 1,
-                                /*contiguous=*/0, operand.isWritten);
-  });
+nvfp4::getOperandRules(ArrayRef<OperandShapes> problems) {
+  return llvm::map_to_vector(
+      llvm::seq(problems.front().operands.size()),
+      [&](size_t number) { return getOperandRule(problems, number); });
 }

@@ -3,7 +3,7 @@
 #ifndef NVFP4_LIB_CONVERSION_HOST_OPERANDRULES_H
 #define NVFP4_LIB_CONVERSION_HOST_OPERANDRULES_H
 
-#include "nvfp4/Dialect/NVFP4/Conversions.h"
+#include "nvfp4/Dialect/NVFP4/OperandShapes.h"
 #include "nvfp4/Dialect/NVTile/NVTile.h"
 
 namespace mlir::nvfp4 {
@@ -27,16 +27,9 @@ getDimensionRules(nvtile::OperandRuleAttr rule);
 /// One `#nvtile.extent` for each of a problem's extents.
 ArrayAttr getExtents(const OperandShapes &shapes);
 
-/// One rule for each of its operands.
+/// One rule for each operand that `problems`, which are alike, have in turn.
 SmallVector<nvtile::OperandRuleAttr>
-getOperandRules(const OperandShapes &shapes);
-
-/// One `#nvtile.extent` for each dimension of a conversion's values.
-ArrayAttr getExtents(const ConversionShapes &shapes);
-
-/// One rule for each of `shapes.operands`. Any strides will do.
-SmallVector<nvtile::OperandRuleAttr>
-getOperandRules(const ConversionShapes &shapes);
+getOperandRules(ArrayRef<OperandShapes> problems);
 
 } // namespace mlir::nvfp4
 

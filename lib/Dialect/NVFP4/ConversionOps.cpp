@@ -17,99 +17,72 @@ static ShapedType getShapedType(Value value) {
   return cast<ShapedType>(value.getType());
 }
 
-/// The shape of an operand with one element for every `values` along K.
-static AffineMap getRowMajorShape(Value like, int64_t values) {
-  unsigned rank = getShapedType(like).getRank();
-  SmallVector<AffineExpr> sizes(
-      AffineMap::getMultiDimIdentityMap(rank, like.getContext()).getResults());
-  sizes.back() = sizes.back().floorDiv(values);
-  return AffineMap::get(rank, 0, sizes, like.getContext());
-}
-
-/// The shape of the blocked scales of a matrix with the rank of `like`.
-static AffineMap getBlockedShape(Value like) {
-  AffineMap matrix = getRowMajorShape(like, 1);
-  SmallVector<AffineExpr> sizes(matrix.getResults());
-  AffineExpr depth = sizes.pop_back_val(), rows = sizes.pop_back_val();
-  sizes.append({rows.ceilDiv(kAtomRows), depth.ceilDiv(kAtomDepth)});
-  llvm::append_range(sizes,
-                     getAffineConstantExprs(kAtomShape, like.getContext()));
-  return AffineMap::get(matrix.getNumDims(), 0, sizes, like.getContext());
-}
-
-/// Returns the sizes of the array of values, where some operand fixes them.
-static SmallVector<int64_t> inferExtents(const ConversionShapes &shapes) {
-  SmallVector<int64_t> extents(shapes.operands[0].shape.getNumDims(),
-                               ShapedType::kDynamic);
-  for (const ConversionShapes::Operand &operand :
-       llvm::reverse(shapes.operands))
-    for (auto [size, formula] :
-         llvm::zip_equal(getShapedType(operand.value).getShape(),
-                         operand.shape.getResults())) {
-      AffineExpr extent = formula;
-      int64_t divisor = 1;
-      if (formula.getKind() == AffineExprKind::FloorDiv) {
-        auto quotient = cast<AffineBinaryOpExpr>(formula);
-        extent = quotient.getLHS();
-        divisor = cast<AffineConstantExpr>(quotient.getRHS()).getValue();
-      }
-      auto dim = dyn_cast<AffineDimExpr>(extent);
-      if (dim && ShapedType::isStatic(size))
-        extents[dim.getPosition()] = size * divisor;
-    }
-  return extents;
-}
-
-static LogicalResult verifyTypes(Operation *op,
-                                 const ConversionShapes &shapes) {
-  bool onTensors = isa<TensorType>(op->getOperand(0).getType());
-  for (auto [name, value, shape, isWritten] : shapes.operands) {
-    ShapedType type = getShapedType(value);
-    if (isa<TensorType>(type) != onTensors)
-      return op->emitOpError() << "expected " << name << " to be a "
-                               << (onTensors ? "tensor" : "memref")
-                               << " like the first operand, but got " << type;
-    if (type.getRank() != shape.getNumResults())
-      return op->emitOpError()
-             << "expected " << name << " to have rank " << shape.getNumResults()
-             << ", but got " << type.getRank();
-    if (llvm::any_of(type.getShape(),
-                     [](int64_t size) { return size > kMaxSize; }))
-      return op->emitOpError()
-             << "expected " << name << " to have sizes of at most " << kMaxSize
-             << ", but got " << type;
+namespace {
+/// Describes operands by the sizes of the array of values that they stand for.
+class ShapeList {
+public:
+  /// That array has the rank of `first`, and its last size is K.
+  ShapeList(Value first, int64_t depthMultiple)
+      : context(first.getContext()), rank(getShapedType(first).getRank()) {
+    for (unsigned dim = 0; dim + 1 < rank; ++dim)
+      shapes.extents.push_back({dim + 2 == rank ? "M"
+                                : dim == 0
+                                    ? "batch"
+                                    : "batch" + std::to_string(dim) + "_"});
+    shapes.extents.push_back({"K", depthMultiple});
+    shapes.takesAnyStrides = true;
   }
-  return success();
-}
 
-static LogicalResult verifyShapes(Operation *op,
-                                  const ConversionShapes &shapes) {
-  if (failed(verifyTypes(op, shapes)))
-    return failure();
-
-  SmallVector<int64_t> extents = inferExtents(shapes);
-  int64_t depth = extents.back();
-  if (ShapedType::isStatic(depth) && depth % shapes.depthMultiple)
-    return op->emitOpError()
-           << "expected a K that is a multiple of " << shapes.depthMultiple
-           << ", but got K = " << depth;
-
-  SmallVector<AffineExpr> known;
-  for (auto [dim, extent] : llvm::enumerate(extents))
-    known.push_back(ShapedType::isDynamic(extent)
-                        ? getAffineDimExpr(dim, op->getContext())
-                        : getAffineConstantExpr(extent, op->getContext()));
-  for (auto [name, value, shape, isWritten] : shapes.operands)
-    for (auto [dim, size, formula] :
-         llvm::enumerate(getShapedType(value).getShape(), shape.getResults())) {
-      auto expected = dyn_cast<AffineConstantExpr>(formula.replaceDims(known));
-      if (expected && ShapedType::isStatic(size) && size != expected.getValue())
-        return op->emitOpError()
-               << "expected " << name << " to have size " << expected.getValue()
-               << " in dimension " << dim << ", but got " << size;
+  ShapeList &add(StringRef name, Value value, OperandKind kind) {
+    SmallVector<AffineExpr> sizes(
+        AffineMap::getMultiDimIdentityMap(rank, context).getResults());
+    if (kind == OperandKind::Values) {
+      sizes.back() = sizes.back().floorDiv(kValuesPerByte);
+    } else if (kind == OperandKind::RowMajorScales) {
+      sizes.back() = sizes.back().floorDiv(kValuesPerScale);
+    } else if (kind == OperandKind::BlockedScales) {
+      AffineExpr depth = sizes.pop_back_val(), rows = sizes.pop_back_val();
+      sizes.append({rows.ceilDiv(kAtomRows), depth.ceilDiv(kAtomDepth)});
+      sizes.append(getAffineConstantExprs(kAtomShape, context));
+    } else if (kind == OperandKind::GlobalScale) {
+      sizes.truncate(getShapedType(value).getRank() == 0 ? 0 : rank - 2);
     }
-  return success();
-}
+    shapes.operands.push_back({name.str(), value, kind,
+                               AffineMap::get(rank, 0, sizes, context),
+                               isWritten});
+    return *this;
+  }
+
+  /// Their rank says which layout they have.
+  ShapeList &addScales(StringRef name, Value scales) {
+    return add(name, scales,
+               getShapedType(scales).getRank() == rank
+                   ? OperandKind::RowMajorScales
+                   : OperandKind::BlockedScales);
+  }
+
+  /// Either may be null.
+  ShapeList &addGlobalScales(Value multiplier, Value divisor) {
+    if (multiplier)
+      add("multiplier", multiplier, OperandKind::GlobalScale);
+    return divisor ? add("divisor", divisor, OperandKind::GlobalScale) : *this;
+  }
+
+  /// Those that follow are written.
+  ShapeList &outputs() {
+    isWritten = true;
+    return *this;
+  }
+
+  OperandShapes take() { return std::move(shapes); }
+
+private:
+  MLIRContext *context;
+  unsigned rank;
+  OperandShapes shapes;
+  bool isWritten = false;
+};
+} // namespace
 
 static LogicalResult verifyIsMatrix(Operation *op, StringRef name,
                                     Value value) {
@@ -136,27 +109,29 @@ static void getConversionEffects(DestinationStyleOpInterface op,
 // PackOp and UnpackOp
 //===----------------------------------------------------------------------===//
 
-ConversionShapes PackOp::getShapes() {
-  return {{{"ins", getSource(), getRowMajorShape(getSource(), 1)},
-           {"outs", getOut(), getRowMajorShape(getSource(), kValuesPerByte),
-            /*isWritten=*/true}},
-          kValuesPerByte};
+OperandShapes PackOp::getShapes() {
+  return ShapeList(getSource(), kValuesPerByte)
+      .add("ins", getSource(), OperandKind::UnpackedValues)
+      .outputs()
+      .add("outs", getOut(), OperandKind::Values)
+      .take();
 }
 
-LogicalResult PackOp::verify() { return verifyShapes(*this, getShapes()); }
+LogicalResult PackOp::verify() { return getShapes().verify(*this); }
 
 void PackOp::getEffects(Effects &effects) {
   getConversionEffects(*this, effects);
 }
 
-ConversionShapes UnpackOp::getShapes() {
-  return {{{"ins", getSource(), getRowMajorShape(getSource(), kValuesPerByte)},
-           {"outs", getOut(), getRowMajorShape(getSource(), 1),
-            /*isWritten=*/true}},
-          kValuesPerByte};
+OperandShapes UnpackOp::getShapes() {
+  return ShapeList(getSource(), kValuesPerByte)
+      .add("ins", getSource(), OperandKind::Values)
+      .outputs()
+      .add("outs", getOut(), OperandKind::UnpackedValues)
+      .take();
 }
 
-LogicalResult UnpackOp::verify() { return verifyShapes(*this, getShapes()); }
+LogicalResult UnpackOp::verify() { return getShapes().verify(*this); }
 
 void UnpackOp::getEffects(Effects &effects) {
   getConversionEffects(*this, effects);
@@ -166,17 +141,18 @@ void UnpackOp::getEffects(Effects &effects) {
 // BlockScalesOp
 //===----------------------------------------------------------------------===//
 
-ConversionShapes BlockScalesOp::getShapes() {
-  return {
-      {{"ins", getSource(), getRowMajorShape(getSource(), kValuesPerScale)},
-       {"outs", getOut(), getBlockedShape(getSource()), /*isWritten=*/true}},
-      kValuesPerScale};
+OperandShapes BlockScalesOp::getShapes() {
+  return ShapeList(getSource(), kValuesPerScale)
+      .add("ins", getSource(), OperandKind::RowMajorScales)
+      .outputs()
+      .add("outs", getOut(), OperandKind::BlockedScales)
+      .take();
 }
 
 LogicalResult BlockScalesOp::verify() {
   if (failed(verifyIsMatrix(*this, "ins", getSource())))
     return failure();
-  return verifyShapes(*this, getShapes());
+  return getShapes().verify(*this);
 }
 
 void BlockScalesOp::getEffects(Effects &effects) {
@@ -187,66 +163,40 @@ void BlockScalesOp::getEffects(Effects &effects) {
 // DequantizeOp and QuantizeOp
 //===----------------------------------------------------------------------===//
 
-static AffineMap getScalesShape(Value scales, Value matrix) {
-  return areBlocked(scales, matrix) ? getBlockedShape(matrix)
-                                    : getRowMajorShape(matrix, kValuesPerScale);
-}
-
-/// Adds the multiplier and the divisor that `op` has. Each is one number, or
-/// one for each matrix of the batch.
-template <typename OpTy>
-static void addGlobalScales(OpTy op, ConversionShapes &shapes) {
-  AffineMap matrix = getRowMajorShape(shapes.operands.front().value, 1);
-  auto add = [&](StringRef name, Value factor) {
-    if (!factor)
-      return;
-    bool isShared = getShapedType(factor).getRank() == 0;
-    unsigned rank = isShared ? 0 : matrix.getNumResults() - 2;
-    shapes.operands.push_back({name, factor, matrix.getSliceMap(0, rank)});
-  };
-  add("multiplier", op.getMultiplier());
-  add("divisor", op.getDivisor());
-}
-
-ConversionShapes DequantizeOp::getShapes() {
-  Value values = getValues();
-  ConversionShapes shapes{
-      {{"values", values, getRowMajorShape(values, kValuesPerByte)},
-       {"scales", getScales(), getScalesShape(getScales(), values)}},
-      kValuesPerScale};
-  addGlobalScales(*this, shapes);
-  shapes.operands.push_back(
-      {"outs", getOut(), getRowMajorShape(values, 1), /*isWritten=*/true});
-  return shapes;
+OperandShapes DequantizeOp::getShapes() {
+  return ShapeList(getValues(), kValuesPerScale)
+      .add("values", getValues(), OperandKind::Values)
+      .addScales("scales", getScales())
+      .addGlobalScales(getMultiplier(), getDivisor())
+      .outputs()
+      .add("outs", getOut(), OperandKind::Floats)
+      .take();
 }
 
 LogicalResult DequantizeOp::verify() {
   if (failed(verifyIsMatrix(*this, "values", getValues())))
     return failure();
-  return verifyShapes(*this, getShapes());
+  return getShapes().verify(*this);
 }
 
 void DequantizeOp::getEffects(Effects &effects) {
   getConversionEffects(*this, effects);
 }
 
-ConversionShapes QuantizeOp::getShapes() {
-  Value source = getSource();
-  ConversionShapes shapes{{{"ins", source, getRowMajorShape(source, 1)}},
-                          kValuesPerScale};
-  addGlobalScales(*this, shapes);
-  shapes.operands.append(
-      {{"outs values", getValues(), getRowMajorShape(source, kValuesPerByte),
-        /*isWritten=*/true},
-       {"outs scales", getScales(), getScalesShape(getScales(), source),
-        /*isWritten=*/true}});
-  return shapes;
+OperandShapes QuantizeOp::getShapes() {
+  return ShapeList(getSource(), kValuesPerScale)
+      .add("ins", getSource(), OperandKind::Floats)
+      .addGlobalScales(getMultiplier(), getDivisor())
+      .outputs()
+      .add("outs values", getValues(), OperandKind::Values)
+      .addScales("outs scales", getScales())
+      .take();
 }
 
 LogicalResult QuantizeOp::verify() {
   if (failed(verifyIsMatrix(*this, "ins", getSource())))
     return failure();
-  return verifyShapes(*this, getShapes());
+  return getShapes().verify(*this);
 }
 
 void QuantizeOp::getEffects(Effects &effects) {

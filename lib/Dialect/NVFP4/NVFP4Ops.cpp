@@ -239,13 +239,6 @@ static LogicalResult verifyStructure(Operation *op, const Problem &problem) {
     return op->emitOpError("expected scale_offsets only if lhs has scales");
   if (failed(verifySideInputs(op, problem)))
     return failure();
-  bool onTensors = isa<TensorType>(op->getOperand(0).getType());
-  for (Value operand : problem.getOperands())
-    if (isa<TensorType>(operand.getType()) != onTensors)
-      return op->emitOpError()
-             << "expected every operand to be a "
-             << (onTensors ? "tensor" : "memref") << " like the first, but got "
-             << operand.getType();
   return success();
 }
 

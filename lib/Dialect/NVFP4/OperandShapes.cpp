@@ -68,6 +68,8 @@ static StringRef getExpectedElements(OperandKind kind, Type type) {
   switch (kind) {
   case OperandKind::Values:
     return type.isSignlessInteger(8) ? "" : "packed i8";
+  case OperandKind::UnpackedValues:
+    return isa<Float4E2M1FNType>(type) ? "" : "f4E2M1FN";
   case OperandKind::WideValues:
     return isa<Float16Type, BFloat16Type>(type) ? ""
                                                 : "scales, or else f16 or bf16";
@@ -117,7 +119,12 @@ private:
     ShapedType type = getShapedType(operand);
     StringRef elements =
         getExpectedElements(operand.kind, type.getElementType());
-    if (!elements.empty())
+    bool onTensors = isa<TensorType>(op->getOperand(0).getType());
+    if (isa<TensorType>(type) != onTensors)
+      op->emitOpError() << "expected " << operand.name << suffix << " to be a "
+                        << (onTensors ? "tensor" : "memref")
+                        << " like the first operand, but got " << type;
+    else if (!elements.empty())
       expected(operand) << elements << " elements, but got "
                         << type.getElementType();
     else if (type.getRank() != operand.shape.getNumResults())
@@ -190,4 +197,22 @@ private:
 
 LogicalResult OperandShapes::verify(Operation *op, StringRef suffix) const {
   return success(ShapeVerifier(*this, op, suffix).verify());
+}
+
+int64_t nvfp4::getPitch(MemRefType matrix) {
+  return matrix.getStridesAndOffset().first[matrix.getRank() - 2];
+}
+
+bool nvfp4::mayNeedRepacking(Value input) {
+  auto type = dyn_cast<MemRefType>(input.getType());
+  if (!type || !type.isStrided() || !type.getElementType().isInteger() ||
+      llvm::is_contained(type.getShape(), 0))
+    return false;
+  auto isAligned = [](int64_t bytes) {
+    return ShapedType::isStatic(bytes) && bytes % kTmaAlignment == 0;
+  };
+  int64_t pitch = getPitch(type), rows = type.getDimSize(type.getRank() - 2);
+  if (ShapedType::isStatic(pitch) && (isAligned(pitch) || rows != 1))
+    return !isAligned(pitch);
+  return !isAligned(type.getShape().back());
 }

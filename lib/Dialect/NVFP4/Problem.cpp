@@ -134,7 +134,7 @@ OperandShapes Problem::getShapes() const {
   OperandShapes shapes{{{isRagged() ? "E" : "batch"},
                         {"M"},
                         {"N", out.scales ? kValuesPerScale : 1},
-                        {"K", kDepthMultiple}},
+                        {"K", kValuesPerScale}},
                        {}};
   if (scaleOffsets)
     shapes.extents.push_back({"scale_atoms"});

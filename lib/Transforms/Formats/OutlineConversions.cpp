@@ -152,7 +152,7 @@ static void buildElements(ConversionKernel &kernel, ConversionOpInterface op,
 static LogicalResult outline(ConversionOpInterface op, const Target &target,
                              KernelModule &kernels) {
   SmallVector<Value> buffers;
-  for (const ConversionShapes::Operand &operand : op.getShapes().operands) {
+  for (const OperandShape &operand : op.getShapes().operands) {
     auto type = dyn_cast<MemRefType>(operand.value.getType());
     if (!type || !type.isStrided())
       return op.emitOpError()

@@ -2,10 +2,9 @@
 //
 // A kernel that keeps up with memory has about twenty instructions for each
 // value, and an IEEE division takes half of those. So the values of a block
-// share one reciprocal, and each corrects its product once, as Markstein does.
-// For every significand of the step, the result is on the same side of each tie
-// of e2m1 as the IEEE quotient: test/Execution/quantize-all.test tries them
-// all.
+// share one reciprocal, held to twice the precision of f32. For every
+// significand of the step, the product is on the same side of each tie of e2m1
+// as the IEEE quotient: test/Execution/quantize-all.test tries them all.
 //
 //===----------------------------------------------------------------------===//
 
@@ -63,28 +62,31 @@ BlockQuantizer::BlockQuantizer(KernelBuilder &b, const Target &target,
   Value step = arith::MulFOp::create(b, rounded, globalScale);
   hasStep = arith::CmpFOp::create(b, arith::CmpFPredicate::OGT, step, zero);
 
-  // Bring the step near 1, where neither its reciprocal nor a remainder leaves
+  // Bring the step near 1, where neither its reciprocal nor its error leaves
   // the normal range. A block without a step divides by 1.
   Value one = b.f32(1);
   step = arith::SelectOp::create(b, hasStep, step, one);
   Int exponent = getBits(b, step) & 0x7F800000;
   power =
       arith::BitcastOp::create(b, b.getF32Type(), b.i32(0x7F000000) - exponent);
-  divisor = arith::MulFOp::create(b, step, power);
+  Value divisor = arith::MulFOp::create(b, step, power);
   // `roundEach` takes half the quotient.
   if (!hasConversion)
     divisor = arith::MulFOp::create(b, divisor, b.f32(2));
   reciprocal = arith::DivFOp::create(b, one, divisor);
+  // Without the square of the error, one significand in 2^23 would round wrong.
+  Value error = LLVM::FMAOp::create(b, arith::NegFOp::create(b, reciprocal),
+                                    divisor, one);
+  correction = arith::MulFOp::create(
+      b, LLVM::FMAOp::create(b, error, error, error), reciprocal);
 }
 
-/// Returns the magnitude of a value's quotient, which is NaN if it overflows.
+/// Returns the magnitude of a value's quotient, which may be NaN if it is huge.
 Value BlockQuantizer::divide(Value value) const {
   Value dividend = arith::MulFOp::create(b, value, power);
-  Value estimate = arith::MulFOp::create(b, dividend, reciprocal);
-  Value remainder = LLVM::FMAOp::create(b, arith::NegFOp::create(b, estimate),
-                                        divisor, dividend);
+  Value low = arith::MulFOp::create(b, dividend, correction);
   return LLVM::FAbsOp::create(
-      b, LLVM::FMAOp::create(b, remainder, reciprocal, estimate));
+      b, LLVM::FMAOp::create(b, dividend, reciprocal, low));
 }
 
 Value BlockQuantizer::convertPairs(ValueRange values) const {

@@ -53,6 +53,12 @@ func.func @outer(%n: index) {
 
 func.func private @print()
 
+func.func @may_need_none(%size: index) {
+  %t = nvtile.scratch(%size) {on_demand} : memref<?xf32>
+  call @print() : () -> ()
+  return
+}
+
 func.func @unmeasurable() {
   %t = nvtile.scratch() : memref<4xf32>
   // expected-error @+1 {{has side effects on the host, so the workspace of 'unmeasurable' cannot be measured}}

@@ -9,7 +9,7 @@
 // CHECK-LABEL: func @two_ops(
 // CHECK-SAME:    %[[A:[^:]*]]: {{[^%]*}}%[[S:[^:]*]]: {{[^%]*}}%[[C:[^:]*]]: {{[^%]*}}%[[D:[^:]*]]:
 // CHECK-NEXT:    nvtile.check "nvfp4.matmul" (%[[A]], %[[S]], %[[A]], %[[S]], %[[C]])
-// CHECK-SAME:      <"K", multiple = 32>
+// CHECK-SAME:      <"K", multiple = 16>
 // CHECK-SAME:      <"lhs values", affine_map<(d0, d1, d2, d3) -> (d1, d3 floordiv 2)>, alignment = 16, contiguous = 1>
 // CHECK-SAME:      <"rhs scales", affine_map<(d0, d1, d2, d3) -> (d2 ceildiv 128, d3 ceildiv 64, 32, 4, 4)>, alignment = 16, contiguous = 3>
 // CHECK-SAME:      <"outs", affine_map<(d0, d1, d2, d3) -> (d1, d2)>, alignment = 4, contiguous = 1, written = true>
@@ -39,12 +39,12 @@ func.func @in_a_branch(%a: !values, %s: !scales, %c: memref<8x8xf32>, %if: i1) {
 
 // -----
 
-!values = memref<8x64xi8, strided<[72, 1]>>
-!scales = memref<1x2x32x4x4xf8E4M3FN>
+!values = memref<2x8x64xi8, strided<[520, 64, 1]>>
+!scales = memref<2x1x2x32x4x4xf8E4M3FN>
 
-func.func @row_stride(%a: !values, %s: !scales, %c: memref<8x8xf16>) {
-  // expected-error @+1 {{expected lhs values to have a stride that is a multiple of 16 in dimension 0, but got 72}}
-  nvfp4.matmul lhs(%a, %s : !values, !scales) rhs(%a, %s : !values, !scales) outs(%c : memref<8x8xf16>)
+func.func @batch_stride(%a: !values, %s: !scales, %c: memref<2x8x8xf16>) {
+  // expected-error @+1 {{expected lhs values to have a stride that is a multiple of 16 in dimension 0, but got 520}}
+  nvfp4.matmul lhs(%a, %s : !values, !scales) rhs(%a, %s : !values, !scales) outs(%c : memref<2x8x8xf16>)
   return
 }
 

@@ -12,7 +12,7 @@ func.func @unranked(%a: memref<*xi8>, %sa: memref<2x2x32x4x4xf8E4M3FN>,
 
 func.func @mixed_containers(%a: memref<256x64xi8>, %sa: memref<2x2x32x4x4xf8E4M3FN>,
     %b: tensor<256x64xi8>, %sb: memref<2x2x32x4x4xf8E4M3FN>, %c: memref<256x256xf16>) {
-  // expected-error @+1 {{expected every operand to be a memref like the first, but got 'tensor<256x64xi8>'}}
+  // expected-error @+1 {{expected rhs values to be a memref like the first operand, but got 'tensor<256x64xi8>'}}
   nvfp4.matmul lhs(%a, %sa : memref<256x64xi8>, memref<2x2x32x4x4xf8E4M3FN>)
       rhs(%b, %sb : tensor<256x64xi8>, memref<2x2x32x4x4xf8E4M3FN>) outs(%c : memref<256x256xf16>)
   return
@@ -112,7 +112,7 @@ func.func @too_many_rows(%a: memref<2147418113x64xi8>, %sa: memref<2x2x32x4x4xf8
 
 func.func @too_deep(%a: memref<256x1073741824xi8>, %sa: memref<2x2x32x4x4xf8E4M3FN>,
     %b: memref<256x64xi8>, %sb: memref<2x2x32x4x4xf8E4M3FN>, %c: memref<256x256xf16>) {
-  // expected-error @+1 {{expected lhs values to have a K that is a multiple of 32 and at most 2147418112, but got K = 2147483648}}
+  // expected-error @+1 {{expected lhs values to have a K that is a multiple of 16 and at most 2147418112, but got K = 2147483648}}
   nvfp4.matmul lhs(%a, %sa : memref<256x1073741824xi8>, memref<2x2x32x4x4xf8E4M3FN>)
       rhs(%b, %sb : memref<256x64xi8>, memref<2x2x32x4x4xf8E4M3FN>) outs(%c : memref<256x256xf16>)
   return
@@ -120,10 +120,10 @@ func.func @too_deep(%a: memref<256x1073741824xi8>, %sa: memref<2x2x32x4x4xf8E4M3
 
 // -----
 
-func.func @depth_multiple(%a: memref<256x24xi8>, %sa: memref<2x2x32x4x4xf8E4M3FN>,
+func.func @depth_multiple(%a: memref<256x12xi8>, %sa: memref<2x2x32x4x4xf8E4M3FN>,
     %b: memref<256x64xi8>, %sb: memref<2x2x32x4x4xf8E4M3FN>, %c: memref<256x256xf16>) {
-  // expected-error @+1 {{expected lhs values to have a K that is a multiple of 32 and at most 2147418112, but got K = 48}}
-  nvfp4.matmul lhs(%a, %sa : memref<256x24xi8>, memref<2x2x32x4x4xf8E4M3FN>)
+  // expected-error @+1 {{expected lhs values to have a K that is a multiple of 16 and at most 2147418112, but got K = 24; scales cover blocks of 16}}
+  nvfp4.matmul lhs(%a, %sa : memref<256x12xi8>, memref<2x2x32x4x4xf8E4M3FN>)
       rhs(%b, %sb : memref<256x64xi8>, memref<2x2x32x4x4xf8E4M3FN>) outs(%c : memref<256x256xf16>)
   return
 }

@@ -35,9 +35,9 @@ func.func @rank(%a: !a, %b: !v, %s: !s, %c: memref<3x8xf16>) {
 
 !v = memref<?x?xi8>
 !s = memref<?x?x32x4x4xf8E4M3FN>
-!a = memref<3x48xf16>
+!a = memref<3x24xf16>
 func.func @depth(%a: !a, %b: !v, %s: !s, %c: memref<3x8xf16>) {
-  // expected-error @+1 {{expected lhs to have a K that is a multiple of 32}}
+  // expected-error @+1 {{expected lhs to have a K that is a multiple of 16}}
   nvfp4.matmul lhs(%a : !a) rhs(%b, %s : !v, !s) outs(%c : memref<3x8xf16>)
   return
 }

@@ -39,7 +39,7 @@ def attempt(path=driver.path, **changes):
     return call(linear, path, (good | changes).values(), **settings)
 
 
-print(*attempt(a_bytes=24, b_bytes=24))
+print(*attempt(a_bytes=12, b_bytes=12))
 print(*attempt(b_bytes=32))
 print(*attempt(sa_rows=1))
 print(*attempt(sb_atoms=1))

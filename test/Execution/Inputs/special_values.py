@@ -48,9 +48,10 @@ def run(kind, element="f16", lhs_type="nvfp4", **operands):
 
 
 def padding_and_the_last_block():
-    lhs = filled(2, 96)
-    lhs.scales[:, -1] = TWO
-    assert (run("matmul", lhs=lhs, rhs=filled(8, 96)) == 96 + 16).all()
+    for k in (96, 112, 176):
+        lhs = filled(2, k)
+        lhs.scales[:, -1] = TWO
+        assert (run("matmul", lhs=lhs, rhs=filled(8, k)) == k + 16).all()
 
 
 def a_nan_scale_spoils_only_its_row_or_column():

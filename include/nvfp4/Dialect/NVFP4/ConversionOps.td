@@ -14,8 +14,8 @@ def NVFP4_ConversionOpInterface : OpInterface<"ConversionOpInterface"> {
     `buildElement` is its meaning in plain `arith` ops.
   }];
   let methods = [
-    InterfaceMethod<"Returns how the operands' sizes are related.",
-      "::mlir::nvfp4::ConversionShapes", "getShapes">,
+    InterfaceMethod<"Describes the inputs, and then the outputs.",
+      "::mlir::nvfp4::OperandShapes", "getShapes">,
     InterfaceMethod<"Computes the element at `indices` of one of the outputs.",
       "::mlir::Value", "buildElement",
       (ins "::mlir::ImplicitLocOpBuilder &":$builder, "unsigned":$output,

@@ -5,25 +5,9 @@
 
 #include "nvfp4/Dialect/NVFP4/NVFP4.h"
 
-#include "mlir/IR/AffineMap.h"
 #include "mlir/IR/Builders.h"
 
 namespace mlir::nvfp4 {
-
-/// The shapes of a conversion's operands, as functions of the sizes of the
-/// array of values that they describe. The last of those sizes is K.
-struct ConversionShapes {
-  struct Operand {
-    /// What messages call it.
-    StringRef name;
-    Value value;
-    AffineMap shape;
-    bool isWritten = false;
-  };
-  /// The inputs, then the outputs.
-  SmallVector<Operand, 3> operands;
-  int64_t depthMultiple;
-};
 
 /// Gives `buildElement` access to the inputs, wherever they are kept.
 class ElementReader {

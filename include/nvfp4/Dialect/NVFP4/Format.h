@@ -11,9 +11,8 @@ namespace mlir::nvfp4 {
 constexpr int64_t kValuesPerByte = 2;
 /// Consecutive values along K that share one scale.
 constexpr int64_t kValuesPerScale = 16;
-/// Every K must be a multiple of this, because TMA needs rows of whole 16-byte
-/// units.
-constexpr int64_t kDepthMultiple = 32;
+/// TMA reads from addresses and with strides that are multiples of this.
+constexpr int64_t kTmaAlignment = 16;
 
 /// Blocked scales are stored in atoms of shape [32, 4, 4]. One atom holds the
 /// scales of `kAtomRows` rows by `kAtomDepth` values.

@@ -25,7 +25,7 @@ def NVFP4_Dialect : Dialect {
     on the scales that pad the last rows and columns. A scale's sign bit must be
     clear, or the result is unspecified.
 
-    Any size may be dynamic or zero. `K` is a multiple of 32, and `K = 0` gives
+    Any size may be dynamic or zero. `K` is a multiple of 16, and `K = 0` gives
     zeros. Products are accumulated in `f32` and rounded once, to `f16`, `bf16`
     or `f32`; overflow gives an infinity.
 

@@ -4,6 +4,7 @@
 #define NVFP4_DIALECT_NVFP4_OPERANDSHAPES_H
 
 #include "mlir/IR/AffineMap.h"
+#include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Value.h"
 
 #include <string>
@@ -20,6 +21,8 @@ struct Extent {
 enum class OperandKind {
   /// Packed e2m1.
   Values,
+  /// One e2m1 in each element.
+  UnpackedValues,
   /// A left operand of 16-bit floats.
   WideValues,
   BlockedScales,
@@ -27,7 +30,7 @@ enum class OperandKind {
   GlobalScale,
   Offsets,
   SideInput,
-  /// A result that is not quantized.
+  /// A result, or a conversion's input, that is not quantized.
   Floats
 };
 
@@ -50,6 +53,8 @@ struct OperandShape {
 struct OperandShapes {
   SmallVector<Extent, 5> extents;
   SmallVector<OperandShape, 0> operands;
+  /// Otherwise, matrices must have dense rows.
+  bool takesAnyStrides = false;
 
   /// Returns each extent as the first operand that fixes it has it, or else as
   /// `ShapedType::kDynamic`. The operands must have the right ranks.
@@ -58,6 +63,14 @@ struct OperandShapes {
   /// Messages add `suffix` to the operand's name.
   LogicalResult verify(Operation *op, StringRef suffix = {}) const;
 };
+
+/// Returns the stride of a strided matrix's rows, which may be dynamic.
+int64_t getPitch(MemRefType matrix);
+
+/// Whether a matmul copies this input when TMA cannot address its rows. That is
+/// so for packed values with a static pitch that TMA cannot take, and for those
+/// with a dynamic one if K may be an odd multiple of 16.
+bool mayNeedRepacking(Value input);
 
 } // namespace mlir::nvfp4
 

@@ -58,14 +58,17 @@ def NVTile_ScratchOp : NVTile_Op<"scratch", [AttrSizedOperandSegments]> {
   let description = [{
     The buffers are dense device memory that holds anything at first. They come
     from `workspace`, or without one, from that of the surrounding call.
-    `sizes` lists their dynamic sizes in turn.
+    `sizes` lists their dynamic sizes in turn. Buffers that are `on_demand` are
+    empty in many calls, so a function may have them even if its workspace
+    cannot be measured.
 
     ```mlir
     %a, %b = nvtile.scratch(%m) : memref<?x512xf16>, memref<64xf32>
     ```
   }];
   let arguments = (ins Variadic<Index>:$sizes,
-                       Optional<MemRefRankOf<[I8], [1]>>:$workspace);
+                       Optional<MemRefRankOf<[I8], [1]>>:$workspace,
+                       UnitAttr:$on_demand);
   let results = (outs Res<Variadic<AnyMemRef>, "", [MemAlloc]>:$buffers);
   let assemblyFormat = [{
     `(` $sizes `)` (`from` `(` $workspace^ `:` type($workspace) `)`)? attr-dict
