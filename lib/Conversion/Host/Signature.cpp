@@ -9,7 +9,8 @@
 using namespace mlir;
 using namespace mlir::nvfp4;
 
-static constexpr int64_t kVersion = 1;
+/// Version 2 added `divides`, `updated`, `global_scales` and sizes with a `+`.
+static constexpr int64_t kVersion = 2;
 
 bool nvfp4::isArgumentType(Type type) {
   if (auto memref = dyn_cast<MemRefType>(type))

@@ -11,4 +11,5 @@ nvfp4_add_library(NVFP4Dialect
   ScheduleBudgets.cpp
   ScheduleRules.cpp
   ScheduleSyntax.cpp
-  Target.cpp)
+  Target.cpp
+  Versions.cpp)

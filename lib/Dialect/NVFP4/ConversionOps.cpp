@@ -1,5 +1,6 @@
 //===- ConversionOps.cpp - Shapes and effects of conversions --------------===//
 
+#include "Versions.h"
 #include "nvfp4/Dialect/NVFP4/Conversions.h"
 #include "nvfp4/Dialect/NVFP4/Format.h"
 

@@ -1,5 +1,6 @@
 //===- NVFP4Dialect.cpp - The dialect and its attributes ------------------===//
 
+#include "Versions.h"
 #include "nvfp4/Dialect/NVFP4/Conversions.h"
 #include "nvfp4/Dialect/NVFP4/NVFP4.h"
 
@@ -53,7 +54,7 @@ void NVFP4Dialect::initialize() {
 #define GET_OP_LIST
 #include "nvfp4/Dialect/NVFP4/ConversionOps.cpp.inc"
       >();
-  addInterfaces<Inliner, ScheduleAliases>();
+  addInterfaces<BytecodeVersioning, Inliner, ScheduleAliases>();
 }
 
 bool Schedule::operator==(const Schedule &other) const {

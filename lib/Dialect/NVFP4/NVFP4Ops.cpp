@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Epilogue.h"
+#include "Versions.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/IRMapping.h"

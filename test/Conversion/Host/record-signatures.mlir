@@ -13,7 +13,7 @@
 // CHECK-SAME:   {name = "rhs", sizes = [200], {{[^}]*}}},
 // CHECK-SAME:   {covers = [200, 96], name = "rhs_scales", sizes = [2, 2], {{[^}]*}}},
 // CHECK-SAME:   {name = "out", sizes = ["m"], type = memref<?x200xf16>, written}
-// CHECK-SAME:   ], name = "one"}], version = 1
+// CHECK-SAME:   ], name = "one"}], version = 2
 func.func @one(%a: !a, %sa: !sa, %b: !b, %sb: !sa, %c: !c) {
   nvfp4.matmul lhs(%a, %sa : !a, !sa) rhs(%b, %sb : !b, !sa) outs(%c : !c)
   return

@@ -119,9 +119,14 @@ def NVFP4_BlockScalesOp : NVFP4_SimpleConversionOp<"block_scales",
   }];
 }
 
+def NVFP4_InfersSegments : NativeOpTrait<"InfersSegments">, StructuralOpTrait {
+  let cppNamespace = "::mlir::nvfp4";
+}
+
 def NVFP4_DequantizeOp : NVFP4_SimpleConversionOp<"dequantize",
-    kConvertedMatrix, [F16, BF16, F32], [AttrSizedOperandSegments],
-    !strconcat("`ins` ", kConvertedMatrixFormat)> {
+    kConvertedMatrix, [F16, BF16, F32],
+    [NVFP4_InfersSegments, AttrSizedOperandSegments],
+    !strconcat("`ins` ", kConvertedMatrixFormat)>, NVFP4_VersionedOp {
   let summary = "Expands an NVFP4 matrix to ordinary floats";
   let description = [{
     ```
@@ -141,11 +146,12 @@ def NVFP4_DequantizeOp : NVFP4_SimpleConversionOp<"dequantize",
         multiplier(%g : memref<f32>) outs(%x : memref<?x96xbf16>)
     ```
   }];
+  let extraClassDefinition = encodingDefinition;
 }
 
 def NVFP4_QuantizeOp : NVFP4_ConversionOp<"quantize",
     !con((ins NVFP4_ShapedOf<[F16, BF16, F32]>:$source), kConvertedMatrix),
-    [AttrSizedOperandSegments]> {
+    [AttrSizedOperandSegments]>, NVFP4_VersionedOp {
   let summary = "Rounds a matrix of floats to NVFP4";
   let description = [{
     The operands are those of `nvfp4.dequantize`, and so is `g`, which must be
@@ -183,6 +189,7 @@ def NVFP4_QuantizeOp : NVFP4_ConversionOp<"quantize",
       return {*this, getValuesMutable().getOperandNumber(), 2};
     }
   }];
+  let extraClassDefinition = encodingDefinition;
 }
 
 #endif // NVFP4_DIALECT_NVFP4_CONVERSIONOPS_TD

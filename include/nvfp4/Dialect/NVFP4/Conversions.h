@@ -34,6 +34,19 @@ Value readGlobalScale(ImplicitLocOpBuilder &b, Value multiplier, Value divisor,
 SmallVector<Value> locateScale(ImplicitLocOpBuilder &b, Value scales,
                                ValueRange indices);
 
+void inferDequantizeSegments(Operation *op);
+
+/// Version 0 stored `nvfp4.dequantize` with no properties. MLIR calls nothing
+/// of ours when it reads such an op, so they are filled in before it is
+/// verified.
+template <typename OpTy>
+struct InfersSegments : OpTrait::TraitBase<OpTy, InfersSegments> {
+  static LogicalResult verifyTrait(Operation *op) {
+    inferDequantizeSegments(op);
+    return success();
+  }
+};
+
 } // namespace mlir::nvfp4
 
 #include "nvfp4/Dialect/NVFP4/ConversionInterfaces.h.inc"

@@ -60,13 +60,12 @@ def NVFP4_Offsets : NVFP4_Clause {
   }];
 }
 
-// Bytecode stores operands by position, so new ones go last.
 class NVFP4_MatmulLikeOp<string mnemonic, list<NVFP4_Clause> inputs>
     : Op<NVFP4_Dialect, mnemonic, [
         AttrSizedOperandSegments,
         DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
         DestinationStyleOpInterface, IsolatedFromAbove,
-        NVFP4_MatmulOpInterface]> {
+        NVFP4_MatmulOpInterface]>, NVFP4_VersionedOp {
   defvar clauses = inputs # [NVFP4_Outs];
   defvar products = !foldl(-1, inputs, n, clause, !add(n, clause.matrices));
   defvar outerAxis = !if(!eq(!size(inputs), !add(products, 1)), "b", "e");
@@ -107,7 +106,7 @@ class NVFP4_MatmulLikeOp<string mnemonic, list<NVFP4_Clause> inputs>
     static int64_t getNumProducts() { return }] # products # [{; }
     ::mlir::MutableOperandRange getDpsInitsMutable() { return getOutMutable(); }
   }];
-  let extraClassDefinition = [{
+  let extraClassDefinition = encodingDefinition # [{
     ::llvm::SmallVector<Problem, 1> $cppClass::getProblems() {
       return readProblems(*this);
     }

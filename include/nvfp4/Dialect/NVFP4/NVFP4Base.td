@@ -30,7 +30,8 @@ def NVFP4_Dialect : Dialect {
     or `f32`; overflow gives an infinity.
 
     The ops are in destination-passing style. `outs` is overwritten, not
-    accumulated into, and must not alias an input. Memrefs are device memory.
+    accumulated into. It must not alias an input, except that a side input
+    `[m, n]` may be the output itself. Memrefs are device memory.
 
     #### Global scales
 
@@ -57,7 +58,8 @@ def NVFP4_Dialect : Dialect {
     There are at most 16 side inputs, of `f16`, `bf16` or `f32`, with any
     strides. The region uses no value from outside. It holds `arith` and `math`
     ops on scalar integers and on `f16`, `bf16`, `f32` and `f64`, except
-    `math.ipowi`, the `arith.scaling_` ops and those with a rounding mode.
+    `math.ipowi`, `math.fpowi` with an exponent that is not `i32`, the
+    `arith.scaling_` ops and those with a rounding mode.
 
     #### NVFP4 results
 
@@ -67,6 +69,21 @@ def NVFP4_Dialect : Dialect {
   }];
   let hasCanonicalizer = 1;
   let useDefaultAttributePrinterParser = 1;
+}
+
+// An op with properties, which stays readable as it gains operands and
+// attributes. New operands go last, and all that is new is optional.
+class NVFP4_VersionedOp {
+  bit useCustomPropertiesEncoding = 1;
+  code encodingDefinition = [{
+    ::llvm::LogicalResult $cppClass::readProperties(
+        ::mlir::DialectBytecodeReader &reader, ::mlir::OperationState &state) {
+      return readVersionedProperties<$cppClass>(reader, state);
+    }
+    void $cppClass::writeProperties(::mlir::DialectBytecodeWriter &writer) {
+      writer.writeAttribute((*this)->getPropertiesAsAttribute());
+    }
+  }];
 }
 
 def NVFP4_Raster : I32EnumAttr<"Raster", "output axis", [
