@@ -1,8 +1,9 @@
 # Finds MLIR, and defines how the compiler's libraries and tools link to it.
 
-find_package(MLIR REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
-if(NOT LLVM_VERSION_MAJOR EQUAL 22)
-  message(FATAL_ERROR "nvfp4 needs MLIR 22, but found ${LLVM_VERSION}")
+find_package(MLIR 22.1 CONFIG HINTS $ENV{CONDA_PREFIX} /usr/lib/llvm-22)
+if(NOT MLIR_FOUND)
+  message(FATAL_ERROR "nvfp4 needs MLIR 22. `scripts/setup.sh build` installs "
+    "it or says how to. If you have it, add its prefix to CMAKE_PREFIX_PATH.")
 endif()
 
 list(APPEND CMAKE_MODULE_PATH ${MLIR_CMAKE_DIR} ${LLVM_CMAKE_DIR})
@@ -46,4 +47,11 @@ function(nvfp4_add_library name)
   add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PUBLIC ${ARG_LINK_LIBS} NVFP4MLIR)
   add_dependencies(${name} nvfp4-headers)
+endfunction()
+
+# Makes a shared library export only what this directory's exports.map names.
+function(nvfp4_limit_exports name)
+  set(map ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  target_link_options(${name} PRIVATE LINKER:--version-script=${map})
+  set_property(TARGET ${name} APPEND PROPERTY LINK_DEPENDS ${map})
 endfunction()

@@ -20,15 +20,15 @@ fail() {
 explain_manual_setup() {
   cat >&2 <<MESSAGE
 error: $1
-Install LLVM and MLIR 22 with their headers and tools (FileCheck among them),
-clang, clang-format, clang-tidy and lld 22, g++, CMake, Ninja, ccache, and
-Python 3.11 or later with venv. On Debian these are:
-  $(debian_packages | xargs)
-Elsewhere, conda-forge has them:
-  micromamba create -n nvfp4 -c conda-forge mlir=22 llvmdev=22 clangxx=22 \\
-    clang-tools=22 lld=22 gxx cmake ninja ccache python
-Then run this again with NVFP4_SKIP_APT=1. CMAKE_ARGS is passed to CMake, as in
-  CMAKE_ARGS="-DCMAKE_PREFIX_PATH=\$CONDA_PREFIX -DCMAKE_CXX_COMPILER=clang++"
+Building needs LLVM and MLIR 22 with their headers and tools (FileCheck among
+them), clang, clang-format, clang-tidy and lld 22, g++, make, CMake, Ninja,
+ccache, git, and Python 3.11 or later with venv. On Debian 12, as root:
+  apt-get install $(debian_packages | xargs)
+On any x86-64 Linux, and without root, conda-forge has them:
+  micromamba create -n nvfp4 -c conda-forge --file $lists/conda.txt
+  micromamba run -n nvfp4 make demo
+If you have them from elsewhere, tell CMake where:
+  NVFP4_SKIP_APT=1 CMAKE_ARGS=-DCMAKE_PREFIX_PATH=/opt/llvm-22 make demo
 MESSAGE
   exit 1
 }
@@ -38,26 +38,59 @@ debian_packages() {
   [[ $goal != ?san ]] || echo libclang-rt-22-dev
 }
 
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+apt_get() { as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -y "$@"; }
+
+apt_has_mlir() { apt-cache show libmlir-22-dev &>/dev/null; }
+
+# Debian 12 has LLVM 22 among its security updates, which a minimal system may
+# not follow. A mirror keeps them beside its main archive.
+follow_security_updates() {
+  local mirror file=/etc/apt/sources.list.d/bookworm-security.list
+  # shellcheck disable=SC2016  # apt expands this.
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' \
+    'Codename: bookworm' | sed -n '1s,/*$,,p')
+  [[ $mirror && ! -e $file ]] || return 1
+  echo "Adding Debian's security updates, which have LLVM 22, as $file"
+  echo "deb $mirror-security bookworm-security main" | as_root tee $file
+  apt_get update && apt_has_mlir && return 0
+  as_root rm $file
+  return 1
+}
+
 install_system_packages() {
+  # An active conda environment that has MLIR stands in for the system.
   [[ -z ${NVFP4_SKIP_APT:-} ]] || return 0
+  [[ -z ${CONDA_PREFIX:-} || ! -e $CONDA_PREFIX/lib/libMLIR.so.22.1 ]] || return 0
   command -v apt-get >/dev/null || explain_manual_setup "this system has no apt"
 
-  local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get)
+  local package missing=()
   for package in $(debian_packages); do
     [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>&1) == installed ]] ||
       missing+=("$package")
   done
   ((${#missing[@]})) || return 0
 
-  if ((EUID != 0)); then
-    command -v sudo >/dev/null ||
-      explain_manual_setup "installing ${missing[*]} needs root or sudo"
-    apt=(sudo "${apt[@]}")
-  fi
   echo "Installing ${missing[*]}"
-  "${apt[@]}" update -qq &&
-    "${apt[@]}" install -y -qq --no-install-recommends "${missing[@]}" ||
+  as_root true || explain_manual_setup "installing them needs root or sudo"
+  # One broken source fails the update, though the others may be enough.
+  apt_get update || true
+  apt_has_mlir || follow_security_updates ||
+    explain_manual_setup "apt finds no MLIR 22 in this system's sources"
+  apt_get install --no-install-recommends "${missing[@]}" ||
     explain_manual_setup "apt could not install ${missing[*]}"
+}
+
+check_programs() {
+  local program
+  for program in ccache cmake git ninja python3; do
+    command -v $program >/dev/null || explain_manual_setup "cannot find $program"
+  done
+  python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+    explain_manual_setup "$(command -v python3) is $(python3 --version)"
 }
 
 # install_python_packages LIST [PIP OPTION...]
@@ -138,6 +171,7 @@ install_wheel() {
 [[ $goal =~ ^(build|test|wheel|asan|tsan)$ ]] ||
   fail "usage: $0 build|test|wheel|asan|tsan"
 install_system_packages
+check_programs
 [[ $1 == build ]] || install_python_packages tools
 if [[ $1 == test ]]; then
   install_python_packages headers --no-deps

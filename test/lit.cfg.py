@@ -4,22 +4,30 @@ import os
 import shlex
 import sys
 
-import lit.formats
+sys.path.insert(0, os.path.join(config.source_root, "test", "Support"))
+import lit_shell
+
+config.source_root = lit_shell.as_one_word(config.source_root)
+config.build_root = lit_shell.as_one_word(config.build_root)
+config.cuda_root = lit_shell.as_one_word(config.cuda_root)
 
 config.name = "nvfp4"
-config.test_format = lit.formats.ShTest()
+config.test_format = lit_shell.ShellTest()
 config.suffixes = [".mlir", ".test", ".ptx"]
 config.excludes = ["Fuzz", "Inputs", "Support"]
 config.test_source_root = os.path.join(config.source_root, "test")
 config.test_exec_root = os.path.join(config.build_root, "test")
 
 lib_dir = os.path.join(config.build_root, "lib")
+llvm_root = os.path.dirname(config.llvm_tools_dir)
+# conda-forge keeps FileCheck and its like apart.
+config.llvm_path = [config.llvm_tools_dir, os.path.join(llvm_root, "libexec", "llvm")]
 config.environment["CUDA_ROOT"] = config.cuda_root
 config.environment["PYTHONPATH"] = os.path.join(config.test_source_root, "Support")
 config.environment["PATH"] = os.pathsep.join(
     [
         os.path.join(config.build_root, "bin"),
-        config.llvm_tools_dir,
+        *config.llvm_path,
         os.path.join(config.cuda_root, "bin"),
         os.environ["PATH"],
     ]
@@ -47,7 +55,7 @@ config.substitutions += [
     ("%python", shlex.join([*preload, sys.executable])),
     ("%sim", shlex.quote(os.path.join(lib_dir, "libnvfp4_sim.so"))),
     ("%lib_dir", shlex.quote(lib_dir)),
-    ("%llvm_root", shlex.quote(os.path.dirname(config.llvm_tools_dir))),
+    ("%llvm_root", shlex.quote(llvm_root)),
     ("%cuda_root", shlex.quote(config.cuda_root)),
     ("%root", shlex.quote(config.source_root)),
     ("%cmake", shlex.quote(config.cmake)),

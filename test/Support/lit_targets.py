@@ -5,8 +5,8 @@ import os
 import re
 import subprocess
 
-import lit.formats
 import lit.Test
+import lit_shell
 
 #: What the simulator calls a GPU of each target.
 MODELS = {"sm_90a": "h200", "sm_100a": "b200", "sm_103a": "b300"}
@@ -40,7 +40,7 @@ def set_target(config, target):
     config.environment["NVFP4_SIM_DEVICE"] = MODELS[target]
 
 
-class RepeatOnHopper(lit.formats.ShTest):
+class RepeatOnHopper(lit_shell.ShellTest):
     """Runs the tests that have one of `names` a second time, for Hopper."""
 
     def __init__(self, names):
