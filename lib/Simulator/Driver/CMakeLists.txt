@@ -14,8 +14,8 @@ target_sources(nvfp4_sim PRIVATE
 )
 target_link_libraries(nvfp4_sim PRIVATE NVFP4CUDAHeaders ${CMAKE_DL_LIBS})
 # Calls from one entry point to another must not reach a real driver.
-target_link_options(nvfp4_sim PRIVATE LINKER:-Bsymbolic
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(nvfp4_sim PRIVATE LINKER:-Bsymbolic)
+nvfp4_limit_exports(nvfp4_sim)
 
 # A C caller may pass any number as an enum, and must be told that it is invalid.
 file(GLOB sources *.cpp)
