@@ -3,6 +3,7 @@
 #include "Call.h"
 #include "nvfp4-c/Runtime.h"
 
+#include <algorithm>
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
@@ -67,11 +68,25 @@ bool nvfp4rt::checkVersion(int64_t version) {
               version, abi::version);
 }
 
+/// A newer header's launch will do while its further fields are zero.
+static bool setsOnlyKnownFields(const nvfp4_launch *launch) {
+  const char *bytes = reinterpret_cast<const char *>(launch);
+  return std::all_of(bytes + sizeof(nvfp4_launch), bytes + launch->size,
+                     [](char byte) { return byte == 0; });
+}
+
 int32_t nvfp4_call(nvfp4_launch *launch, void (*body)(const void *),
                    const void *arguments) {
   // There is nowhere to leave a message in this case.
   if (!launch || launch->size < sizeof(nvfp4_launch))
     return NVFP4_ERROR_ARGUMENT;
+  if (!setsOnlyKnownFields(launch)) {
+    snprintf(launch->message, sizeof(launch->message),
+             "this nvfp4_launch is a newer version, of %zu bytes, and sets a "
+             "field beyond the %zu that the runtime has",
+             launch->size, sizeof(nvfp4_launch));
+    return NVFP4_ERROR_VERSION;
+  }
   Call call{
       launch,
       {static_cast<char *>(launch->workspace), launch->workspace_size, 0}};

@@ -1,16 +1,24 @@
 """Keeps compiled programs on disk, for any number of processes.
 
-An entry is the SHA-256 of its contents, and then those. Its name is the hash of
-all that went into it, so an entry never changes its meaning.
+An entry is a line with the format's version, the SHA-256 of its contents, and
+then those. Its name is the hash of all that went into it, so an entry never
+changes its meaning.
 """
 
 import contextlib
 import fcntl
 import hashlib
 import os
+import re
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+
+_VERSION = 1
+
+
+class _NewerEntryError(Exception):
+    pass
 
 
 def _directory() -> Path:
@@ -25,22 +33,29 @@ def _read(path: Path) -> bytes | None:
         entry = path.read_bytes()
     except OSError:
         return None
-    digest, contents = entry[:32], entry[32:]
+    header = re.match(rb"nvfp4 cache (\d{1,9})\n", entry)
+    if not header:
+        return None
+    if int(header[1]) > _VERSION:
+        raise _NewerEntryError(
+            f"{path} has version {int(header[1])} of the kernel cache's format, "
+            f"but this nvfp4 reads up to version {_VERSION}"
+        )
+    digest, contents = entry[header.end() :][:32], entry[header.end() + 32 :]
     return contents if hashlib.sha256(contents).digest() == digest else None
 
 
 def _write(path: Path, contents: bytes) -> None:
     partial = path.with_suffix(f".{os.urandom(8).hex()}.partial")
     try:
-        partial.write_bytes(hashlib.sha256(contents).digest() + contents)
+        header = f"nvfp4 cache {_VERSION}\n".encode()
+        partial.write_bytes(header + hashlib.sha256(contents).digest() + contents)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def find_or_build(key: object, build: Callable[[], bytes]) -> bytes:
-    """The stored result of `build`, which `repr(key)` must determine."""
-    path = _directory() / hashlib.sha256(repr(key).encode()).hexdigest()
+def _read_or_build(path: Path, build: Callable[[], bytes]) -> bytes:
     if contents := _read(path):
         return contents
     with contextlib.ExitStack() as held:
@@ -64,3 +79,13 @@ def find_or_build(key: object, build: Callable[[], bytes]) -> bytes:
                 stacklevel=1,
             )
         return contents
+
+
+def find_or_build(key: object, build: Callable[[], bytes]) -> bytes:
+    """The stored result of `build`, which `repr(key)` must determine."""
+    path = _directory() / hashlib.sha256(repr(key).encode()).hexdigest()
+    try:
+        return _read_or_build(path, build)
+    except _NewerEntryError as error:
+        warnings.warn(f"{error}; compiling without it", RuntimeWarning, stacklevel=1)
+    return build()

@@ -63,6 +63,16 @@ def test_a_truncated_entry_is_rebuilt(tmp_path):
     assert entry.read_bytes() == whole
 
 
+def test_a_newer_entry_is_refused_and_kept(tmp_path):
+    assert compiles("multiply(1)", tmp_path) == 1
+    (entry,) = (path for path in tmp_path.iterdir() if not path.suffix)
+    newer = entry.read_bytes().replace(b"nvfp4 cache 1", b"nvfp4 cache 2", 1)
+    entry.write_bytes(newer)
+    output = finish(start("multiply(1)", tmp_path))
+    assert "has version 2 of the kernel cache's format" in output
+    assert entry.read_bytes() == newer
+
+
 def test_another_ptxas_compiles_again(tmp_path):
     real, ptxas = find_toolkit(), tmp_path / "bin" / "ptxas"
     (tmp_path / "nvvm").symlink_to(real / "nvvm")
