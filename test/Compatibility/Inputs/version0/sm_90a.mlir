@@ -1,0 +1,22 @@
+#schedule = #nvfp4.schedule<target = "sm_90a", tile = [128, 32, 128], stages = 3, cluster = [2, 1], split_k = 1, swap = true, mma_k = 16, raster = n, raster_band = 2, sort_groups = false, ctas = 8, lhs_cache = evict_first, rhs_cache = evict_last, prefetch = true, dependent_launch = true>
+#schedule1 = #nvfp4.schedule<target = "sm_90a", tile = [256, 64, 256], stages = 2, cluster = [1, 1], split_k = 1, swap = true, mma_k = 16, raster = m, raster_band = 0, sort_groups = false, ctas = 0, lhs_cache = evict_last, rhs_cache = evict_first, prefetch = true, dependent_launch = true>
+#schedule2 = #nvfp4.schedule<target = "sm_90a", tile = [128, 16, 256], stages = 8, cluster = [1, 1], split_k = 2, swap = true, mma_k = 16, raster = n, raster_band = 0, sort_groups = true, ctas = 0, lhs_cache = normal, rhs_cache = normal, prefetch = false, dependent_launch = true>
+#schedule3 = #nvfp4.schedule<target = "sm_90a", tile = [128, 8, 128], stages = 20, cluster = [1, 1], split_k = 1, swap = true, mma_k = 16, raster = n, raster_band = 0, sort_groups = false, ctas = 0, lhs_cache = normal, rhs_cache = normal, prefetch = true, dependent_launch = true>
+module {
+  func.func @matmul(%arg0: memref<2x?x48xi8>, %arg1: memref<2x?x2x32x4x4xf8E4M3FN>, %arg2: memref<2x48x48xi8>, %arg3: memref<2x1x2x32x4x4xf8E4M3FN>, %arg4: memref<2x?x48xbf16, strided<[?, ?, 1]>>) {
+    nvfp4.matmul lhs(%arg0, %arg1 : memref<2x?x48xi8>, memref<2x?x2x32x4x4xf8E4M3FN>) rhs(%arg2, %arg3 : memref<2x48x48xi8>, memref<2x1x2x32x4x4xf8E4M3FN>) outs(%arg4 : memref<2x?x48xbf16, strided<[?, ?, 1]>>) {schedule = #schedule}
+    return
+  }
+  func.func @gated(%arg0: memref<20x48xi8>, %arg1: memref<1x2x32x4x4xf8E4M3FN>, %arg2: memref<48x48xi8>, %arg3: memref<1x2x32x4x4xf8E4M3FN>, %arg4: memref<48x48xi8>, %arg5: memref<1x2x32x4x4xf8E4M3FN>, %arg6: memref<20x48xf32>) {
+    nvfp4.gated_matmul lhs(%arg0, %arg1 : memref<20x48xi8>, memref<1x2x32x4x4xf8E4M3FN>) gate(%arg2, %arg3 : memref<48x48xi8>, memref<1x2x32x4x4xf8E4M3FN>) up(%arg4, %arg5 : memref<48x48xi8>, memref<1x2x32x4x4xf8E4M3FN>) outs(%arg6 : memref<20x48xf32>) {schedule = #schedule1}
+    return
+  }
+  func.func @grouped(%arg0: memref<20x48xi8>, %arg1: memref<1x2x32x4x4xf8E4M3FN>, %arg2: memref<48x48xi8>, %arg3: memref<1x2x32x4x4xf8E4M3FN>, %arg4: memref<20x48xf16>, %arg5: memref<48x20xf16>) {
+    nvfp4.grouped_matmul lhs(%arg0, %arg1, %arg2, %arg3 : memref<20x48xi8>, memref<1x2x32x4x4xf8E4M3FN>, memref<48x48xi8>, memref<1x2x32x4x4xf8E4M3FN>) rhs(%arg2, %arg3, %arg0, %arg1 : memref<48x48xi8>, memref<1x2x32x4x4xf8E4M3FN>, memref<20x48xi8>, memref<1x2x32x4x4xf8E4M3FN>) outs(%arg4, %arg5 : memref<20x48xf16>, memref<48x20xf16>) {schedule = #schedule2}
+    return
+  }
+  func.func @wide(%arg0: memref<20x96xbf16>, %arg1: memref<48x48xi8>, %arg2: memref<1x2x32x4x4xf8E4M3FN>, %arg3: memref<20x48xf16>) {
+    nvfp4.matmul lhs(%arg0 : memref<20x96xbf16>) rhs(%arg1, %arg2 : memref<48x48xi8>, memref<1x2x32x4x4xf8E4M3FN>) outs(%arg3 : memref<20x48xf16>) {schedule = #schedule3}
+    return
+  }
+}
