@@ -100,7 +100,7 @@ install_python_packages() {
   [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
   echo "Installing the Python packages in $list"
   "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
-    --no-compile --requirement "$list" "${@:2}"
+    --no-compile --no-warn-conflicts --requirement "$list" "${@:2}"
   cp "$list" "$installed"
 }
 
@@ -115,7 +115,8 @@ find_or_install_toolkit() {
     /usr/local/cuda; do
     ! is_toolkit "$cuda_root" || return 0
   done
-  install_python_packages cuda
+  # PyTorch brings some of these, but into another directory.
+  install_python_packages cuda --ignore-installed
   cuda_root=$(echo "$venv"/lib/python3*/site-packages/nvidia/cu13)
   is_toolkit "$cuda_root" || fail "$cuda_root is incomplete; remove $venv"
   # nvcc looks for its libraries where a toolkit has them.
@@ -141,8 +142,8 @@ install_shared() {
   if [[ ! -d $directory ]]; then
     echo "Installing the Python packages in $list"
     "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
-      --no-compile --no-cache-dir --requirement "$list" --target "$directory.$$" \
-      "${@:2}"
+      --no-compile --no-cache-dir --no-warn-conflicts --requirement "$list" \
+      --target "$directory.$$" "${@:2}"
     mv -T "$directory.$$" "$directory" || rm -rf "$directory.$$"
   fi
   ln -sfn "$directory" "build/$1"
