@@ -289,7 +289,8 @@ static LogicalResult verifyMatmul(OpTy op) {
     return op.emitOpError()
            << "expected at most " << kMaxGroups << " groups, but got "
            << problems << "; split the op, or use nvfp4.ragged_matmul";
-  for (const MatrixClause &clause : llvm::reverse(getClauses(op)))
+  SmallVector<MatrixClause, 4> clauses = getClauses(op);
+  for (const MatrixClause &clause : llvm::reverse(clauses))
     if (failed(verifyCounts(op, clause, problems)))
       return failure();
   size_t sideInputs = op.getSideInputs().size();

@@ -31,7 +31,8 @@ int64_t Cluster::getStride(Axes axis) const {
 
 Int Cluster::getPosition(KernelBuilder &b, Axes axes) const {
   Int position = b.index(0);
-  for (Axes axis : llvm::reverse(split(axes)))
+  SmallVector<Axes> parts = split(axes);
+  for (Axes axis : llvm::reverse(parts))
     position = position * getSize(axis) +
                b.blockId() / getStride(axis) % getSize(axis);
   return position;
