@@ -65,9 +65,12 @@ class _NoGradient(torch.autograd.Function):
 
 def _on_rows(x: Tensor, width: int, run: Callable[[Tensor], Tensor]) -> Tensor:
     """Applies a function of dense matrices to the last axis of any tensor."""
-    if x.requires_grad and not torch.compiler.is_compiling():
-        tracked: Callable[..., Tensor] = _NoGradient.apply
-        return tracked(x, lambda plain: _on_rows(plain, width, run))
+    is_eager = not torch.compiler.is_compiling()
+    if x.requires_grad:
+        if is_eager:
+            tracked: Callable[..., Tensor] = _NoGradient.apply
+            return tracked(x, lambda plain: _on_rows(plain, width, run))
+        x = x.detach()
     if x.dtype not in (*_16_BIT, torch.float32):
         raise TypeError(
             "expected input to have dtype float16, bfloat16 or float32, "
@@ -77,11 +80,11 @@ def _on_rows(x: Tensor, width: int, run: Callable[[Tensor], Tensor]) -> Tensor:
         raise ValueError(
             f"expected input to have shape [..., {width}], but got {tuple(x.shape)}"
         )
-    if torch.is_autocast_enabled(x.device.type):
-        x = x.to(torch.get_autocast_dtype(x.device.type))
-    rows = x.detach().flatten(0, -2) if x.dim() > 1 else x.detach()[None]
-    rows = rows.contiguous()
-    if not torch.compiler.is_compiling() and rows.data_ptr() % _ALIGNMENT:
+    kind = "cuda" if x.is_cuda else "cpu"
+    if torch.is_autocast_enabled(kind):
+        x = x.to(torch.get_autocast_dtype(kind))
+    rows = (x.flatten(0, -2) if x.dim() > 1 else x[None]).contiguous()
+    if is_eager and rows.data_ptr() % _ALIGNMENT:
         rows = rows.clone()
     result = run(rows)
     return result.view(*x.shape[:-1], result.shape[-1])
@@ -161,11 +164,13 @@ class Linear(nn.Module):
     @property
     def weight(self) -> QuantizedTensor:
         """A view of the buffers."""
+        # As attributes, these would take longer to find than to wrap.
+        buffers = self._buffers
         return QuantizedTensor(
-            self.values,
-            self.scales,
-            self.global_scale,
-            global_divisor=self.global_divisor,
+            buffers["values"],
+            buffers["scales"],
+            buffers["global_scale"],
+            global_divisor=buffers["global_divisor"],
         )
 
     def forward(self, input: Tensor) -> Tensor:

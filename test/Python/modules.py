@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 from torch import nn
 from torch.nn import functional
 
-K, WIDE = 64, 96
+K, WIDE = 64, 80
 SCALES = {"input_scale": 1 / 300}
 
 

@@ -43,7 +43,7 @@ def original(tmp_path_factory):
     config = transformers.LlamaConfig(
         vocab_size=128,
         hidden_size=64,
-        intermediate_size=96,
+        intermediate_size=80,
         num_hidden_layers=2,
         num_attention_heads=2,
         tie_word_embeddings=True,
