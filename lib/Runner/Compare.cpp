@@ -41,6 +41,7 @@ public:
         first = at;
     }
     agreement.elements += actual.layout.getNumElements();
+    agreement.vague += countVague();
     if (wrong == 0)
       return llvm::Error::success();
     return llvm::createStringError(
@@ -49,6 +50,13 @@ public:
   }
 
 private:
+  int64_t countVague() const {
+    double largest = getLargestFinite(expected.results);
+    return llvm::count_if(expected.results, [&](const Approximation &result) {
+      return result.error > std::max(largest / 10, 1e-6);
+    });
+  }
+
   bool isUnchanged(int64_t at) const {
     return !std::memcmp(actual.at(at), expected.array.at(at),
                         actual.elementBytes);

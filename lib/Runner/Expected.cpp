@@ -37,6 +37,14 @@ Approximation Approximation::operator*(double factor) const {
   return {value * factor, error * std::abs(factor)};
 }
 
+double nvfp4::getLargestFinite(ArrayRef<Approximation> numbers) {
+  double largest = 0;
+  for (const Approximation &number : numbers)
+    if (std::isfinite(number.value))
+      largest = std::max(largest, std::abs(number.value));
+  return largest;
+}
+
 void nvfp4::allowForArithmetic(Approximations &results) {
   for (Approximation &result : results)
     result.error +=

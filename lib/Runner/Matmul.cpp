@@ -87,10 +87,7 @@ static Approximations computeSums(const Matrix &lhs, const Matrix &rhs) {
 
 /// Sums in f32 err in proportion to their terms, even where those cancel.
 static void allowForSummation(Approximations &results) {
-  double largest = 0;
-  for (const Approximation &result : results)
-    if (std::isfinite(result.value))
-      largest = std::max(largest, std::abs(result.value));
+  double largest = getLargestFinite(results);
   for (Approximation &result : results)
     result.error += 1e-5 * largest;
 }

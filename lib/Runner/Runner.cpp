@@ -97,6 +97,11 @@ static Error runFunction(const Device &device, const CompiledFunction &function,
         "{0}: {1} outputs match the reference, within {2:P0} of "
         "the tolerance\n",
         signature.name, agreement->elements, agreement->worstError);
+    if (agreement->vague)
+      log << llvm::formatv(
+          "{0}: warning: for {1} of them, rounding along the way makes the "
+          "tolerance over a tenth of the largest output\n",
+          signature.name, agreement->vague);
   } else if (!options.bench) {
     log << signature.name << ": ran\n";
   }

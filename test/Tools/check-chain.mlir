@@ -18,3 +18,15 @@ func.func @f(%x: !h, %w1: !w, %w2: !w, %s: !s, %h: !h, %y: memref<16x256xf32>) {
   nvfp4.matmul lhs(%h : !h) rhs(%w2, %s : !w, !s) outs(%y : memref<16x256xf32>)
   return
 }
+
+// CHECK-NOT:  warning
+// CHECK:      deep: {{.*}} outputs match the reference
+// CHECK-NEXT: deep: warning: for {{[0-9]+}} of them, rounding along the way makes the tolerance over a tenth
+func.func @deep(%x: !h, %w: !w, %s: !s, %even: !h, %odd: !h) {
+  nvfp4.matmul lhs(%x : !h) rhs(%w, %s : !w, !s) outs(%even : !h)
+  nvfp4.matmul lhs(%even : !h) rhs(%w, %s : !w, !s) outs(%odd : !h)
+  nvfp4.matmul lhs(%odd : !h) rhs(%w, %s : !w, !s) outs(%even : !h)
+  nvfp4.matmul lhs(%even : !h) rhs(%w, %s : !w, !s) outs(%odd : !h)
+  nvfp4.matmul lhs(%odd : !h) rhs(%w, %s : !w, !s) outs(%even : !h)
+  return
+}

@@ -19,6 +19,9 @@ struct Approximation {
 };
 using Approximations = std::vector<Approximation>;
 
+/// Returns the largest magnitude that is finite, or 0.
+double getLargestFinite(ArrayRef<Approximation> numbers);
+
 /// Adds what a few operations in f32 may lose.
 void allowForArithmetic(Approximations &results);
 
@@ -70,6 +73,8 @@ struct Agreement {
   int64_t elements = 0;
   /// The largest error, as a fraction of that allowed.
   double worstError = 0;
+  /// The floats whose tolerance is over a tenth of their array's largest.
+  int64_t vague = 0;
 };
 
 /// Fails if an output is wrong, or a byte around one has changed.
