@@ -4,6 +4,7 @@ nvfp4_add_library(NVFP4Dialect
   ConversionOps.cpp
   Epilogue.cpp
   ExternalModels.cpp
+  MatmulElements.cpp
   NVFP4Dialect.cpp
   NVFP4Ops.cpp
   OperandShapes.cpp
@@ -11,5 +12,6 @@ nvfp4_add_library(NVFP4Dialect
   ScheduleBudgets.cpp
   ScheduleRules.cpp
   ScheduleSyntax.cpp
+  Simplification.cpp
   Target.cpp
   Versions.cpp)

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Simplification.h"
 #include "nvfp4/Dialect/NVFP4/Conversions.h"
 #include "nvfp4/Dialect/NVFP4/Format.h"
 
@@ -24,10 +25,11 @@ using namespace mlir::nvfp4;
 
 static bool isOverwritten(OpOperand &use) {
   auto op = dyn_cast<DestinationStyleOpInterface>(use.getOwner());
-  return op && isa<NVFP4Dialect>(op->getDialect()) && op.isDpsInit(&use);
+  return op && isa<NVFP4Dialect>(op->getDialect()) && op.isDpsInit(&use) &&
+         !keepsOuts(op);
 }
 
-/// `outs` is overwritten, so whatever filled it for nothing else is dead.
+/// Whatever filled an `outs` only for it to be overwritten is dead.
 static LogicalResult bypassOverwritten(DestinationStyleOpInterface op,
                                        PatternRewriter &rewriter) {
   for (OpOperand &out : op.getDpsInitsMutable()) {
@@ -189,4 +191,5 @@ void NVFP4Dialect::getCanonicalizationPatterns(
       .add(cancelInverse<UnpackOp, PackOp>)
       .add(packConstant)
       .add(blockConstant);
+  populateMatmulPatterns(patterns);
 }

@@ -1,6 +1,7 @@
 //===- ExternalModels.cpp - Reification and bufferization -----------------===//
 
 #include "nvfp4/Dialect/NVFP4/ExternalModels.h"
+#include "Simplification.h"
 #include "nvfp4/Dialect/NVFP4/Conversions.h"
 
 #include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
@@ -40,10 +41,30 @@ namespace {
 template <typename OpTy>
 struct Bufferization
     : DstBufferizableOpInterfaceExternalModel<Bufferization<OpTy>, OpTy> {
-  /// `outs` is overwritten, so a new buffer for it needs no copy.
+  /// A new buffer for an `outs` that is overwritten needs no copy.
   bool bufferizesToMemoryRead(Operation *op, OpOperand &operand,
                               const AnalysisState &) const {
-    return !cast<DestinationStyleOpInterface>(op).isDpsInit(&operand);
+    return keepsOuts(op) ||
+           !cast<DestinationStyleOpInterface>(op).isDpsInit(&operand);
+  }
+
+  /// An element of a side input is read before the same one of `outs` is
+  /// written.
+  bool bufferizesToElementwiseAccess(Operation *op, const AnalysisState &,
+                                     ArrayRef<OpOperand *> operands) const {
+    auto matmul = dyn_cast<MatmulOpInterface>(op);
+    if (!matmul || op->getNumResults() != 1)
+      return false;
+    Problem problem = matmul.getProblems().front();
+    AffineMap everyElement = AffineMap::getMinorIdentityMap(
+        kNumSideAxes, problem.isBatched() ? 3 : 2, op->getContext());
+    unsigned firstSide = op->getNumOperands() - problem.sideInputs.size();
+    return llvm::all_of(operands, [&](OpOperand *operand) {
+      unsigned number = operand->getOperandNumber();
+      return number < firstSide
+                 ? cast<DestinationStyleOpInterface>(op).isDpsInit(operand)
+                 : problem.sideInputs[number - firstSide].map == everyElement;
+    });
   }
 
   LogicalResult bufferize(Operation *op, RewriterBase &rewriter,

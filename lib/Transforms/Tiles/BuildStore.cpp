@@ -1,11 +1,10 @@
 //===- BuildStore.cpp - The end of a tile's work --------------------------===//
 
 #include "BuildStore.h"
+#include "nvfp4/Dialect/NVFP4/MatmulElements.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -15,14 +14,6 @@ using namespace mlir::nvfp4::nvtile;
 static bool variesInTile(const SideInput &side) {
   return side.map.isFunctionOfDim(kRowAxis) ||
          side.map.isFunctionOfDim(kColumnAxis);
-}
-
-/// `tanh.approx` would take one instruction fewer, but is not accurate enough.
-static Value buildSilu(KernelBuilder &b, Value x) {
-  auto flags = arith::FastMathFlags::afn | arith::FastMathFlags::arcp;
-  Value power = math::ExpOp::create(b, arith::NegFOp::create(b, x), flags);
-  Value divisor = arith::AddFOp::create(b, power, b.f32(1));
-  return arith::DivFOp::create(b, x, divisor, flags);
 }
 
 StoreBuilder::StoreBuilder(KernelBuilder &b, MatmulOpInterface op,
@@ -43,21 +34,9 @@ void StoreBuilder::preload(Value operand) {
                                           b.elementPointer(operand, indices));
 }
 
-/// Returns the product of the multipliers over that of the divisors, or null if
-/// there is none of either.
 Value StoreBuilder::getFactor(ArrayRef<QuantizedOperand> matrices) {
-  auto multiply = [&](Value QuantizedOperand::*scale) {
-    Value product;
-    for (const QuantizedOperand &matrix : matrices)
-      if (Value number = numbers.lookup(matrix.*scale))
-        product = product ? arith::MulFOp::create(b, product, number) : number;
-    return product;
-  };
-  Value multiplier = multiply(&QuantizedOperand::multiplier);
-  Value divisor = multiply(&QuantizedOperand::divisor);
-  if (!divisor)
-    return multiplier;
-  return arith::DivFOp::create(b, multiplier ? multiplier : b.f32(1), divisor);
+  return buildGlobalFactor(b, matrices,
+                           [&](Value scale) { return numbers.lookup(scale); });
 }
 
 /// Gives the store's region its arguments, and returns the `f32` result.
@@ -74,17 +53,7 @@ Value StoreBuilder::buildResult(StoreOp store) {
         variesInTile(side)
             ? body->addArgument(getElementTypeOrSelf(side.value), b.getLoc())
             : numbers.lookup(side.value));
-
-  if (Block *epilogue = op.getEpilogueBody()) {
-    IRMapping mapping;
-    mapping.map(epilogue->getArguments(), arguments);
-    for (Operation &inner : epilogue->without_terminator())
-      b.clone(inner, mapping);
-    return mapping.lookup(epilogue->getTerminator()->getOperand(0));
-  }
-  if (arguments.size() == 1)
-    return arguments[0];
-  return arith::MulFOp::create(b, buildSilu(b, arguments[0]), arguments[1]);
+  return buildEpilogue(b, op.getEpilogueBody(), arguments);
 }
 
 void StoreBuilder::build(ValueRange accs, Value dest, ValueRange origin,

@@ -67,3 +67,47 @@ func.func @slices_become_views(%wide: tensor<8x64xi8>, %s: !scales, %all: tensor
   %r = tensor.insert_slice %c into %all[0, 8] [8, 8] [1, 1] : !out into tensor<8x16xf32>
   return %r : tensor<8x16xf32>
 }
+
+// CHECK-LABEL: @residual_in_place
+// CHECK-NEXT:  nvfp4.matmul {{.*}} multiplier(%arg3 : memref<f32{{.*}} outs(%arg2 : {{.*}} epilogue ins(%arg2[m, n] :
+// CHECK:         arith.addf
+func.func @residual_in_place(%a: !values, %s: !scales, %x: !out, %g: tensor<f32>) -> !out {
+  %c = nvfp4.matmul lhs(%a, %s : !values, !scales) rhs(%a, %s : !values, !scales) multiplier(%g : tensor<f32>)
+      outs(%x : !out) epilogue ins(%x[m, n] : !out) {
+      ^bb0(%sum: f32, %old: f32):
+        %0 = arith.addf %sum, %old : f32
+        nvfp4.yield %0 : f32
+      } -> !out
+  return %c : !out
+}
+
+// CHECK-LABEL: @transposed_residual
+// CHECK-NEXT:  %[[NEW:.*]] = memref.alloc()
+// CHECK-NEXT:  nvfp4.matmul {{.*}} outs(%[[NEW]] : {{.*}} epilogue ins(%arg2[n, m] :
+func.func @transposed_residual(%a: !values, %s: !scales, %x: !out) -> !out {
+  %c = nvfp4.matmul lhs(%a, %s : !values, !scales) rhs(%a, %s : !values, !scales)
+      outs(%x : !out) epilogue ins(%x[n, m] : !out) {
+      ^bb0(%sum: f32, %old: f32):
+        %0 = arith.addf %sum, %old : f32
+        nvfp4.yield %0 : f32
+      } -> !out
+  return %c : !out
+}
+
+!experts = tensor<2x16x32xi8>
+!expert_scales = tensor<2x16x4xf8E4M3FN>
+!packed = tensor<8x8xi8>
+
+// Rows of no expert keep their values. The scales held none.
+// CHECK-LABEL: @ragged_reads_outs
+// CHECK-DAG:   %[[SCALES:.*]] = memref.alloc() {{.*}}f8E4M3FN>
+// CHECK-DAG:   memref.copy %arg5, %[[COPY:[a-z_0-9]+]] :
+// CHECK-NOT:   memref.copy
+// CHECK:       nvfp4.ragged_matmul {{.*}} outs(%[[COPY]], %[[SCALES]] :
+func.func @ragged_reads_outs(%a: !values, %s: !scales, %w: !experts, %sw: !expert_scales,
+                             %o: tensor<3xi32>, %old: !packed) -> (!packed, !scales, !packed) {
+  %e = tensor.empty() : !scales
+  %c:2 = nvfp4.ragged_matmul lhs(%a, %s : !values, !scales) rhs(%w, %sw : !experts, !expert_scales)
+      offsets(%o : tensor<3xi32>) outs(%old, %e : !packed, !scales) -> !packed, !scales
+  return %c#0, %c#1, %old : !packed, !scales, !packed
+}

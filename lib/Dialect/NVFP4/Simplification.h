@@ -1,0 +1,19 @@
+//===- Simplification.h - Drops what a matmul does not need -----*- C++ -*-===//
+
+#ifndef NVFP4_DIALECT_NVFP4_SIMPLIFICATION_H
+#define NVFP4_DIALECT_NVFP4_SIMPLIFICATION_H
+
+#include "nvfp4/Dialect/NVFP4/NVFP4.h"
+
+namespace mlir::nvfp4 {
+
+/// Returns true if some of `op`'s `outs` may show through in its results.
+inline bool keepsOuts(Operation *op) {
+  return isa<RaggedMatmulOp, RaggedGatedMatmulOp>(op);
+}
+
+void populateMatmulPatterns(RewritePatternSet &patterns);
+
+} // namespace mlir::nvfp4
+
+#endif // NVFP4_DIALECT_NVFP4_SIMPLIFICATION_H
