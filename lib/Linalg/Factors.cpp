@@ -118,8 +118,11 @@ LogicalResult FactorFinder::visitArithmetic(Operation *op, Position position) {
       return failure();
 
   // One value times one scale has 6 significant bits, and a whole term has 12.
-  bool isShort = factors.values.size() <= values + 1 &&
-                 factors.scales.size() <= scales + 1;
+  bool isShort =
+      factors.values.size() <= values + 1 &&
+      factors.scales.size() <= scales + 1 &&
+      llvm::none_of(ArrayRef(factors.values).drop_front(values),
+                    [](const Factor &x) { return x.multiplier || x.divisor; });
   Type type = getElementTypeOrSelf(op->getResult(0));
   if (isa<arith::ExtFOp>(op) && type.getIntOrFloatBitWidth() >= 16)
     return success();
@@ -160,6 +163,8 @@ void FactorFinder::addDequantized(DequantizeOp op,
   Factor factor{op.getValues(), llvm::to_vector(type.getShape()),
                 llvm::to_vector(indices), /*isDequantized=*/true};
   factors.values.push_back(factor);
+  factors.values.back().multiplier = op.getMultiplier();
+  factors.values.back().divisor = op.getDivisor();
   factor.tensor = op.getScales();
   factor.indices.back() = indices.back().floorDiv(kValuesPerScale);
   if (ShapedType::isStatic(factor.shape.back()))
@@ -174,8 +179,11 @@ LogicalResult FactorFinder::visitTensor(Value tensor,
     return declineToRaise(root) << "a factor's " << type << " has an encoding";
   Operation *producer = tensor.getDefiningOp();
   if (auto dequantize = dyn_cast_or_null<DequantizeOp>(producer)) {
-    if (dequantize.getMultiplier() || dequantize.getDivisor())
-      return declineToRaise(root) << "a factor has a global scale";
+    if ((dequantize.getMultiplier() || dequantize.getDivisor()) &&
+        !type.getElementType().isF32())
+      return declineToRaise(root) << "'nvfp4.dequantize' has a global scale, "
+                                     "and so rounds a term to "
+                                  << type.getElementType();
     addDequantized(dequantize, indices);
     return success();
   }

@@ -16,6 +16,8 @@ struct Factor {
   SmallVector<AffineExpr> indices;
   /// Set if the tensor is an operand of `nvfp4.dequantize`.
   bool isDequantized = false;
+  /// The global scales that such an op gives to its values, or null.
+  Value multiplier = {}, divisor = {};
 };
 
 struct Factors {

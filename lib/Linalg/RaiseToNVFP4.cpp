@@ -1,5 +1,6 @@
 //===- RaiseToNVFP4.cpp - From linalg to nvfp4.matmul ---------------------===//
 
+#include "Fusion.h"
 #include "ScaledContraction.h"
 #include "Utils.h"
 
@@ -20,6 +21,9 @@ namespace mlir::nvfp4 {
 using namespace mlir;
 using namespace mlir::nvfp4;
 using linalg::LinalgOp;
+
+/// The ops that have been created.
+using Matmuls = SmallVector<Operation *>;
 
 /// Returns true if no element of `scales` can have its sign bit set.
 static bool isNonNegative(Value scales) {
@@ -94,33 +98,29 @@ static Value createMatrix(ImplicitLocOpBuilder &b,
   return collapse(b, tensor, arrangement);
 }
 
-/// Appends the packed values and the blocked scales of `matrix`.
-static void appendOperands(ImplicitLocOpBuilder &b, const ScaledMatrix &matrix,
-                           SmallVectorImpl<Value> &operands) {
+static QuantizedOperand createOperand(ImplicitLocOpBuilder &b, StringRef name,
+                                      const ScaledMatrix &matrix) {
   Value values = createMatrix(b, matrix.values);
-  operands.push_back(matrix.values.isDequantized ? values
-                                                 : createPack(b, values));
-  Value scales = createMatrix(b, matrix.scales);
-  operands.push_back(areBlocked(scales, values) ? scales
-                                                : createBlockScales(b, scales));
+  if (!matrix.values.isDequantized)
+    values = createPack(b, values);
+  return {name, values, createMatrix(b, matrix.scales),
+          matrix.values.multiplier, matrix.values.divisor};
 }
 
 /// Computes the product into `dest`, which has the shape of the linalg result.
 static Value createProduct(ImplicitLocOpBuilder &b,
-                           const ScaledContraction &contraction, Value dest) {
-  SmallVector<Value> inputs;
-  appendOperands(b, contraction.lhs, inputs);
-  appendOperands(b, contraction.rhs, inputs);
+                           const ScaledContraction &contraction, Value dest,
+                           Matmuls &matmuls) {
+  Problem problem{createOperand(b, "lhs", contraction.lhs),
+                  {createOperand(b, "rhs", contraction.rhs)}};
 
   const Arrangement &arrangement = contraction.result;
   Value ordered = arrangement.transposes()
                       ? createTransposedEmpty(b, dest, arrangement.permutation)
                       : dest;
-  Value out = collapse(b, ordered, arrangement);
-  Problem problem{{"lhs", inputs[0], inputs[1]},
-                  {{"rhs", inputs[2], inputs[3]}},
-                  {"outs", out}};
+  problem.out = {"outs", collapse(b, ordered, arrangement)};
   Value product = MatmulOp::create(b, problem).getResult(0);
+  matmuls.push_back(product.getDefiningOp());
   if (arrangement.collapses())
     product = tensor::ExpandShapeOp::create(
         b, ordered.getType(), product, arrangement.groups,
@@ -132,12 +132,13 @@ static Value createProduct(ImplicitLocOpBuilder &b,
 }
 
 /// Creates what replaces `op`, and returns the op that has lost its users.
-static Operation *raise(LinalgOp op, const ScaledContraction &contraction) {
+static Operation *raise(LinalgOp op, const ScaledContraction &contraction,
+                        Matmuls &matmuls) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Value init = op.getDpsInits().front();
   if (!matchPattern(findElementSource(init), m_AnyZeroFloat())) {
-    Value product =
-        createProduct(b, contraction, createEmptyLike(b, init, b.getF32Type()));
+    Value product = createProduct(
+        b, contraction, createEmptyLike(b, init, b.getF32Type()), matmuls);
     op->replaceAllUsesWith(
         linalg::AddOp::create(b, ValueRange{init, product}, init));
     return op;
@@ -155,7 +156,8 @@ static Operation *raise(LinalgOp op, const ScaledContraction &contraction) {
   Value dest =
       writer ? writer.getTiedOpOperand(cast<OpResult>(overwritten))->get()
              : createEmptyLike(b, init, getElementTypeOrSelf(overwritten));
-  replaced->replaceAllUsesWith(ValueRange{createProduct(b, contraction, dest)});
+  replaced->replaceAllUsesWith(
+      ValueRange{createProduct(b, contraction, dest, matmuls)});
   return replaced;
 }
 
@@ -180,14 +182,16 @@ struct RaiseToNVFP4Pass : nvfp4::impl::RaiseToNVFP4PassBase<RaiseToNVFP4Pass> {
     });
 
     SmallVector<Operation *> replaced;
+    Matmuls matmuls;
     for (LinalgOp op : candidates) {
       FailureOr<ScaledContraction> contraction = matchScaledContraction(op);
       if (succeeded(contraction) &&
           succeeded(checkSign(op, "lhs", contraction->lhs.scales)) &&
           succeeded(checkSign(op, "rhs", contraction->rhs.scales)))
-        replaced.push_back(raise(op, *contraction));
+        replaced.push_back(raise(op, *contraction, matmuls));
     }
-    eraseUnread(replaced);
+    eraseUnread(replaced, [&](Operation *op) { llvm::erase(matmuls, op); });
+    fuseScaling(matmuls);
   }
 };
 } // namespace

@@ -213,6 +213,12 @@ LogicalResult ContractionMatcher::matchMatrix(StringRef name, unsigned side,
     return declineToRaise(op) << name
                               << " is dequantized in a layout that differs "
                                  "from the matmul's [batch, rows, K]";
+  for (Value scale : {values[side].multiplier, values[side].divisor})
+    if (scale && cast<ShapedType>(scale.getType()).getRank() > 0 &&
+        (batch.empty() || ofValues->collapses()))
+      return declineToRaise(op) << name
+                                << " has global scales along something other "
+                                   "than the matmul's batch";
   return success();
 }
 

@@ -6,9 +6,11 @@
 #include "nvfp4/Dialect/NVFP4/Format.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
+#include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
 using namespace mlir::nvfp4;
@@ -23,19 +25,15 @@ Value nvfp4::createEmptyLike(ImplicitLocOpBuilder &b, Value like,
                                  elementType);
 }
 
-/// Creates a conversion whose output has the sizes of `source`, with the last
-/// `count` of them replaced by `tail`, in which they are the symbols.
+/// Creates a conversion whose output has the sizes of `source`, but for the
+/// last. That is `depth` of the one in `source`.
 template <typename OpTy>
 static Value createConversion(ImplicitLocOpBuilder &b, Value source,
-                              Type elementType, unsigned count,
-                              ArrayRef<AffineExpr> tail) {
+                              Type elementType, AffineExpr depth) {
   SmallVector<OpFoldResult> sizes =
       tensor::getMixedSizes(b, b.getLoc(), source);
-  SmallVector<OpFoldResult> last(ArrayRef(sizes).take_back(count));
-  sizes.pop_back_n(count);
-  for (AffineExpr size : tail)
-    sizes.push_back(affine::makeComposedFoldedAffineApply(
-        b, b.getLoc(), AffineMap::get(0, count, size), last));
+  sizes.back() =
+      affine::makeComposedFoldedAffineApply(b, b.getLoc(), depth, sizes.back());
   Value out = tensor::EmptyOp::create(b, sizes, elementType);
   return OpTy::create(b, out.getType(), source, out, /*stream=*/Value())
       .getResult();
@@ -43,22 +41,23 @@ static Value createConversion(ImplicitLocOpBuilder &b, Value source,
 
 Value nvfp4::createPack(ImplicitLocOpBuilder &b, Value values) {
   return createConversion<PackOp>(
-      b, values, b.getI8Type(), 1,
+      b, values, b.getI8Type(),
       b.getAffineSymbolExpr(0).floorDiv(kValuesPerByte));
 }
 
 Value nvfp4::createUnpack(ImplicitLocOpBuilder &b, Value packed) {
-  return createConversion<UnpackOp>(b, packed, b.getType<Float4E2M1FNType>(), 1,
+  return createConversion<UnpackOp>(b, packed, b.getType<Float4E2M1FNType>(),
                                     b.getAffineSymbolExpr(0) * kValuesPerByte);
 }
 
-Value nvfp4::createBlockScales(ImplicitLocOpBuilder &b, Value scales) {
-  SmallVector<AffineExpr> tail{
-      b.getAffineSymbolExpr(0).ceilDiv(kAtomRows),
-      b.getAffineSymbolExpr(1).ceilDiv(kAtomDepth / kValuesPerScale)};
-  llvm::append_range(tail, getAffineConstantExprs(kAtomShape, b.getContext()));
-  return createConversion<BlockScalesOp>(
-      b, scales, b.getType<Float8E4M3FNType>(), 2, tail);
+Value nvfp4::createExtension(ImplicitLocOpBuilder &b, Value number) {
+  return number.getType().isF32()
+             ? number
+             : arith::ExtFOp::create(b, b.getF32Type(), number);
+}
+
+Value nvfp4::createRounding(ImplicitLocOpBuilder &b, Value number, Type type) {
+  return type.isF32() ? number : arith::TruncFOp::create(b, type, number);
 }
 
 /// Returns `op` if its loops are the dimensions of its outputs.
@@ -73,11 +72,9 @@ static linalg::LinalgOp getElementwise(Operation *op) {
   return linalgOp;
 }
 
-Value nvfp4::findElementSource(Value value, SetVector<Operation *> *entered) {
+Value nvfp4::findElementSource(Value value) {
   while (true) {
     if (linalg::LinalgOp op = getElementwise(value.getDefiningOp())) {
-      if (entered)
-        entered->insert(op);
       value = op.getBlock()->getTerminator()->getOperand(
           cast<OpResult>(value).getResultNumber());
       continue;
@@ -132,7 +129,8 @@ static LogicalResult detachSizeQueries(Operation *op) {
   return success();
 }
 
-void nvfp4::eraseUnread(ArrayRef<Operation *> ops) {
+void nvfp4::eraseUnread(ArrayRef<Operation *> ops,
+                        function_ref<void(Operation *)> notify) {
   SetVector<Operation *> worklist(ops.begin(), ops.end());
   while (!worklist.empty()) {
     Operation *op = worklist.pop_back_val();
@@ -143,6 +141,8 @@ void nvfp4::eraseUnread(ArrayRef<Operation *> ops) {
     for (Value operand : op->getOperands())
       if (Operation *producer = operand.getDefiningOp())
         worklist.insert(producer);
+    if (notify)
+      notify(op);
     op->erase();
   }
 }

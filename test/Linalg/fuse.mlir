@@ -73,12 +73,15 @@ func.func @result_is_also_rounded(%a: !v, %b: !v, %s: !s, %e: !c) -> (!c, !h) {
   %2 = arith.addf %1, %ones : !c
   %3 = arith.mulf %g, %u : !c
   %c = arith.divf %3, %2 : !c
+  // expected-remark @below {{not fused into nvfp4.gated_matmul: its result has another user}}
   %h = arith.truncf %c : !c to !h
+  // expected-note @below {{used here}}
   return %c, %h : !c, !h
 }
 
 // CHECK-LABEL: @different_lhs
-// CHECK-NOT: nvfp4.gated_matmul
+// CHECK: %[[U:.*]] = nvfp4.matmul lhs(%arg1,
+// CHECK: nvfp4.matmul lhs(%arg0, {{.*}} epilogue ins(%[[U]][m, n] :
 func.func @different_lhs(%a: !v, %b: !v, %s: !s, %e: !c) -> !c {
   %g = nvfp4.matmul lhs(%a, %s : !v, !s) rhs(%a, %s : !v, !s) outs(%e : !c) -> !c
   %u = nvfp4.matmul lhs(%b, %s : !v, !s) rhs(%b, %s : !v, !s) outs(%e : !c) -> !c
@@ -87,13 +90,13 @@ func.func @different_lhs(%a: !v, %b: !v, %s: !s, %e: !c) -> !c {
   %1 = math.exp %0 : !c
   %2 = arith.addf %1, %constant : !c
   %silu = arith.divf %g, %2 : !c
-  // expected-remark @below {{not fused into nvfp4.gated_matmul: the matmuls do not share their lhs}}
   %c = arith.mulf %silu, %u : !c
   return %c : !c
 }
 
 // CHECK-LABEL: @scheduled
-// CHECK-NOT: nvfp4.gated_matmul
+// CHECK: %[[U:.*]] = nvfp4.matmul {{.*}} {schedule =
+// CHECK: nvfp4.matmul {{.*}} epilogue ins(%[[U]][m, n] :
 func.func @scheduled(%a: !v, %b: !v, %s: !s, %e: !c) -> !c {
   %g = nvfp4.matmul lhs(%a, %s : !v, !s) rhs(%a, %s : !v, !s) outs(%e : !c) -> !c
   %u = nvfp4.matmul lhs(%a, %s : !v, !s) rhs(%b, %s : !v, !s) outs(%e : !c)
@@ -103,13 +106,14 @@ func.func @scheduled(%a: !v, %b: !v, %s: !s, %e: !c) -> !c {
   %1 = math.exp %0 : !c
   %2 = arith.addf %1, %constant : !c
   %silu = arith.divf %g, %2 : !c
-  // expected-remark @below {{a matmul has its own stream, workspace or schedule}}
   %c = arith.mulf %silu, %u : !c
   return %c : !c
 }
 
 // CHECK-LABEL: @silu_is_returned
-// CHECK-NOT: nvfp4.gated_matmul
+// CHECK: %[[SILU:.*]] = nvfp4.matmul {{.*}} epilogue {
+// CHECK: %[[C:.*]] = nvfp4.matmul {{.*}} epilogue ins(%[[SILU]][m, n] :
+// CHECK: return %[[C]], %[[SILU]]
 func.func @silu_is_returned(%a: !v, %b: !v, %s: !s, %e: !c) -> (!c, !c) {
   %g = nvfp4.matmul lhs(%a, %s : !v, !s) rhs(%a, %s : !v, !s) outs(%e : !c) -> !c
   %u = nvfp4.matmul lhs(%a, %s : !v, !s) rhs(%b, %s : !v, !s) outs(%e : !c) -> !c
@@ -118,14 +122,12 @@ func.func @silu_is_returned(%a: !v, %b: !v, %s: !s, %e: !c) -> (!c, !c) {
   %1 = math.exp %0 : !c
   %2 = arith.addf %1, %constant : !c
   %silu = arith.divf %g, %2 : !c
-  // expected-remark @below {{an intermediate result has another user}}
   %c = arith.mulf %silu, %u : !c
-  // expected-note @below {{used here}}
   return %c, %silu : !c, !c
 }
 
 // CHECK-LABEL: @not_a_sigmoid
-// CHECK-NOT: nvfp4.gated_matmul
+// CHECK: nvfp4.gated_matmul {{.*}} epilogue {
 func.func @not_a_sigmoid(%a: !v, %b: !v, %s: !s, %e: !c) -> !c {
   %g = nvfp4.matmul lhs(%a, %s : !v, !s) rhs(%a, %s : !v, !s) outs(%e : !c) -> !c
   %u = nvfp4.matmul lhs(%a, %s : !v, !s) rhs(%b, %s : !v, !s) outs(%e : !c) -> !c
@@ -139,7 +141,8 @@ func.func @not_a_sigmoid(%a: !v, %b: !v, %s: !s, %e: !c) -> !c {
 }
 
 // CHECK-LABEL: @transposed_gate
-// CHECK-NOT: nvfp4.gated_matmul
+// CHECK: %[[SILU:.*]] = arith.divf
+// CHECK: nvfp4.matmul {{.*}} epilogue ins(%[[SILU]][m, n] :
 func.func @transposed_gate(%a: !v, %b: !v, %s: !s, %e: !c) -> !c {
   %g = nvfp4.matmul lhs(%a, %s : !v, !s) rhs(%a, %s : !v, !s) outs(%e : !c) -> !c
   %u = nvfp4.matmul lhs(%a, %s : !v, !s) rhs(%b, %s : !v, !s) outs(%e : !c) -> !c
@@ -148,6 +151,7 @@ func.func @transposed_gate(%a: !v, %b: !v, %s: !s, %e: !c) -> !c {
   %0 = arith.negf %g : !c
   %1 = math.exp %0 : !c
   %2 = arith.addf %1, %constant : !c
+  // expected-remark @below {{the product is transposed or broadcast}}
   %silu = arith.divf %t, %2 : !c
   %c = arith.mulf %silu, %u : !c
   return %c : !c

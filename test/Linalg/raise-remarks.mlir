@@ -278,3 +278,14 @@ func.func @foreign(%x: !c) {
   %c = linalg.matmul ins(%x, %x : !c, !c) outs(%x : !c) -> !c
   return
 }
+
+func.func @rounded_global_scale(%a: tensor<5x32xi8>, %s: tensor<5x4xf8E4M3FN>, %g: tensor<f32>,
+                                %e: tensor<5x64xbf16>, %init: tensor<5x5xf32>) -> tensor<5x5xf32> {
+  %x = nvfp4.dequantize ins(%a, %s : tensor<5x32xi8>, tensor<5x4xf8E4M3FN>) multiplier(%g : tensor<f32>)
+      outs(%e : tensor<5x64xbf16>) -> tensor<5x64xbf16>
+  // expected-remark @below {{'nvfp4.dequantize' has a global scale, and so rounds a term to 'bf16'}}
+  %c = linalg.matmul
+      indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>, affine_map<(m, n, k) -> (m, n)>]
+      ins(%x, %x : tensor<5x64xbf16>, tensor<5x64xbf16>) outs(%init : tensor<5x5xf32>) -> tensor<5x5xf32>
+  return %c : tensor<5x5xf32>
+}

@@ -19,10 +19,8 @@
 // CHECK-LABEL: @scaling_extf
 // CHECK:      %[[FLAT:.*]] = tensor.collapse_shape %arg0 {{\[}}[0], [1, 2]]
 // CHECK:      %[[A:.*]] = nvfp4.pack ins(%[[FLAT]] :
-// CHECK:      %[[SA:.*]] = nvfp4.block_scales ins(%arg2 :
 // CHECK:      %[[B:.*]] = nvfp4.pack
-// CHECK:      %[[SB:.*]] = nvfp4.block_scales ins(%arg3 :
-// CHECK-NEXT: %[[C:.*]] = nvfp4.matmul lhs(%[[A]], %[[SA]] : tensor<5x32xi8>, tensor<1x1x32x4x4xf8E4M3FN>) rhs(%[[B]], %[[SB]] :
+// CHECK-NEXT: %[[C:.*]] = nvfp4.matmul lhs(%[[A]], %arg2 : tensor<5x32xi8>, tensor<5x4xf8E4M3FN>) rhs(%[[B]], %arg3 :
 // CHECK-NEXT: %[[SUM:.*]] = linalg.add ins(%arg4, %[[C]] :
 // CHECK-NEXT: return %[[SUM]]
 func.func @scaling_extf(%a: !a, %b: !b, %sa: !sa, %sb: !sb, %init: !c) -> !c {
@@ -108,7 +106,7 @@ func.func @floordiv_and_permuted(%a: tensor<3x96x!f4>, %b: tensor<96x7x!f4>, %sa
 
 // A batch, two dimensions of rows, dynamic sizes, and the batch last in the output.
 // CHECK-LABEL: @many_dimensions
-// CHECK: %[[C:.*]] = nvfp4.matmul lhs({{.*}} : tensor<2x?x?xi8>, tensor<2x?x?x32x4x4xf8E4M3FN>) {{.*}} -> tensor<2x?x9xf32>
+// CHECK: %[[C:.*]] = nvfp4.matmul lhs({{.*}} : tensor<2x?x?xi8>, tensor<2x?x?xf8E4M3FN>) {{.*}} -> tensor<2x?x9xf32>
 // CHECK: %[[E:.*]] = tensor.expand_shape %[[C]] {{.*}} into tensor<2x3x?x9xf32>
 // CHECK: linalg.transpose ins(%[[E]] : {{.*}} permutation = [1, 2, 3, 0]
 func.func @many_dimensions(%a: tensor<2x3x?x?x16x!f4>, %b: tensor<2x9x?x16x!f4>, %sa: tensor<2x3x?x?x1x!f8>,
@@ -168,8 +166,7 @@ func.func @dequantize_then_matmul(%a: !a, %b: tensor<24x64x!f4>, %sa: !sa, %sb: 
 
 // CHECK-LABEL: @our_dequantize
 // CHECK-NOT: nvfp4.dequantize
-// CHECK:     %[[SB:.*]] = nvfp4.block_scales ins(%arg3 :
-// CHECK:     nvfp4.matmul lhs(%arg0, %arg2 : {{.*}} rhs(%arg1, %[[SB]] :
+// CHECK:     nvfp4.matmul lhs(%arg0, %arg2 : {{.*}} rhs(%arg1, %arg3 :
 func.func @our_dequantize(%a: tensor<5x32xi8>, %b: tensor<24x32xi8>, %sa: tensor<1x1x32x4x4x!f8>, %sb: !sb) -> !c {
   %0 = tensor.empty() : tensor<5x64xf32>
   %1 = tensor.empty() : tensor<24x64xf32>
@@ -180,4 +177,43 @@ func.func @our_dequantize(%a: tensor<5x32xi8>, %b: tensor<24x32xi8>, %sa: tensor
       indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>, affine_map<(m, n, k) -> (m, n)>]
       ins(%lhs, %rhs : tensor<5x64xf32>, tensor<24x64xf32>) outs(%zeros : !c) -> !c
   return %c : !c
+}
+
+!p = tensor<5x32xi8>
+!wide = tensor<5x64xf32>
+!square = tensor<5x5xf32>
+!k = tensor<f32>
+#nt = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>, affine_map<(m, n, k) -> (m, n)>]
+
+// CHECK-LABEL: @global_scales
+// CHECK:      %[[C:.*]] = nvfp4.matmul lhs({{[^)]*}}) divisor(%arg2 : {{.*}} rhs({{[^)]*}}) multiplier(%arg3 : tensor<f32>) divisor(%arg4 : tensor<f32>) outs(%{{.*}} : tensor<5x5xf16>) ->
+// CHECK-NEXT: return %[[C]]
+func.func @global_scales(%a: !p, %s: !sa, %ga: !k, %alpha: !k, %beta: !k, %e: !wide) -> tensor<5x5xf16> {
+  %lhs = nvfp4.dequantize ins(%a, %s : !p, !sa) divisor(%ga : !k) outs(%e : !wide) -> !wide
+  %rhs = nvfp4.dequantize ins(%a, %s : !p, !sa) outs(%e : !wide) -> !wide
+  %zeros = arith.constant dense<0.0> : !square
+  %c = linalg.matmul indexing_maps = #nt ins(%lhs, %rhs : !wide, !wide) outs(%zeros : !square) -> !square
+  %alphas = linalg.broadcast ins(%alpha : !k) outs(%zeros : !square) dimensions = [0, 1]
+  %number = tensor.extract %beta[] : !k
+  %betas = linalg.fill ins(%number : f32) outs(%zeros : !square) -> !square
+  %0 = arith.mulf %alphas, %c : !square
+  %1 = arith.divf %0, %betas : !square
+  %y = arith.truncf %1 : !square to tensor<5x5xf16>
+  return %y : tensor<5x5xf16>
+}
+
+// Anything but scaling is left to fusion.
+// CHECK-LABEL: @constant_factor
+// CHECK:      %[[C:.*]] = nvfp4.matmul {{.*}} epilogue {
+// CHECK:        arith.mulf
+// CHECK-NEXT:   nvfp4.yield
+// CHECK:      math.exp %[[C]]
+func.func @constant_factor(%a: !p, %s: !sa, %e: !wide) -> !square {
+  %x = nvfp4.dequantize ins(%a, %s : !p, !sa) outs(%e : !wide) -> !wide
+  %zeros = arith.constant dense<0.0> : !square
+  %c = linalg.matmul indexing_maps = #nt ins(%x, %x : !wide, !wide) outs(%zeros : !square) -> !square
+  %factor = arith.constant dense<0.01> : !square
+  %0 = arith.mulf %c, %factor : !square
+  %y = math.exp %0 : !square
+  return %y : !square
 }

@@ -11,7 +11,9 @@ def RaiseToNVFP4Pass : Pass<"raise-to-nvfp4"> {
     Replaces each contraction on tensors whose terms are two `f4E2M1FN` values,
     each times an `f8E4M3FN` scale that covers 16 of them, by `nvfp4.matmul`.
     The factors may be multiplied in the contraction's own body or by the ops
-    that produce its inputs. Only the order of summation changes.
+    that produce its inputs. The matmul also takes the global scales of
+    `nvfp4.dequantize`, and absorbs a multiplication or division of its whole
+    result. Only the order of operations in `f32` changes.
 
     A contraction that reads 4-bit values and is not raised gets a remark that
     says why.
@@ -27,28 +29,35 @@ def RaiseToNVFP4Pass : Pass<"raise-to-nvfp4"> {
 def FusePass : Pass<"nvfp4-fuse"> {
   let summary = "Fuse matmuls with the elementwise ops that consume them";
   let description = [{
-    Replaces `silu(A * G^T) * (A * U^T)` on tensors by `nvfp4.gated_matmul`.
-    The elementwise part may be spread over any number of linalg ops, or of
-    `arith` and `math` ops on tensors. Roundings to 16 bits in between are
-    removed.
+    Moves the elementwise ops that follow a matmul on tensors into its epilogue.
+    They may be any number of linalg ops, or of `arith` and `math` ops on
+    tensors; their other operands become side inputs. Two matmuls that share
+    their `lhs` and meet in such ops become a gated one, and a following
+    `nvfp4.quantize` becomes an NVFP4 result.
 
-    A match that is not fused gets a remark that says why.
+    Every operation and rounding is kept, except in `silu(g) * u` alone, which
+    becomes a gated op with no epilogue and loses its roundings to 16 bits.
+
+    An elementwise op that is left after a matmul gets a remark that says why.
   }];
   let dependentDialects = [
-    "::mlir::arith::ArithDialect", "::mlir::tensor::TensorDialect"];
+    "::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
+    "::mlir::tensor::TensorDialect"];
 }
 
 def DecomposePass : Pass<"nvfp4-decompose"> {
   let summary = "Rewrite every nvfp4 op in upstream dialects";
   let description = [{
     A portable fallback, for tensors and memrefs. A matmul becomes the
-    dequantization of its inputs and a linalg matmul in `f32`. Narrow floats are
-    only loaded, stored and bit-cast, so the target needs no support for them.
-    Streams, workspaces and schedules are dropped.
+    dequantization of its inputs, a linalg product in `f32`, and an elementwise
+    op for its global scales and epilogue. Narrow floats are only loaded, stored
+    and bit-cast, so the target needs no support for them. Streams, workspaces
+    and schedules are dropped.
   }];
   let dependentDialects = [
-    "::mlir::arith::ArithDialect", "::mlir::linalg::LinalgDialect",
-    "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
+    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
     "::mlir::tensor::TensorDialect"];
 }
 

@@ -30,13 +30,14 @@ def compile_for_cpu(text):
 
 
 def random_arrays(types):
-    for sizes, element in re.findall(r"tensor<((?:[\d?]+x)+)(\w+)>", types):
+    for sizes, element in re.findall(r"tensor<((?:[\d?]+x)*)(\w+)>", types):
         shape = [DYNAMIC_SIZE if s == "?" else int(s) for s in sizes.split("x")[:-1]]
         codes = {"f4E2M1FN": (0, 16), "f8E4M3FN": (0x18, 0x34), "i8": (0, 256)}
         if element in codes:
             yield rng.integers(*codes[element], size=shape, dtype=np.uint8)
         else:
-            yield rng.normal(size=shape).astype(element.replace("f", "float"))
+            dtype = element.replace("f", "float")
+            yield np.array(rng.normal(size=shape) if shape else rng.uniform(), dtype)
 
 
 texts = [load(path) for path in sys.argv[1:]]
@@ -49,6 +50,10 @@ for name, arguments, results in functions:
     for program, outputs in zip(programs, (before, after), strict=True):
         program.call(name, *(array.copy() for array in inputs), *outputs)
     for expected, actual in zip(before, after, strict=True):
+        if expected.dtype == np.uint8:
+            assert expected.any(), name
+            np.testing.assert_array_equal(actual, expected, name)
+            continue
         tolerance = 4 * np.finfo(expected.dtype).eps
         limit = 1e-6 * float(np.abs(expected).max())
         assert np.isfinite(expected).all() and limit > 0, name

@@ -1,0 +1,347 @@
+//===- Fusion.cpp - Absorbs elementwise ops into matmuls ------------------===//
+//
+// The fused op takes the place of the last op that it absorbs, so whatever that
+// op's inputs were computed from is available to it.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Fusion.h"
+#include "EpilogueBuilder.h"
+#include "SwiGLU.h"
+#include "Utils.h"
+
+#include "nvfp4/Dialect/NVFP4/Conversions.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+
+//===----------------------------------------------------------------------===//
+// Which matmuls may change
+//===----------------------------------------------------------------------===//
+
+/// Returns true if two values are computed alike, and so are equal.
+static bool areEquivalent(Value x, Value y) {
+  if (x == y)
+    return true;
+  auto first = dyn_cast_or_null<OpResult>(x),
+       second = dyn_cast_or_null<OpResult>(y);
+  if (!first || !second || first.getResultNumber() != second.getResultNumber())
+    return false;
+  Operation *a = first.getOwner(), *b = second.getOwner();
+  // What a body's values stand for is settled when the body is compared.
+  DenseMap<Value, Value> bound;
+  return isMemoryEffectFree(a) &&
+         OperationEquivalence::isEquivalentTo(
+             a, b,
+             [&](Value p, Value q) {
+               return success(bound.lookup(p) == q || areEquivalent(p, q));
+             },
+             [&](Value p, Value q) { bound[p] = q; },
+             OperationEquivalence::IgnoreLocations);
+}
+
+/// Says why a matmul can absorb nothing, or else is empty.
+static StringRef findRestriction(Product product) {
+  Problem problem = product.getProblem();
+  if (product.op.getStream() || product.op.getWorkspace())
+    return "it has its own stream or workspace, and so cannot move";
+  if (problem.isRagged() &&
+      !problem.out.values.getDefiningOp<tensor::EmptyOp>())
+    return "its rows of no expert come from an outs that is not 'tensor.empty'";
+  return {};
+}
+
+/// Returns true if two matmuls could be the halves of a gated one.
+static bool canPair(Product first, Product second) {
+  auto isPlain = [](Product product) {
+    return isa<MatmulOp, RaggedMatmulOp>(product.op) &&
+           !product.op.getScheduleAttr() && findRestriction(product).empty();
+  };
+  auto getShared = [](const Problem &problem) {
+    return std::array{problem.lhs.values,     problem.lhs.scales,
+                      problem.lhs.multiplier, problem.lhs.divisor,
+                      problem.offsets,        problem.scaleOffsets};
+  };
+  return first.op != second.op &&
+         first.op->getBlock() == second.op->getBlock() && isPlain(first) &&
+         isPlain(second) &&
+         first.getDimensionGroups() == second.getDimensionGroups() &&
+         succeeded(verifyCompatibleShape(first.op->getResultTypes()[0],
+                                         second.op->getResultTypes()[0])) &&
+         llvm::equal(getShared(first.getProblem()),
+                     getShared(second.getProblem()), areEquivalent);
+}
+
+//===----------------------------------------------------------------------===//
+// Global scales
+//===----------------------------------------------------------------------===//
+
+/// If the only use of `value` scales it in `f32`, returns that op.
+static Operation *getScaling(Value value) {
+  if (!value.hasOneUse())
+    return nullptr;
+  Operation *op = *value.user_begin();
+  return isa<arith::MulFOp>(op) ||
+                 (isa<arith::DivFOp>(op) && op->getOperand(0) == value)
+             ? op
+             : nullptr;
+}
+
+static bool onlyScales(Block &body) {
+  Value value = body.getArgument(0);
+  while (Operation *op = getScaling(value))
+    value = op->getResult(0);
+  return value == body.getTerminator()->getOperand(0);
+}
+
+/// Turns the side inputs that the sum is first scaled by into global scales.
+static void moveToGlobalScales(Problem &problem, Block &body) {
+  Value sum = body.getArgument(0);
+  while (Operation *op = getScaling(sum)) {
+    auto factor =
+        dyn_cast<BlockArgument>(op->getOperand(op->getOperand(0) == sum));
+    auto place = isa<arith::MulFOp>(op) ? &QuantizedOperand::multiplier
+                                        : &QuantizedOperand::divisor;
+    // Those of `lhs` would keep this matmul from pairing with another.
+    Value &scale = problem.rhs.front().*place;
+    if (!factor || !factor.hasOneUse() || scale)
+      return;
+    SideInput *side = &problem.sideInputs[factor.getArgNumber() - 1];
+    scale = side->value;
+    problem.sideInputs.erase(side);
+    op->getResult(0).replaceAllUsesWith(sum);
+    op->erase();
+    body.eraseArgument(factor.getArgNumber());
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Rewriting
+//===----------------------------------------------------------------------===//
+
+/// Keeps the program's own destination, unless it is computed.
+static Value chooseDestination(ImplicitLocOpBuilder &b, Operation *end,
+                               ArrayRef<Product> products,
+                               const Problem &problem) {
+  auto styled = dyn_cast<DestinationStyleOpInterface>(end);
+  Value out = styled ? styled.getDpsInits().front() : problem.out.values;
+  Type type = getElementTypeOrSelf(end->getResult(0));
+  Operation *producer = out.getDefiningOp();
+  auto isOut = [&](const Product &x) { return x.getLast() == producer; };
+  if (getElementTypeOrSelf(out) != type ||
+      (styled && products.front().expansion) || problem.isRagged() ||
+      (producer && isElementwise(producer)) || llvm::any_of(products, isOut))
+    return createEmptyLike(b, problem.out.values, type);
+  return out;
+}
+
+/// A ragged op reads its outs, and should have nothing there to keep.
+static QuantizedOperand getQuantizedOut(ImplicitLocOpBuilder &b,
+                                        QuantizeOp quantize,
+                                        const Problem &problem) {
+  auto choose = [&](Value out) {
+    return problem.isRagged()
+               ? createEmptyLike(b, out, getElementTypeOrSelf(out))
+               : out;
+  };
+  return {problem.out.name, choose(quantize.getValues()),
+          choose(quantize.getScales()), quantize.getMultiplier(),
+          quantize.getDivisor()};
+}
+
+/// Returns null if `body` is what the op does anyway. May swap gate and up.
+static Block *dropIfDefault(Problem &problem, Block &body) {
+  Value result = body.getTerminator()->getOperand(0);
+  if (problem.rhs.size() == 1)
+    return result == body.getArgument(0) ? nullptr : &body;
+  if (isSwiGLU(result, body.getArgument(1), body.getArgument(0)))
+    std::swap(problem.rhs[0], problem.rhs[1]);
+  else if (!isSwiGLU(result, body.getArgument(0), body.getArgument(1)))
+    return &body;
+  return nullptr;
+}
+
+static Operation *createFused(ImplicitLocOpBuilder &b,
+                              ArrayRef<Product> products, Problem problem,
+                              Block &body) {
+  Block *epilogue = dropIfDefault(problem, body);
+  if (products.size() == 1)
+    return MatmulOpInterface(products.front().op)
+        .cloneWith(b, problem, epilogue);
+  if (problem.isRagged())
+    return RaggedGatedMatmulOp::create(b, problem, epilogue);
+  return GatedMatmulOp::create(b, problem, epilogue);
+}
+
+/// Gives the result of `fused` to the users of `end`.
+static void replace(ImplicitLocOpBuilder &b, Operation *end, Operation *fused,
+                    tensor::ExpandShapeOp expand) {
+  if (isa<QuantizeOp>(end))
+    return end->replaceAllUsesWith(fused);
+  Value result = fused->getResult(0);
+  if (expand) {
+    Type type = getElementTypeOrSelf(result);
+    result = tensor::ExpandShapeOp::create(
+        b, expand.getResultType().clone(type),
+        b.createOrFold<tensor::CastOp>(expand.getSrcType().clone(type), result),
+        expand.getReassociationIndices(), expand.getMixedOutputShape());
+  }
+  end->getResult(0).replaceAllUsesWith(
+      b.createOrFold<tensor::CastOp>(end->getResultTypes()[0], result));
+}
+
+namespace {
+class Fuser {
+public:
+  explicit Fuser(bool scalingOnly) : scalingOnly(scalingOnly) {}
+
+  /// Absorbs as many consumers as it can in one step.
+  LogicalResult fuse(Operation *matmul);
+
+  void emitRemarks() const;
+
+private:
+  /// Why `matmul` did not absorb `consumer`.
+  struct Refusal {
+    Operation *matmul, *consumer;
+    std::string reason;
+    Operation *otherUser = nullptr;
+  };
+
+  LogicalResult fuse(ArrayRef<Product> products, const Consumers &consumers);
+  LogicalResult fuseUpTo(Operation *end, ArrayRef<Product> products,
+                         const Consumers &consumers);
+  LogicalResult decline(const Twine &why) {
+    reason = why.str();
+    return failure();
+  }
+
+  bool scalingOnly;
+  std::string reason;
+  SmallVector<Refusal> refusals;
+  DenseSet<Operation *> erased;
+};
+} // namespace
+
+LogicalResult Fuser::fuseUpTo(Operation *end, ArrayRef<Product> products,
+                              const Consumers &consumers) {
+  auto quantize = dyn_cast<QuantizeOp>(end);
+  if (quantize && quantize.getStream())
+    return decline("'nvfp4.quantize' has its own stream");
+  if (quantize && products.front().expansion)
+    return decline("the product is reshaped before 'nvfp4.quantize'");
+  if (!quantize && end->getNumResults() != 1)
+    return decline("an op has several results");
+  EpilogueBuilder builder(products, consumers.ops);
+  if (failed(builder.build(quantize ? Value(quantize.getSource())
+                                    : end->getResult(0),
+                           /*isStored=*/!quantize)))
+    return decline(builder.getReason());
+  Block &body = builder.getBody();
+  if (scalingOnly &&
+      (quantize || !onlyScales(body) || !builder.hasUniformSideInputs()))
+    return failure();
+
+  ImplicitLocOpBuilder b(products.front().op->getLoc(), end);
+  Problem problem = products.front().getProblem();
+  if (products.size() == 2)
+    problem.rhs.push_back(products.back().getProblem().rhs.front());
+  problem.sideInputs = builder.createSideInputs(b);
+  if (quantize)
+    problem.out = getQuantizedOut(b, quantize, problem);
+  else
+    problem.out.values = chooseDestination(b, end, products, problem);
+  if (scalingOnly)
+    moveToGlobalScales(problem, body);
+  replace(b, end, createFused(b, products, problem, body),
+          products.front().expansion);
+
+  // An op that nothing read is no operand of `end`, but goes too.
+  SmallVector<Operation *> absorbed(consumers.ops.begin(),
+                                    std::next(llvm::find(consumers.ops, end)));
+  eraseUnread(absorbed, [&](Operation *op) { erased.insert(op); });
+  return success();
+}
+
+LogicalResult Fuser::fuse(ArrayRef<Product> products,
+                          const Consumers &consumers) {
+  return success(
+      llvm::any_of(llvm::reverse(consumers.ends), [&](Operation *end) {
+        return succeeded(fuseUpTo(end, products, consumers));
+      }));
+}
+
+LogicalResult Fuser::fuse(Operation *matmul) {
+  if (erased.contains(matmul))
+    return failure();
+  std::optional<Product> product = Product::get(matmul);
+  if (isa<GroupedMatmulOp>(matmul)) {
+    SmallVector<Operation *> readers = getReaders(matmul);
+    if (auto *reader = llvm::find_if(readers, isElementwise);
+        reader != readers.end())
+      refusals.push_back(
+          {matmul, *reader,
+           "its groups share one epilogue, which must be written by hand"});
+    return failure();
+  }
+  if (!product)
+    return failure();
+  Consumers consumers = findConsumers(*product);
+  if (consumers.ops.empty())
+    return failure();
+  if (StringRef restriction = findRestriction(*product); !restriction.empty()) {
+    refusals.push_back({matmul, consumers.ops.front(), restriction.str()});
+    return failure();
+  }
+
+  if (!scalingOnly)
+    for (const Product &other : findProductsBefore(consumers.ops.getArrayRef()))
+      if (SmallVector<Product, 2> pair{*product, other};
+          canPair(*product, other) &&
+          succeeded(fuse(pair, findConsumers(pair))))
+        return success();
+  if (succeeded(fuse(*product, consumers)))
+    return success();
+
+  // The last attempt was the least.
+  if (!consumers.ends.empty())
+    refusals.push_back({matmul, consumers.ends.front(), reason});
+  else if (!llvm::all_of(consumers.ops, llvm::IsaPred<tensor::CastOp>))
+    refusals.push_back({matmul, consumers.ops.front(),
+                        "its result has another user", consumers.obstacle});
+  return failure();
+}
+
+void Fuser::emitRemarks() const {
+  for (const auto &[matmul, consumer, why, otherUser] : refusals) {
+    InFlightDiagnostic remark = emitRemark(consumer->getLoc());
+    remark << "not fused into " << matmul->getName().getStringRef() << ": "
+           << why;
+    if (otherUser)
+      remark.attachNote(otherUser->getLoc()) << "used here";
+  }
+}
+
+void nvfp4::fuseConsumers(Operation *scope) {
+  // One matmul may absorb what another has declined, so only a round that
+  // changes nothing has the last word.
+  while (true) {
+    SmallVector<Operation *> matmuls;
+    scope->walk([&](MatmulOpInterface op) { matmuls.push_back(op); });
+    Fuser fuser(/*scalingOnly=*/false);
+    bool changed = false;
+    for (Operation *matmul : matmuls)
+      changed |= succeeded(fuser.fuse(matmul));
+    if (!changed)
+      return fuser.emitRemarks();
+  }
+}
+
+void nvfp4::fuseScaling(ArrayRef<Operation *> matmuls) {
+  Fuser fuser(/*scalingOnly=*/true);
+  for (Operation *matmul : matmuls)
+    (void)fuser.fuse(matmul);
+}
