@@ -49,7 +49,7 @@ static constexpr RoleInfo kWideningRoles[] = {
 static ArrayRef<RoleInfo> getRoles(KernelOp kernel) {
   if (contains<WidenIntoOp>(kernel))
     return kWideningRoles;
-  if (contains<MmaOp>(kernel))
+  if (getSchedule(kernel).target->tensorCore == TensorCore::Wgmma)
     return kWgmmaRoles;
   return kTcgen05Roles;
 }
