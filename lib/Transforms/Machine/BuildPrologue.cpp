@@ -58,7 +58,7 @@ static void prefetchIteration(KernelBuilder &b, scf::ForOp loop, Value index) {
   mapping.map(loop.getInductionVar(), index);
   mapping.map(loop.getRegionIterArgs(), loop.getInitArgs());
   for (Operation &op : loop.getBody()->without_terminator()) {
-    if (isPure(&op))
+    if (isMemoryEffectFree(&op))
       b.clone(op, mapping);
     auto load = dyn_cast<TmaLoadOp>(op);
     auto map = load ? load.getMap().getDefiningOp<TensorMapOp>() : nullptr;
