@@ -1,7 +1,7 @@
 // Row-major scales on the inputs of each op.
 
 // RUN: %run %s --check --size m=130 | FileCheck %s
-// CHECK-COUNT-5: outputs match the reference
+// CHECK-COUNT-6: outputs match the reference
 
 !a = memref<?x40xi8>
 !sa = memref<?x5xf8E4M3FN>
@@ -38,6 +38,13 @@ func.func @gated(%a: !v, %sa: !s, %g: !v, %sg: !s, %u: !v, %su: !s) -> !out {
 func.func @grouped(%a: !a, %sa: !sa, %x: !a, %sx: !sa, %b: !b, %sb: !sb, %c: !c, %d: !c) {
   nvfp4.grouped_matmul lhs(%a, %sa, %x, %sx : !a, !sa, !a, !sa) rhs(%b, %sb, %b, %sb : !b, !sb, !b, !sb)
       outs(%c, %d : !c, !c)
+  return
+}
+
+!experts = memref<3x24x40xi8>
+!se = memref<3x24x5xf8E4M3FN>
+func.func @ragged(%a: !a, %sa: !sa, %w: !experts, %sw: !se, %o: memref<4xi32>, %c: !c) {
+  nvfp4.ragged_matmul lhs(%a, %sa : !a, !sa) rhs(%w, %sw : !experts, !se) offsets(%o : memref<4xi32>) outs(%c : !c)
   return
 }
 
