@@ -23,10 +23,6 @@ static constexpr int64_t kRowsPerThread = 2, kPatchPieces = 8;
 static constexpr int64_t kPatchRows = kWarpSize / kPatchPieces * kRowsPerThread;
 static constexpr int64_t kWidestAccess = 16;
 
-static MemRefType getMemRefType(Value buffer) {
-  return cast<MemRefType>(buffer.getType());
-}
-
 /// A kernel sees narrow floats as the bytes that hold them.
 static Type getOperandType(Value buffer) {
   MemRefType type = getMemRefType(buffer);

@@ -11,6 +11,10 @@
 
 namespace mlir::nvfp4 {
 
+inline MemRefType getMemRefType(Value buffer) {
+  return cast<MemRefType>(buffer.getType());
+}
+
 /// Builds a kernel in which each thread reads, converts and writes on its own.
 /// Buffers are named by their values on the host, and may have any strides.
 class ConversionKernel : public ElementReader {

@@ -25,10 +25,6 @@ using Sizes = SmallVector<OpFoldResult>;
 
 static constexpr int64_t kBlockBytes = kValuesPerScale / kValuesPerByte;
 
-static MemRefType getMemRefType(Value buffer) {
-  return cast<MemRefType>(buffer.getType());
-}
-
 static Int materialize(KernelBuilder &b, OpFoldResult size) {
   return b.wrap(getValueOrCreateConstantIndexOp(b, b.getLoc(), size));
 }
