@@ -72,3 +72,23 @@ nvtile.kernel @no_address [] #nvfp4.schedule<target = "sm_100a"> {
   // expected-error @+1 {{expected buffers from 'nvtile.view'}}
   nvtile.async_load %a[%i, %i] into %x signal %full : memref<?x?xi8> -> !x
 }
+
+// -----
+
+// A tile with 20 live rows takes two steps of 16, and its barrier expects no more.
+// CHECK-LABEL: @edge
+// CHECK:       scf.for %{{.*}} = %c0 to %c20 step %c16
+// CHECK:       %[[MAP:.*]] = nvtile.tensor_map {{.*}} box = [64, 16]
+// CHECK-COUNT-2: nvtile.tma.load %[[MAP]]
+// CHECK-NOT:   nvtile.tma.load
+// CHECK:       nvtile.barrier.expect %{{.*}} bytes 8192
+// CHECK-NOT:   nvtile.barrier.expect
+nvtile.kernel @edge [] #nvfp4.schedule<target = "sm_90a", column_step = 16> {
+  %x, %at, %i:3 = "test.inputs"() : () -> (memref<84x?xf16>, i32, index, index, index)
+  %row = arith.constant 64 : index
+  %to = nvtile.view %at : memref<64x128xf16, 3>
+  scf.for %k = %i#0 to %i#1 step %i#2 {
+    nvtile.async_load %x[%row, %k] into %to signal %at : memref<84x?xf16> -> memref<64x128xf16, 3>
+    nvtile.barrier.expect %at bytes 16384
+  }
+}

@@ -5,14 +5,14 @@
 !y = memref<16x128xf16, 3>
 !acc = vector<8xf32>
 
-// Thread 37 reads k = 32 to 63 of rows 18 and 19. Rows are 64 bytes long, and the
-// swizzle has moved those values to the front. Their scales are bytes 2 and 3 of
+// Thread 37 reads k = 32 to 63 of rows 20 and 21. Rows are 64 bytes long, and the
+// swizzle has moved those values to the end. Their scales are bytes 2 and 3 of
 // the row's word in the atom.
 // CHECK-LABEL: @one_group
-// CHECK-DAG:   nvtile.shared.load %c1152_i32 : vector<4xi32>
-// CHECK-DAG:   nvtile.shared.load %c1216_i32 : vector<4xi32>
-// CHECK-DAG:   nvtile.shared.load %c290_i32 : i16
-// CHECK-DAG:   nvtile.shared.load %c306_i32 : i16
+// CHECK-DAG:   nvtile.shared.load %c1328_i32 : vector<4xi32>
+// CHECK-DAG:   nvtile.shared.load %c1392_i32 : vector<4xi32>
+// CHECK-DAG:   nvtile.shared.load %c322_i32 : i16
+// CHECK-DAG:   nvtile.shared.load %c338_i32 : i16
 
 // Both fragments of a word are complete before the fence. Steps are 32 bytes apart,
 // and the fifth starts the second slab, 16 x 128 bytes on.
@@ -48,7 +48,7 @@ nvtile.kernel @one_group [] #nvfp4.schedule<target = "sm_90a"> {
 // Scales past the depth may be NaN, and read as zero.
 // CHECK-LABEL: @tail
 // CHECK:       %[[DEPTH:.*]] = "test.depth"
-// CHECK:       %[[BYTES:.*]] = nvtile.shared.load %c290_i32
+// CHECK:       %[[BYTES:.*]] = nvtile.shared.load %c322_i32
 // CHECK:       %[[IS_LIVE:.*]] = arith.cmpi sgt, %[[DEPTH]], %c32
 // CHECK:       arith.select %[[IS_LIVE]], %c255_i16, %c0_i16
 // CHECK:       arith.cmpi sgt, %[[DEPTH]], %c48
@@ -69,21 +69,24 @@ nvtile.kernel @tail [] #nvfp4.schedule<target = "sm_90a"> {
 
 // With at most eight live columns, half of the sums stay as they are.
 // CHECK-LABEL:   @edge
-// CHECK:         %[[ACC:.*]] = "test.input"
 // CHECK:         %[[IS_WIDE:.*]] = arith.cmpi sgt, %{{.*}}, %c8
 // CHECK-NEXT:    scf.if %[[IS_WIDE]]
+// CHECK-NEXT:      scf.for
 // CHECK-COUNT-8:   nvtile.wgmma {{.*}} : vector<8xf32>
 // CHECK:         } else {
 // CHECK-COUNT-8:   nvtile.wgmma {{.*}} : vector<4xf32>
-// CHECK:           vector.shuffle %[[ACC]], %[[ACC]] [4, 5, 6, 7]
+// CHECK:           vector.shuffle %{{.*}} [4, 5, 6, 7]
 nvtile.kernel @edge [] #nvfp4.schedule<target = "sm_90a", column_step = 8> {
   nvtile.role "mma" warps 0 to 8 {
     %acc = "test.input"() : () -> !acc
-    %at, %live = "test.inputs"() : () -> (i32, index)
+    %at, %live, %i:3 = "test.inputs"() : () -> (i32, index, index, index, index)
     %x = nvtile.view %at : !x
     %sx = nvtile.view %at : !sx
     %y = nvtile.view %at : !y
-    %sum = nvtile.mma %acc, %x scale %sx, %y columns %live : !acc, !x, !sx, !y
+    %sum = scf.for %k = %i#0 to %i#1 step %i#2 iter_args(%part = %acc) -> !acc {
+      %next = nvtile.mma %part, %x scale %sx, %y columns %live : !acc, !x, !sx, !y
+      scf.yield %next : !acc
+    }
     "test.use"(%sum) : (!acc) -> ()
   }
 }

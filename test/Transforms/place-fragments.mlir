@@ -5,7 +5,7 @@
 
 !acc = tensor<256x8xf32>
 
-// 256 threads share the tile. Thread 37 has columns 2 and 3 of rows 18 and 19 in each
+// 256 threads share the tile. Thread 37 has columns 2 and 3 of rows 20 and 21 in each
 // block of 128 rows, and stores them transposed. Decoding left a factor of 128 out.
 // CHECK-LABEL: @two_blocks
 // CHECK-DAG:   %[[ZERO:.*]] = arith.constant dense<0.0{{.*}}> : vector<8xf32>
@@ -15,14 +15,14 @@
 // CHECK-NEXT:  %[[PAIRS:.*]] = vector.shuffle %[[WHOLE]], %[[WHOLE]] [0, 2, 1, 3, 4, 6, 5, 7]
 // CHECK-NEXT:  %[[OUT:.*]] = arith.truncf %[[PAIRS]] : vector<8xf32> to vector<8xf16>
 // If its last element is inside the output and all are aligned, pairs are stored whole.
-// SENDER:      arith.cmpi sgt, %{{.*}}, %c147
+// SENDER:      arith.cmpi sgt, %{{.*}}, %c149
 // CHECK-COUNT-4: llvm.store {{.*}} : vector<2xf16>
 // CHECK:       } else {
 // CHECK-NEXT:    %[[A:.*]] = vector.shuffle %[[OUT]], %[[OUT]] [0, 1]
-// SENDER-NEXT:   nvtile.store_vector %[[A]] to %{{.*}}[%c2, %c18]
-// SENDER:        nvtile.store_vector %{{.*}}[%c3, %c18]
-// SENDER:        nvtile.store_vector %{{.*}}[%c2, %c146]
-// SENDER:        nvtile.store_vector %{{.*}}[%c3, %c146]
+// SENDER-NEXT:   nvtile.store_vector %[[A]] to %{{.*}}[%c2, %c20]
+// SENDER:        nvtile.store_vector %{{.*}}[%c3, %c20]
+// SENDER:        nvtile.store_vector %{{.*}}[%c2, %c148]
+// SENDER:        nvtile.store_vector %{{.*}}[%c3, %c148]
 nvtile.kernel @two_blocks [] #nvfp4.schedule<target = "sm_90a", tile = [256, 8, 128]> {
   nvtile.role "mma" warps 0 to 8 {
     %c, %i:2 = "test.inputs"() : () -> (memref<?x?xf16>, index, index)
@@ -77,8 +77,8 @@ nvtile.kernel @side_inputs [] #nvfp4.schedule<target = "sm_90a", tile = [128, 8,
 
 // Eight lanes share two blocks here. After three trades, one has all of each.
 // CHECK-LABEL: @quantized
-// CHECK-COUNT-2: nvvm.shfl.sync bfly %{{.*}}, %{{.*}}, %c4_i32
-// CHECK-COUNT-4: nvvm.shfl.sync bfly %{{.*}}, %{{.*}}, %c8_i32
+// CHECK-COUNT-2: nvvm.shfl.sync bfly %{{.*}}, %{{.*}}, %c8_i32
+// CHECK-COUNT-4: nvvm.shfl.sync bfly %{{.*}}, %{{.*}}, %c4_i32
 // CHECK-COUNT-8: nvvm.shfl.sync bfly %{{.*}}, %{{.*}}, %c16_i32
 // CHECK-NOT:   nvvm.shfl
 nvtile.kernel @quantized [] #nvfp4.schedule<target = "sm_90a", tile = [128, 8, 128]> {
@@ -109,7 +109,7 @@ nvtile.kernel @quantized [] #nvfp4.schedule<target = "sm_90a", tile = [128, 8, 1
 // OWNER-NEXT:  %[[OTHER:.*]] = nvtile.read_chunk %[[INBOX]][%c0]
 // OWNER-NEXT:  %[[SUM:.*]] = arith.addf %[[PART]], %[[OTHER]]
 // OWNER:       arith.mulf %[[SUM]]
-// OWNER:       nvtile.store_vector %{{.*}}[%c2, %c82]
+// OWNER:       nvtile.store_vector %{{.*}}[%c2, %c84]
 // SENDER-NOT:  nvtile.store_vector
 nvtile.kernel @split [] #nvfp4.schedule<target = "sm_90a", tile = [128, 8, 128], split_k = 2> {
   nvtile.role "mma" warps 0 to 8 {
@@ -135,7 +135,7 @@ nvtile.kernel @split [] #nvfp4.schedule<target = "sm_90a", tile = [128, 8, 128],
 // CHECK:       nvtile.send_chunk %[[THEIRS]] to %{{.*}}[%c0] in %c0
 // CHECK-NEXT:  %[[OWN:.*]] = vector.shuffle %[[PART]], %[[PART]] [4, 5, 6, 7, 12, 13, 14, 15]
 // CHECK:       arith.addf %[[OWN]]
-// SENDER:      nvtile.store_vector %{{.*}}[%c10, %c18]
+// SENDER:      nvtile.store_vector %{{.*}}[%c10, %c20]
 nvtile.kernel @split_by_columns [] #nvfp4.schedule<target = "sm_90a", tile = [256, 16, 128], split_k = 2> {
   nvtile.role "mma" warps 0 to 8 {
     %c = "test.output"() : () -> memref<?x?xf32>

@@ -59,8 +59,11 @@ struct PackedRow {
 
 /// Returns the first of the two neighbouring rows that this thread has in each
 /// block of `kTileRowUnit` rows. Its accumulators alternate between them.
+/// Eight threads read shared memory at once. Their rows are four apart, which
+/// the swizzle puts in different banks.
 inline Int getFragmentRow(KernelBuilder &b) {
-  return b.threadId() / kThreadsPerRow * 2;
+  Int quad = b.threadId() / kThreadsPerRow;
+  return quad / 4 * 8 + quad % 2 * 4 + (quad & 2);
 }
 
 /// Returns this thread's place among those that share its rows.

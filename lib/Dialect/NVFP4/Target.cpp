@@ -65,27 +65,33 @@ static constexpr Target getBlackwell(StringRef name, bool isKnownToVerifier) {
           getBlackwellSpeeds()};
 }
 
-/// Fitted together to the times of 511 schedules of 25 shapes, measured on an
+/// Fitted together to the times of 263 schedules of 21 shapes, measured on an
 /// H200 by benchmarks/sweep.py. They are effective rates, not the hardware's.
 static constexpr TargetSpeeds getHopperSpeeds() {
   TargetSpeeds speeds{};
   speeds.cyclesPerMicrosecond = 1750;
-  speeds.memoryBytesPerCycle = 1990;
-  speeds.l2BytesPerCycle = 4530;
-  // One SM's port never was the limit.
-  speeds.loadBytesPerCycle = 4800;
-  speeds.storeBytesPerCycle = 17;
+  speeds.memoryBytesPerCycle = 2040;
+  // L2 never was the limit.
+  speeds.l2BytesPerCycle = 8800;
+  speeds.loadBytesPerCycle = 52;
+  speeds.storeBytesPerCycle = 11;
   speeds.multiprocessorGroups = 6;
-  speeds.loadLatency = 420;
-  speeds.mmaCyclesPerColumn = 0.94;
-  speeds.decodeCycles = 63;
-  speeds.stageCycles = 97;
-  speeds.widenValuesPerCycle = 900;
-  speeds.epilogueCyclesPerColumn = 8;
-  speeds.clusterLatency = 700;
-  // These cover both kernels, and all set-up.
-  speeds.dependentLaunchLatency = 4340;
-  speeds.launchLatency = 5950;
+  speeds.loadLatency = 200;
+  speeds.mmaCyclesPerColumn = 0.95;
+  speeds.decodeCycles = 52;
+  speeds.decodeCyclesPerColumn = 0.53;
+  speeds.stageCycles = 110;
+  speeds.widenLatency = 1340;
+  speeds.widenValuesPerCycle = 600;
+  speeds.widenStageCycles = 116;
+  speeds.widenCyclesPerValue = 0.014;
+  speeds.epilogueCyclesPerColumn = 5;
+  speeds.clusterLatency = 200;
+  // These cover all set-up.
+  speeds.dependentLaunchLatency = 1600;
+  speeds.launchLatency = 3400;
+  // The best of the few values that were timed.
+  speeds.usefulBytesInFlight = 65536;
   speeds.prefetchedStages = 1;
   return speeds;
 }

@@ -25,9 +25,10 @@ struct ElementLayout {
   SmallVector<ElementOffset> offsets;
   /// The elements come in runs of this many neighbours along a row.
   int64_t run;
-  /// Unless a run fills a block of scales, the lane that has the next run of
-  /// the row is this many further on.
-  int64_t laneStride;
+  /// Unless a run fills a block of scales, the lanes that have the next run of
+  /// the
+  /// row, the next two, and so on, are this many further on.
+  SmallVector<int64_t, 4> laneStrides;
 };
 
 /// Applies a store's region to vectors of sums.

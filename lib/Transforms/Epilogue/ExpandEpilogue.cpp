@@ -19,8 +19,10 @@ using namespace mlir::nvfp4::nvtile;
 
 /// A thread has one row of an accumulator, and finishes a chunk of it at once.
 static ElementLayout getChunkLayout(int64_t width, bool transposed) {
-  ElementLayout layout{
-      getAccumulatorRow, {}, transposed ? 1 : width, /*laneStride=*/1};
+  ElementLayout layout{getAccumulatorRow,
+                       {},
+                       transposed ? 1 : width,
+                       /*laneStrides=*/{1, 2, 4, 8}};
   for (int64_t column : llvm::seq(width))
     layout.offsets.push_back(transposed ? ElementOffset{column, 0}
                                         : ElementOffset{0, column});

@@ -39,7 +39,7 @@ static void distributeAccumulators(KernelOp kernel) {
 /// every eight. Its two rows are neighbours in the output, which is transposed.
 static ElementLayout getPairLayout(int64_t rows, int64_t columns) {
   ElementLayout layout{
-      getFragmentRow, {}, /*run=*/2, /*laneStride=*/kThreadsPerRow};
+      getFragmentRow, {}, /*run=*/2, /*laneStrides=*/{8, 4, 16}};
   for (int64_t block = 0; block < rows; block += kTileRowUnit)
     for (int64_t eight = 0; eight < columns; eight += 8)
       for (int64_t column : {eight, eight + 1})

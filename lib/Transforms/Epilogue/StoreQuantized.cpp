@@ -62,8 +62,8 @@ static SmallVector<Run> gatherBlocks(KernelBuilder &b,
                     row + layout.offsets[first].row,
                     column + layout.offsets[first].column, b.boolean(true)});
 
-  for (int64_t distance = layout.laneStride; size < kValuesPerScale;
-       distance *= 2, size *= 2) {
+  for (size_t step = 0; size < kValuesPerScale; ++step, size *= 2) {
+    int64_t distance = layout.laneStrides[step];
     if (runs.size() % 2)
       runs.emplace_back(Run(runs.back())).isReal = b.boolean(false);
     for (size_t pair : llvm::seq(runs.size() / 2))

@@ -82,8 +82,8 @@ static Operation *prefetchFirstStages(RoleOp role) {
   SmallVector<TmaLoadOp> loads = collect<TmaLoadOp>(role);
   if (stages == 0 || loads.empty() || contains<PointerOp>(role))
     return nullptr;
-  auto loop = dyn_cast<scf::ForOp>(loads.front()->getParentOp());
-  if (!loop || loads.back()->getParentOp() != loop)
+  auto loop = dyn_cast<scf::ForOp>(loads.back()->getParentOp());
+  if (!loop || !loop->isAncestor(loads.front()))
     return nullptr;
   KernelBuilder b(loop);
   for (int64_t stage : llvm::seq(stages)) {
@@ -92,6 +92,14 @@ static Operation *prefetchFirstStages(RoleOp role) {
              [&] { prefetchIteration(b, loop, index); });
   }
   return loop;
+}
+
+/// Started early, the many small CTAs that widen the next op's lhs would all
+/// crowd onto the few SMs that this kernel leaves idle.
+static bool wouldCrowdNextGrid(const Schedule &schedule) {
+  constexpr int64_t fewRows = 32;
+  return schedule.widenInKernel.isGiven() && !*schedule.widenInKernel &&
+         schedule.getTileN() > fewRows;
 }
 
 /// Makes `role` wait for the previous kernel before it touches global memory.
@@ -110,7 +118,8 @@ static void awaitPreviousGrid(RoleOp role) {
   SyncOp::create(b, SyncKind::PreviousGrid);
   // The role that stores has seen tensor memory taken. Any sooner, the next
   // kernel could take it first and hold it while waiting for this one.
-  if (!isLight && contains<LLVM::StoreOp>(role))
+  if (!isLight && !wouldCrowdNextGrid(getSchedule(role)) &&
+      contains<LLVM::StoreOp>(role))
     SyncOp::create(b, SyncKind::StartNextGrid);
 }
 

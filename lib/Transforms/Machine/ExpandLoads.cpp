@@ -4,6 +4,8 @@
 #include "nvfp4/Transforms/Cluster.h"
 #include "nvfp4/Transforms/Passes.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
 namespace mlir::nvfp4 {
 #define GEN_PASS_DEF_EXPANDLOADSPASS
 #include "nvfp4/Transforms/Passes.h.inc"
@@ -27,22 +29,56 @@ public:
   /// of the rows.
   void expandValues() {
     Axes sharers = load.getMulticast();
-    int64_t rows = tile.getDimSize(0),
-            ownRows = rows / cluster.getSize(sharers);
-    int64_t rowDim = batch.size();
-    // Two 4-bit values count as one element.
-    int64_t bits = tile.getElementTypeBitWidth(),
-            elementBytes = llvm::divideCeil(bits, 8);
-    int64_t valuesPerElement = elementBytes * 8 / bits;
-    int64_t rowBytes = getSlabRowBytes(tile), slabDepth = rowBytes * 8 / bits;
-    Value map =
-        createMap({rowDim + 1, rowDim}, {rowBytes / elementBytes, ownRows},
-                  elementBytes, /*swizzle=*/rowBytes);
-    Int firstRow = cluster.getPosition(b, sharers) * ownRows;
-    for (int64_t depth = 0; depth < tile.getDimSize(1); depth += slabDepth)
-      copy(map,
-           {k / valuesPerElement + depth / valuesPerElement, row + firstRow},
-           firstRow * rowBytes + getSlabOffset(tile, depth), sharers);
+    int64_t ownRows = tile.getDimSize(0) / cluster.getSize(sharers);
+    copyRows(cluster.getPosition(b, sharers) * ownRows, ownRows);
+  }
+
+  /// Returns the op that expects this load's bytes, if the MMAs skip the tile's
+  /// dead rows and the load can too.
+  BarrierExpectOp findTrimmableExpect() {
+    const Schedule &schedule = getSchedule(load);
+    auto loop = dyn_cast<scf::ForOp>(load->getParentOp());
+    if (*schedule.columnStep == 0 || *schedule.widenInKernel ||
+        tile.getElementTypeBitWidth() != 16 ||
+        cluster.getSize(load.getMulticast()) > 1 || !loop ||
+        !loop.isDefinedOutsideOfLoop(row))
+      return nullptr;
+    for (Operation *user : load.getBarrier().getUsers())
+      if (auto expect = dyn_cast<BarrierExpectOp>(user))
+        return expect;
+    return nullptr;
+  }
+
+  /// TMA takes several times longer to fill a row with zeros than to load one,
+  /// so a tile at the edge takes only the steps of rows that are live.
+  void expandLiveValues(BarrierExpectOp expect) {
+    int64_t rows = tile.getDimSize(0), step = *getSchedule(load).columnStep;
+    int64_t widest = llvm::alignDown(rows - 1, step);
+    if (widest == 0)
+      return expandValues();
+    Int live = b.dim(load.getSource(), -2) - row;
+    // Even a tile that is wholly dead multiplies one step.
+    Value end = b.select(live > int64_t{0}, live, b.index(1));
+    b.ifThen(
+        live > widest, [&] { expandValues(); },
+        [&] {
+          b.forEach(b.index(0), end, step,
+                    [&](Int first) { copyRows(first, step); });
+        });
+
+    b.setInsertionPoint(expect);
+    int64_t rowBytes = getBufferSize(tile) / rows;
+    std::function<void(int64_t)> expectUpTo = [&](int64_t width) {
+      auto build = [&] {
+        BarrierExpectOp::create(b, expect.getBarrier(),
+                                expect.getBytes() - (rows - width) * rowBytes);
+      };
+      int64_t narrower = llvm::alignDown(width - 1, step);
+      b.ifThen(narrower ? live > narrower : b.boolean(true), build,
+               [&] { expectUpTo(narrower); });
+    };
+    expectUpTo(rows);
+    expect.erase();
   }
 
   /// Scales land as whole atoms, those of one K step side by side. CTAs that
@@ -68,6 +104,21 @@ public:
   }
 
 private:
+  void copyRows(Int first, int64_t count) {
+    int64_t rowDim = batch.size();
+    // Two 4-bit values count as one element.
+    int64_t bits = tile.getElementTypeBitWidth(),
+            elementBytes = llvm::divideCeil(bits, 8);
+    int64_t valuesPerElement = elementBytes * 8 / bits;
+    int64_t rowBytes = getSlabRowBytes(tile), slabDepth = rowBytes * 8 / bits;
+    Value map =
+        createMap({rowDim + 1, rowDim}, {rowBytes / elementBytes, count},
+                  elementBytes, /*swizzle=*/rowBytes);
+    for (int64_t depth = 0; depth < tile.getDimSize(1); depth += slabDepth)
+      copy(map, {k / valuesPerElement + depth / valuesPerElement, row + first},
+           first * rowBytes + getSlabOffset(tile, depth), load.getMulticast());
+  }
+
   /// The batch, if any, becomes the outermost dimension.
   Value createMap(SmallVector<int64_t> dims, SmallVector<int64_t> box,
                   int64_t elementBytes, int64_t swizzle) {
@@ -106,6 +157,8 @@ struct ExpandLoadsPass : nvfp4::impl::ExpandLoadsPassBase<ExpandLoadsPass> {
       LoadExpander expander(load, getAddress(load.getBuffer()));
       if (holdsScales(load.getBuffer().getType()))
         expander.expandScales();
+      else if (BarrierExpectOp expect = expander.findTrimmableExpect())
+        expander.expandLiveValues(expect);
       else
         expander.expandValues();
       load.erase();

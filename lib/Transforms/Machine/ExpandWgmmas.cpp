@@ -15,6 +15,50 @@ using namespace mlir;
 using namespace mlir::nvfp4;
 using namespace mlir::nvfp4::nvtile;
 
+/// Branches to a copy of `loop` whose MMAs have the narrowest of `widths` that
+/// covers `live`. A branch inside the loop would make ptxas move accumulators
+/// in every stage.
+static ValueRange buildVersions(KernelBuilder &b, scf::ForOp loop, Value live,
+                                ArrayRef<int64_t> widths) {
+  if (widths.size() == 1) {
+    Value width = b.index(widths.front());
+    Operation *copy = b.clone(*loop);
+    copy->walk([&](MmaOp mma) { mma.getColumnsMutable().assign(width); });
+    return copy->getResults();
+  }
+  size_t half = widths.size() / 2;
+  auto branch = scf::IfOp::create(b, loop.getResultTypes(),
+                                  b.wrap(live) > widths[half - 1],
+                                  /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(branch.thenBlock());
+  scf::YieldOp::create(b,
+                       buildVersions(b, loop, live, widths.drop_front(half)));
+  b.setInsertionPointToStart(branch.elseBlock());
+  scf::YieldOp::create(b,
+                       buildVersions(b, loop, live, widths.take_front(half)));
+  return branch.getResults();
+}
+
+/// Gives a loop of MMAs one version for each step of their live columns.
+static void versionByWidth(scf::ForOp loop) {
+  auto mmas = loop.getOps<MmaOp>();
+  int64_t step = *getSchedule(loop).columnStep;
+  if (mmas.empty() || step == 0)
+    return;
+  MmaOp mma = *mmas.begin();
+  Value live = mma.getColumns();
+  if (!live || getConstantIntValue(live) || !loop.isDefinedOutsideOfLoop(live))
+    return;
+  SmallVector<int64_t> widths;
+  int64_t all = mma.getRhs().getType().getDimSize(0);
+  for (int64_t width = step; width < all + step; width += step)
+    widths.push_back(std::min(width, all));
+  KernelBuilder b(loop);
+  loop->replaceAllUsesWith(buildVersions(b, loop, live, widths));
+  loop.erase();
+}
+
 namespace {
 /// Expands the MMAs of one block, which share their N side and their depth.
 class WgmmaExpander {
@@ -25,15 +69,25 @@ public:
         rows(first.getLhs().getType().getDimSize(0)) {}
 
   void expand() {
-    SmallVector<int64_t> widths;
-    int64_t columns = rhsType.getDimSize(0),
-            step = *getSchedule(first).columnStep;
-    if (first.getColumns() && step)
-      for (int64_t width = step; width < columns; width += step)
-        widths.push_back(width);
-    widths.push_back(columns);
-    for (auto [mma, sum] : llvm::zip_equal(mmas, multiplyLive(widths)))
-      mma->getResult(0).replaceAllUsesWith(sum);
+    int64_t size = rhsType.getDimSize(0) / 2, live = getWidth() / 2;
+    for (MmaOp mma : mmas)
+      for (int64_t index : llvm::seq(rows / kTileRowUnit))
+        blocks.push_back({mma, index * kTileRowUnit,
+                          pin(b.slice(mma.getAcc(), index * size, live))});
+    multiplyStage();
+
+    for (MmaOp mma : mmas) {
+      SmallVector<Value> parts;
+      for (Block &block : blocks) {
+        if (block.mma != mma)
+          continue;
+        parts.push_back(pin(block.acc));
+        int64_t end = block.firstRow / kTileRowUnit * size + live;
+        if (live < size)
+          parts.push_back(b.slice(mma.getAcc(), end, size - live));
+      }
+      mma.replaceAllUsesWith(b.concatenate(parts));
+    }
   }
 
 private:
@@ -46,44 +100,13 @@ private:
     Value acc;
   };
 
-  /// Branches to the narrowest of `widths` that covers the live columns.
-  SmallVector<Value> multiplyLive(ArrayRef<int64_t> widths) {
-    if (widths.size() == 1)
-      return multiply(widths.front());
-    size_t half = widths.size() / 2;
-    auto branch = scf::IfOp::create(
-        b, SmallVector<Type>(mmas.size(), first.getType()),
-        b.wrap(first.getColumns()) > widths[half - 1], /*withElseRegion=*/true);
-    OpBuilder::InsertionGuard guard(b);
-    b.setInsertionPointToStart(branch.thenBlock());
-    scf::YieldOp::create(b, multiplyLive(widths.drop_front(half)));
-    b.setInsertionPointToStart(branch.elseBlock());
-    scf::YieldOp::create(b, multiplyLive(widths.take_front(half)));
-    return branch.getResults();
-  }
-
-  /// Returns each MMA's result, of which only the first `width` columns change.
-  SmallVector<Value> multiply(int64_t width) {
-    int64_t size = rhsType.getDimSize(0) / 2, live = width / 2;
-    blocks.clear();
-    for (MmaOp mma : mmas)
-      for (int64_t index : llvm::seq(rows / kTileRowUnit))
-        blocks.push_back({mma, index * kTileRowUnit,
-                          pin(b.slice(mma.getAcc(), index * size, live))});
-    multiplyStage();
-    return llvm::map_to_vector(mmas, [&](MmaOp mma) {
-      SmallVector<Value> parts;
-      for (Block &block : blocks) {
-        if (block.mma != mma)
-          continue;
-        parts.push_back(pin(block.acc));
-        if (live < size)
-          parts.push_back(b.slice(mma.getAcc(),
-                                  block.firstRow / kTileRowUnit * size + live,
-                                  size - live));
-      }
-      return b.concatenate(parts);
-    });
+  /// Returns how many columns to multiply.
+  int64_t getWidth() {
+    constexpr int64_t unit = 8;
+    int64_t all = rhsType.getDimSize(0);
+    Value live = first.getColumns();
+    int64_t known = live ? getConstantIntValue(live).value_or(all) : all;
+    return llvm::alignTo(std::clamp(known, unit, all), unit);
   }
 
   void multiplyStage() {
@@ -150,6 +173,7 @@ private:
 
 struct ExpandWgmmasPass : nvfp4::impl::ExpandWgmmasPassBase<ExpandWgmmasPass> {
   void runOnOperation() override {
+    llvm::for_each(collect<scf::ForOp>(getOperation()), versionByWidth);
     llvm::MapVector<Block *, SmallVector<MmaOp>> blocks;
     for (MmaOp mma : collect<MmaOp>(getOperation())) {
       if (!isa<VectorType>(mma.getType()) ||

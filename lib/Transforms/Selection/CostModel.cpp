@@ -76,17 +76,6 @@ std::array<int64_t, 2> nvfp4::countTiles(const Schedule &s,
   return {divideCeilSigned(sizes.m, rows), divideCeilSigned(sizes.n, columns)};
 }
 
-/// The time for two limits that apply at once. It is the longer of theirs,
-/// and up to 4% more as they near each other.
-static double overlap(double first, double second) {
-  constexpr double sharpness = 16;
-  double longer = std::max(first, second), shorter = std::min(first, second);
-  if (longer == 0)
-    return 0;
-  return longer *
-         std::pow(1 + std::pow(shorter / longer, sharpness), 1 / sharpness);
-}
-
 namespace {
 /// Cycles, and what they are spent on.
 using Cost = std::pair<double, StringRef>;
@@ -113,13 +102,17 @@ public:
       : s(schedule), speeds(schedule.target->speeds), workload(workload),
         footprint(getFootprint(schedule, workload.products)),
         clusters(countClusters()), sm(getSmCosts(schedule, workload)) {
+    SmallVector<std::pair<Work, ProblemSizes>> live;
     for (const ProblemSizes &sizes : workload.problems)
       if (Work work = getWork(sizes); work.tiles > 0)
-        problems.push_back(work);
+        live.emplace_back(work, sizes);
     if (*s.sortGroups)
-      llvm::stable_sort(problems, [](const Work &a, const Work &b) {
-        return a.stages > b.stages;
+      llvm::stable_sort(live, [](const auto &a, const auto &b) {
+        return std::tie(a.first.stages, a.second.m) >
+               std::tie(b.first.stages, b.second.m);
       });
+    for (const auto &[work, sizes] : live)
+      addProblem(work, sizes);
   }
 
   Estimate run() const {
@@ -137,8 +130,10 @@ public:
         (fixed.first + std::max(local.first, sumWaves(hidden))) /
         speeds.cyclesPerMicrosecond;
     result.bound = std::max({local, getGlobalCost(all, hidden), fixed}).second;
-    result.ctas = s.getClusterSize() * std::min<double>(all.tiles, clusters);
-    result.waves = std::min<double>(std::ceil(all.tiles / clusters), INT32_MAX);
+    result.ctas = s.getClusterSize() *
+                  std::min<double>(all.tiles, clusters * *s.ctasPerSm);
+    result.waves = std::min<double>(
+        std::ceil(all.tiles / (clusters * *s.ctasPerSm)), INT32_MAX);
     result.mmaCycles = busiest.stages * sm.mma;
     result.loadedBytes = all.loadedBytes;
     return result;
@@ -147,32 +142,39 @@ public:
 private:
   /// SMs come in pairs, so each group of them may have all but two of a
   /// cluster's worth left over. Counting on those would risk another wave.
+  /// Clusters that share SMs count as one, which runs their tiles in turn.
   int64_t countClusters() const {
     int64_t size = s.getClusterSize();
     int64_t ctas = s.target->multiprocessors -
                    speeds.multiprocessorGroups * std::max<int64_t>(size - 2, 0);
-    return (*s.ctas ? std::min(ctas, *s.ctas) : ctas) / size;
+    return (*s.ctas ? std::clamp(*s.ctas / *s.ctasPerSm, size, ctas) : ctas) /
+           size;
   }
 
   /// An expert's rows are a guess, so no tile may win by just fitting them.
-  double countRowTiles(ProblemSizes sizes) const {
+  double
+  averageOverRows(ProblemSizes sizes,
+                  function_ref<double(const ProblemSizes &)> measure) const {
     if (!workload.isRagged)
-      return countTiles(s, sizes)[0];
+      return measure(sizes);
     // From a half to one and a half times the guess.
     constexpr int64_t samples = 16;
     int64_t guess = sizes.m;
-    double tiles = 0;
+    double sum = 0;
     for (int64_t sample : llvm::seq(samples)) {
       sizes.m = divideCeilSigned(guess * (samples / 2 + sample), samples);
-      tiles += countTiles(s, sizes)[0];
+      sum += measure(sizes);
     }
-    return tiles / samples;
+    return sum / samples;
   }
 
   /// Each operand is read once for every cluster's tile along the other axis.
   /// Rasterization is taken to keep every read but the first in L2.
   Work getWork(const ProblemSizes &sizes) const {
-    double rows = countRowTiles(sizes), columns = countTiles(s, sizes)[1];
+    double rows = averageOverRows(sizes, [&](const ProblemSizes &sample) {
+      return countTiles(s, sample)[0];
+    });
+    double columns = countTiles(s, sizes)[1];
     double depth = 1.0 * sizes.batch * sizes.k;
     double lhs = sm.lhsBytesPerValue * depth * sizes.m;
     double rhs = kBytesPerValue * depth * sizes.n * workload.products;
@@ -185,6 +187,23 @@ private:
     work.outputBytes =
         1.0 * sizes.batch * sizes.m * sizes.n * workload.outputBytes;
     return work;
+  }
+
+  /// Tiles at the edge come last, and may cost less than the others.
+  void addProblem(const Work &work, const ProblemSizes &sizes) {
+    if (*s.columnStep == 0)
+      return problems.push_back(work);
+    Work whole, edge;
+    edge.add(work,
+             std::min(1.0 * sizes.batch * countTiles(s, sizes)[1], work.tiles));
+    whole.add(work, work.tiles - edge.tiles);
+    edge.stages *= averageOverRows(sizes, [&](const ProblemSizes &sample) {
+      int64_t live = (sample.m - 1) % (s.getTileN() * (*s.cluster)[1]) + 1;
+      return getTrimmedCost(s, workload.products, live);
+    });
+    if (whole.tiles > 0)
+      problems.push_back(whole);
+    problems.push_back(edge);
   }
 
   /// Deals the tiles to the clusters in turn, and returns the longest hand.
@@ -265,7 +284,7 @@ private:
     double roundTrip = speeds.loadLatency + fill + multiply + speeds.mmaLatency;
     Cost pace =
         std::max<Cost>({multiply, "the tensor core"}, {fill, "one SM's loads"});
-    Cost ring = {roundTrip / *s.stages, "too few stages"};
+    Cost ring = {roundTrip / (*s.stages * *s.ctasPerSm), "too few stages"};
     return {overlap(pace.first, ring.first), std::max(pace, ring).second};
   }
 

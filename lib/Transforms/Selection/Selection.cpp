@@ -45,9 +45,12 @@ static void vary(SmallVectorImpl<Schedule> &schedules,
 
 /// Returns the shapes of work that the model compares, the plainest first.
 static SmallVector<Schedule, 0> listShapes(const Schedule &given) {
-  // Wide 16-bit operands may leave room only for shallow stages.
-  ArrayRef<int64_t> depths = given.target->tileDepths.take_while(
-      [](int64_t depth) { return depth <= kSlabDepth; });
+  // Wide 16-bit operands may leave room only for shallow stages. Deep ones
+  // save only what it costs to start a stage.
+  ArrayRef<int64_t> depths =
+      given.target->tileDepths.take_while([&](int64_t depth) {
+        return depth <= kSlabDepth || given.target->speeds.stageCycles > 0;
+      });
   SmallVector<std::array<int64_t, 3>> tiles;
   for (int64_t ctas : {1, 2})
     if (!given.ctaGroup.isGiven() || *given.ctaGroup == ctas)
@@ -63,6 +66,44 @@ static SmallVector<Schedule, 0> listShapes(const Schedule &given) {
   vary<std::array<int64_t, 3>>(schedules, &Schedule::tile, tiles);
   vary<bool>(schedules, &Schedule::swap, {*given.swap, !*given.swap});
   return schedules;
+}
+
+/// Returns the ways to run one shape of work, the plainest first.
+static SmallVector<Schedule, 0> listVariants(const Schedule &shape) {
+  SmallVector<Schedule, 0> schedules{shape};
+  if (shape.target->hasField("ctas_per_sm"))
+    vary<int64_t>(schedules, &Schedule::ctasPerSm, {1, 2});
+  if (shape.target->hasField("widen_in_kernel"))
+    vary<bool>(schedules, &Schedule::widenInKernel, {false, true});
+  return schedules;
+}
+
+/// Each width is another copy of the main loop, so there are few, and only
+/// where much of a tile may be dead.
+static void suggestColumnStep(Schedule &s, const Workload &workload) {
+  constexpr int64_t mostWidths = 8, leastStep = 16, fewRows = 64;
+  bool rowsVary = workload.isRagged ||
+                  !llvm::all_equal(llvm::map_to_vector(
+                      workload.problems,
+                      [](const ProblemSizes &sizes) { return sizes.m; }));
+  bool isGuess =
+      !workload.isExact &&
+      llvm::all_of(workload.problems, [&](const ProblemSizes &sizes) {
+        return sizes.m <= fewRows;
+      });
+  if (s.target->hasField("column_step") && s.getTileN() > 2 * leastStep &&
+      (rowsVary || isGuess))
+    s.columnStep.suggest(llvm::alignTo(s.getTileN() / mostWidths, leastStep));
+}
+
+/// A deeper ring lets some SMs starve others, which then cannot catch up.
+static void limitStages(Schedule &s, int64_t products) {
+  constexpr int64_t least = 3;
+  int64_t useful = s.target->speeds.usefulBytesInFlight;
+  if (useful == 0)
+    return;
+  int64_t bytes = products * s.getTileM() * s.getTileK() / kValuesPerByte;
+  s.stages = std::min(*s.stages, std::max(least, useful / bytes));
 }
 
 /// Chooses the order of tiles, and how L2 treats the operands.
@@ -112,7 +153,7 @@ static bool isFaster(const Estimate &a, const Estimate &b) {
 /// Uses the fewest CTAs that are about as fast as any number. Spare ones would
 /// compete for bandwidth in the first waves, only to idle in the last.
 static void trimCtas(Candidate &best, const Workload &workload) {
-  if (best.estimate.waves < 2)
+  if (best.estimate.waves < 2 || *best.schedule.ctasPerSm > 1)
     return;
   constexpr double tolerance = 1.001;
   double fastest = best.estimate.microseconds;
@@ -144,8 +185,11 @@ nvfp4::rankSchedules(MatmulOpInterface op, const Target &target,
       return failure();
     if (target.hasField("cta_group"))
       schedule.ctaGroup = schedule.getImpliedCtaGroup();
+    suggestColumnStep(schedule, workload);
     suggestLocality(schedule, workload);
     schedule = completeSchedule(schedule, workload.products);
+    if (!given.stages.isGiven())
+      limitStages(schedule, workload.products);
     if (failed(verifyBudgets(schedule, workload.products, emitError)))
       return failure();
     // A thread that stores along a row needs all of a block for its scale.
@@ -165,9 +209,20 @@ nvfp4::rankSchedules(MatmulOpInterface op, const Target &target,
 
   SmallVector<Schedule, 0> schedules = listShapes(given);
   SmallVector<Candidate, 0> candidates;
-  for (const Schedule &partial : schedules)
-    if (auto schedule = complete(partial, ignoreError); succeeded(schedule))
-      candidates.push_back({*schedule, estimate(*schedule, workload)});
+  for (const Schedule &shape : schedules) {
+    if (failed(verifyFields(shape, ignoreError)))
+      continue;
+    for (const Schedule &partial : listVariants(shape)) {
+      FailureOr<Schedule> schedule = complete(partial, ignoreError);
+      if (failed(schedule))
+        continue;
+      Estimate modelled = estimate(*schedule, workload);
+      // CTAs that could each have an SM should.
+      if (given.ctasPerSm.isGiven() || *schedule->ctasPerSm == 1 ||
+          modelled.ctas > target.multiprocessors)
+        candidates.push_back({*schedule, modelled});
+    }
+  }
   if (candidates.empty())
     return LogicalResult(
         complete(schedules.front(), [&] { return op.emitOpError(); }));
@@ -204,7 +259,7 @@ FailureOr<SmallVector<Version, 1>> nvfp4::selectVersions(MatmulOpInterface op,
   if (needsVersions(op) && op.getProblems().front().isRagged())
     ranges = {2, 16, 96, std::nullopt};
   else if (needsVersions(op))
-    ranges = {64, 256, 1024, std::nullopt};
+    ranges = {16, 64, 256, 1024, std::nullopt};
 
   SmallVector<Version, 1> versions;
   for (std::optional<int64_t> maxRows : ranges) {

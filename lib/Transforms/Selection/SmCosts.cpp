@@ -7,6 +7,15 @@
 using namespace mlir;
 using namespace mlir::nvfp4;
 
+double nvfp4::overlap(double first, double second) {
+  constexpr double sharpness = 16;
+  double longer = std::max(first, second), shorter = std::min(first, second);
+  if (longer == 0)
+    return 0;
+  return longer *
+         std::pow(1 + std::pow(shorter / longer, sharpness), 1 / sharpness);
+}
+
 /// For one stage's MMAs. An operand in the collector is not read again.
 static double getMmaCycles(const Schedule &s, const Workload &workload) {
   const TargetSpeeds &speeds = s.target->speeds;
@@ -64,28 +73,62 @@ static SmCosts getTcgen05Costs(const Schedule &s, const Workload &workload) {
   return costs;
 }
 
+/// For one stage, `width` columns wide.
+static double getWgmmaStageCycles(const Schedule &s, int64_t products,
+                                  int64_t width) {
+  const TargetSpeeds &speeds = s.target->speeds;
+  int64_t steps =
+      products * s.getTileM() / kTileRowUnit * s.getTileK() / *s.mmaK;
+  // Decoding shares the schedulers and the registers with the MMAs, and hides
+  // only behind long ones.
+  double issue =
+      steps * (speeds.decodeCycles + width * speeds.decodeCyclesPerColumn);
+  double widen = *s.widenInKernel
+                     ? speeds.widenStageCycles + s.getTileN() * s.getTileK() *
+                                                     speeds.widenCyclesPerValue
+                     : 0;
+  // A stage starts with no MMA in flight, unless another CTA has one.
+  double start = *s.ctasPerSm == 1 ? speeds.stageCycles : 0;
+  return overlap(steps * width * speeds.mmaCyclesPerColumn, issue) + widen +
+         start;
+}
+
 static SmCosts getWgmmaCosts(const Schedule &s, const Workload &workload) {
   const TargetSpeeds &speeds = s.target->speeds;
-  int64_t blocks = workload.products * s.getTileM() / kTileRowUnit;
-  int64_t steps = blocks * s.getTileK() / *s.mmaK,
-          columns = blocks * s.getTileN();
+  int64_t columns =
+      workload.products * s.getTileM() / kTileRowUnit * s.getTileN();
   SmCosts costs{};
-  costs.mma = steps * s.getTileN() * speeds.mmaCyclesPerColumn;
-  // Decoding hides well only behind much longer MMAs, and a stage starts with
-  // none in flight.
-  costs.multiply =
-      std::hypot(costs.mma, steps * speeds.decodeCycles) + speeds.stageCycles;
+  costs.mma = speeds.mmaCyclesPerColumn * columns * s.getTileK() / *s.mmaK;
+  costs.multiply = getWgmmaStageCycles(s, workload.products, s.getTileN());
   costs.epilogue = columns * speeds.epilogueCyclesPerColumn;
   if (*s.splitK > 1)
-    costs.epilogue += 2 * speeds.clusterLatency +
-                      (*s.splitK - 1.0) * columns * kTileRowUnit *
-                          sizeof(float) / speeds.storeBytesPerCycle;
-  costs.stall = costs.epilogue;
+    costs.epilogue += speeds.clusterLatency + (1 - 1.0 / *s.splitK) * columns *
+                                                  kTileRowUnit * sizeof(float) /
+                                                  speeds.storeBytesPerCycle;
+  costs.stall = costs.epilogue / *s.ctasPerSm;
+  if (*s.widenInKernel) {
+    // Nothing hides the first stage's widening.
+    costs.preparation =
+        2 * speeds.widenCyclesPerValue * s.getTileN() * s.getTileK();
+    costs.lhsBytesPerValue = kBytesPerValue;
+    return costs;
+  }
+  costs.preparation = speeds.widenLatency;
   for (const ProblemSizes &sizes : workload.problems)
     costs.preparation +=
         1.0 * sizes.batch * sizes.m * sizes.k / speeds.widenValuesPerCycle;
   costs.lhsBytesPerValue = sizeof(uint16_t);
   return costs;
+}
+
+double nvfp4::getTrimmedCost(const Schedule &s, int64_t products,
+                             int64_t live) {
+  if (*s.columnStep == 0)
+    return 1;
+  int64_t width =
+      std::min<int64_t>(llvm::alignTo(live, *s.columnStep), s.getTileN());
+  return getWgmmaStageCycles(s, products, width) /
+         getWgmmaStageCycles(s, products, s.getTileN());
 }
 
 SmCosts nvfp4::getSmCosts(const Schedule &schedule, const Workload &workload) {

@@ -23,10 +23,9 @@ LogicalResult nvfp4::prepareRagged(MatmulOpInterface op, Problem &problem,
       RowTiles::plan(op, getClusterTile(schedule)[0], schedule, kernels);
   if (failed(tiles))
     return failure();
-  // A matmul kernel finds scales by their padded rows. A separate widening
-  // kernel takes those of the whole matrix.
-  bool padded = schedule.target->tensorCore == TensorCore::Tcgen05 ||
-                *schedule.widenInKernel;
+  // tcgen05 takes whole atoms of scales, so they must start where tiles do.
+  // Widening takes those of the whole matrix.
+  bool padded = !schedule.widenInKernel.isGiven();
   if (problem.lhs.scales && (padded || problem.scaleOffsets)) {
     FailureOr<Value> scales =
         gatherScales(op, *tiles, padded, schedule, kernels);

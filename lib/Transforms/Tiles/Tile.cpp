@@ -128,14 +128,17 @@ private:
     }
     tile.values =
         load(input.values, row, {rows, depth}, b.getType<Float4E2M1FNType>());
-    if (!isRhs)
+    // Threads that widen can take an expert's scales from wherever they start.
+    int64_t alignment = std::gcd(rows, kAtomRows);
+    if (!isRhs && problem.isRagged() && *schedule.widenInKernel)
+      alignment = 1;
+    else if (!isRhs)
       row = b.wrap(place.scaleRow);
-    if (rows % kAtomRows) {
+    if (alignment < kAtomRows) {
       tile.scaleRow = row % kAtomRows;
       row = row - tile.scaleRow;
     }
-    int64_t scaleRows =
-        llvm::alignTo(rows + kAtomRows - std::gcd(rows, kAtomRows), kAtomRows);
+    int64_t scaleRows = llvm::alignTo(rows + kAtomRows - alignment, kAtomRows);
     tile.scales = load(input.scales, row, {scaleRows, depth / kValuesPerScale},
                        b.getType<Float8E4M3FNType>());
     return tile;

@@ -14,13 +14,14 @@
 !z = memref<10x32xf32>
 // 2 bytes x (5 + 10) rows x a K of 96, rounded up to 128.
 !workspace = memref<3840xi8>
+#two_kernels = #nvfp4.schedule<target = "sm_90a", widen_in_kernel = false>
 
 // The groups must not share bytes, and each op must wait for the one before.
 func.func @layers(%a: !a, %x: !x, %b: !b, %s: !s, %t: !s, %u: !s,
                   %c: !c, %z: !z, %d: !c, %w: !z, %space: !workspace) {
   nvfp4.grouped_matmul lhs(%a, %s, %x, %t : !a, !s, !x, !s) rhs(%b, %u, %b, %u : !b, !s, !b, !s)
-      outs(%c, %z : !c, !z) workspace(%space : !workspace)
+      outs(%c, %z : !c, !z) workspace(%space : !workspace) {schedule = #two_kernels}
   nvfp4.grouped_matmul lhs(%x, %u, %a, %t : !x, !s, !a, !s) rhs(%b, %u, %b, %u : !b, !s, !b, !s)
-      outs(%w, %d : !z, !c) workspace(%space : !workspace)
+      outs(%w, %d : !z, !c) workspace(%space : !workspace) {schedule = #two_kernels}
   return
 }
