@@ -106,3 +106,18 @@ func.func @split_inbox(%a: !values, %s: !scales, %c: memref<?x?xf16>) {
       outs(%c : memref<?x?xf16>) {schedule = #s}
   return
 }
+
+// -----
+
+// expected-error @+1 {{expected column_step to be a multiple of 8, but got 12}}
+#s = #nvfp4.schedule<target = "sm_90a", column_step = 12>
+
+// -----
+
+// expected-error @+1 {{expected ctas_per_sm to be 1 or 2, but got 3}}
+#s = #nvfp4.schedule<target = "sm_90a", ctas_per_sm = 3>
+
+// -----
+
+// expected-error @+1 {{schedule sets widen_in_kernel, which sm_100a does not have}}
+#s = #nvfp4.schedule<target = "sm_100a", widen_in_kernel = true>
