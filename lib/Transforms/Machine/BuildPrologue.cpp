@@ -57,12 +57,17 @@ static void prefetchIteration(KernelBuilder &b, scf::ForOp loop, Value index) {
   IRMapping mapping;
   mapping.map(loop.getInductionVar(), index);
   mapping.map(loop.getRegionIterArgs(), loop.getInitArgs());
+  auto isKnown = [&](Value value) {
+    return mapping.contains(value) || loop.isDefinedOutsideOfLoop(value);
+  };
   for (Operation &op : loop.getBody()->without_terminator()) {
-    if (isMemoryEffectFree(&op))
+    if (isMemoryEffectFree(&op) && op.getNumRegions() == 0 &&
+        llvm::all_of(op.getOperands(), isKnown))
       b.clone(op, mapping);
     auto load = dyn_cast<TmaLoadOp>(op);
     auto map = load ? load.getMap().getDefiningOp<TensorMapOp>() : nullptr;
-    if (!map || map.getSource().getType().getElementTypeBitWidth() > 8)
+    if (!map || map.getSource().getType().getElementTypeBitWidth() > 8 ||
+        !isKnown(map) || !llvm::all_of(load.getCoordinates(), isKnown))
       continue;
     TmaPrefetchBoxOp::create(
         b, mapping.lookupOrDefault(load.getMap()),

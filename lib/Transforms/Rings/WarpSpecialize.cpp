@@ -45,11 +45,16 @@ static constexpr RoleInfo kWideningRoles[] = {
     {"widen", Engine::Widen, kWgmmaWarps, kLastWarp},
     {"mma", Engine::Wgmma, 0, kWgmmaWarps}};
 
+static bool storesFragments(StoreOp store) {
+  return !isa<MemRefType>(store.getAccs().front().getType());
+}
+
 /// The last role is the one that stores.
 static ArrayRef<RoleInfo> getRoles(KernelOp kernel) {
   if (contains<WidenIntoOp>(kernel))
     return kWideningRoles;
-  if (getSchedule(kernel).target->tensorCore == TensorCore::Wgmma)
+  // With an empty K, a store may be all that is left.
+  if (llvm::any_of(collect<StoreOp>(kernel), storesFragments))
     return kWgmmaRoles;
   return kTcgen05Roles;
 }
@@ -62,8 +67,7 @@ static std::optional<Engine> getEngine(Operation *op) {
       .Case([](WidenIntoOp) { return Engine::Widen; })
       .Case([](MmaOp) { return Engine::Wgmma; })
       .Case([](StoreOp op) {
-        return isa<MemRefType>(op.getAccs().front().getType()) ? Engine::Threads
-                                                               : Engine::Wgmma;
+        return storesFragments(op) ? Engine::Wgmma : Engine::Threads;
       })
       .Case([](ClearPaddingOp op) {
         return getRoles(op->getParentOfType<KernelOp>()).back().engine;
