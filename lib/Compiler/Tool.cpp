@@ -4,6 +4,7 @@
 #include "nvfp4/Compiler/Compiler.h"
 #include "nvfp4/Compiler/Files.h"
 
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/PrettyStackTrace.h"
@@ -29,6 +30,11 @@ InitTool::InitTool(int &argc, char **&argv) : InitLLVM(argc, argv) {
   llvm::install_bad_alloc_error_handler(exitOutOfMemory);
   std::signal(SIGXFSZ, SIG_IGN);
   ScratchFile::removeOnSignals();
+}
+
+void nvfp4::addVersionPrinter() {
+  llvm::cl::AddExtraVersionPrinter(
+      [](raw_ostream &os) { os << "nvfp4 version " NVFP4_VERSION "\n"; });
 }
 
 ToolContext::ToolContext()

@@ -75,6 +75,7 @@ static LogicalResult writeLibrary(ModuleOp module,
 
 int main(int argc, char **argv) {
   InitTool init(argc, argv);
+  addVersionPrinter();
   cl::HideUnrelatedOptions(category);
   cl::ParseCommandLineOptions(argc, argv, "Compiles an nvfp4 program\n");
 

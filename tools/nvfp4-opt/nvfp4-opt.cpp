@@ -40,6 +40,7 @@ int main(int argc, char **argv) {
   registerAllPasses();
   registerDialects(registry);
   nvfp4::registerPasses();
+  addVersionPrinter();
   auto [inputPath, outputPath] =
       registerAndParseCLIOptions(argc, argv, "NVFP4 optimizer\n", registry);
   auto config = MlirOptMainConfig::createFromCLOptions();

@@ -224,6 +224,7 @@ static LogicalResult runAndTrace(const char *argv0) {
 
 int main(int argc, char **argv) {
   InitTool init(argc, argv);
+  addVersionPrinter();
   llvm::CrashRecoveryContext::Enable();
   cl::HideUnrelatedOptions(category);
   cl::ParseCommandLineOptions(argc, argv, "Runs an nvfp4 program\n");

@@ -19,6 +19,9 @@ public:
   InitTool(int &argc, char **&argv);
 };
 
+/// Makes `--version` name our release, as well as LLVM's.
+void addVersionPrinter();
+
 /// A compiler context whose diagnostics go to stderr, with the source lines.
 class ToolContext {
 public:
