@@ -40,7 +40,7 @@ class Product {
 public:
   Product(const Problem &problem, const QuantizedOperand &rhs)
       : operands{rhs.values, rhs.scales, problem.lhs.values, problem.lhs.scales,
-                 problem.out} {
+                 problem.out.values} {
     auto [batch, m, n, k] = problem.getSizes();
     orExit(check(cublasLtMatmulDescCreate(&description, CUBLAS_COMPUTE_32F,
                                           CUDA_R_32F)));
