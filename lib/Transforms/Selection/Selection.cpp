@@ -150,6 +150,18 @@ static bool isFaster(const Estimate &a, const Estimate &b) {
   return std::round(a.microseconds * 1e3) < std::round(b.microseconds * 1e3);
 }
 
+/// Loads no more columns than a narrow output has. Besides the waste,
+/// ptxas 13.0 fails to allocate registers for a gated chunk of 32 if N is known
+/// to be 16.
+static void suggestEpilogueColumns(Schedule &schedule,
+                                   const Workload &workload) {
+  constexpr int64_t narrow = 16;
+  if (schedule.target->hasField("epilogue_columns") && !*schedule.swap &&
+      llvm::all_of(workload.problems,
+                   [](const ProblemSizes &sizes) { return sizes.n <= narrow; }))
+    schedule.epilogueColumns.suggest(narrow);
+}
+
 /// Uses the fewest CTAs that are about as fast as any number. Spare ones would
 /// compete for bandwidth in the first waves, only to idle in the last.
 static void trimCtas(Candidate &best, const Workload &workload) {
@@ -186,6 +198,7 @@ nvfp4::rankSchedules(MatmulOpInterface op, const Target &target,
     if (target.hasField("cta_group"))
       schedule.ctaGroup = schedule.getImpliedCtaGroup();
     suggestColumnStep(schedule, workload);
+    suggestEpilogueColumns(schedule, workload);
     suggestLocality(schedule, workload);
     schedule = completeSchedule(schedule, workload.products);
     if (!given.stages.isGiven())
