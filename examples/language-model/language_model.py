@@ -47,7 +47,7 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
         ("--calibration-windows", 8, "windows at the start, kept for calibration"),
         ("--windows", 64, "the most windows after those to score"),
         ("--new-tokens", 128, "tokens to decode"),
-        ("--repeats", 3, "timings to take the median of"),
+        ("--repeats", 3, "timings to take the median of, but for eager decoding"),
     ):
         text = f"{meaning} (default: {default})"
         parser.add_argument(flag, type=positive, default=default, help=text)
@@ -115,7 +115,7 @@ def compare(arguments: argparse.Namespace) -> None:
             f"{sum(weights.values()) / 1e6:.1f}",
             f"{evaluation.perplexity(model, windows):.3f}",
             f"{evaluation.prefill_rate(model, windows[0], repeats):,.0f}",
-            f"{decoder.rate(repeats, use_graph=False):,.1f}",
+            f"{decoder.rate(1, use_graph=False):,.1f}",
             f"{decoder.rate(repeats, use_graph=True):,.1f}" if has_gpu else "-",
         )
         rows.append(ROW.format(label, *figures))
