@@ -11,14 +11,13 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+import nvfp4
 import torch
 from measuring.problem import Call, Problem, cold_copies
 from measuring.shapes import dense
 from measuring.timing import Graph, median_times, use_side_stream
 from torch import Tensor
 from torch.nn.functional import gelu, silu
-
-import nvfp4
 
 PROBLEMS = dense(
     (1, 8192, 8192),

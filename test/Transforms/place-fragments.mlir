@@ -13,11 +13,12 @@
 // CHECK:       %[[SUM:.*]] = scf.for {{.*}} iter_args(%{{.*}} = %[[ZERO]]) -> (vector<8xf32>)
 // CHECK:       %[[WHOLE:.*]] = arith.mulf %[[SUM]], %[[FACTOR]]
 // CHECK-NEXT:  %[[PAIRS:.*]] = vector.shuffle %[[WHOLE]], %[[WHOLE]] [0, 2, 1, 3, 4, 6, 5, 7]
-// CHECK-NEXT:  %[[OUT:.*]] = arith.truncf %[[PAIRS]] : vector<8xf32> to vector<8xf16>
 // If its last element is inside the output and all are aligned, pairs are stored whole.
 // SENDER:      arith.cmpi sgt, %{{.*}}, %c149
+// CHECK:       arith.truncf %[[PAIRS]] : vector<8xf32> to vector<8xf16>
 // CHECK-COUNT-4: llvm.store {{.*}} : vector<2xf16>
 // CHECK:       } else {
+// CHECK:         %[[OUT:.*]] = arith.truncf %[[PAIRS]]
 // CHECK-NEXT:    %[[A:.*]] = vector.shuffle %[[OUT]], %[[OUT]] [0, 1]
 // SENDER-NEXT:   nvtile.store_vector %[[A]] to %{{.*}}[%c2, %c20]
 // SENDER:        nvtile.store_vector %{{.*}}[%c3, %c20]

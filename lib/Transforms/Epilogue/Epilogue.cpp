@@ -3,6 +3,7 @@
 #include "Epilogue.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -127,60 +128,74 @@ private:
 };
 } // namespace
 
-/// Moves `b` up to where the store's operands, but for its sums, are known.
-static void moveToStartOfTile(KernelBuilder &b, StoreOp store) {
-  SmallVector<Value> needed(store.getIndices());
-  llvm::append_range(needed, store.getSideInputs());
-  needed.append({store.getDest(), store.getOuter()});
-  Operation *point = store;
-  while (Operation *previous = point->getPrevNode()) {
-    if (llvm::any_of(previous->getResults(), [&](Value result) {
-          return llvm::is_contained(needed, result);
-        }))
-      break;
-    point = previous;
+/// Moves `b` up from `point`, and out of branches, to where all of `needed` are
+/// known.
+static void moveUp(KernelBuilder &b, Operation *point, ArrayRef<Value> needed) {
+  auto isNeeded = [&](Value value) {
+    return llvm::is_contained(needed, value);
+  };
+  while (true) {
+    Operation *previous = point->getPrevNode();
+    if (previous ? llvm::any_of(previous->getResults(), isNeeded)
+                 : !isa<scf::IfOp>(point->getParentOp()))
+      return b.setInsertionPoint(point);
+    point = previous ? previous : point->getParentOp();
   }
-  b.setInsertionPoint(point);
 }
 
 Epilogue::Epilogue(KernelBuilder &b, StoreOp store, ElementLayout layout)
     : b(b), store(store), layout(std::move(layout)),
+      rowAxis(store.getTransposed() ? kColumnAxis : kRowAxis),
       readEarly(store.getSideInputs().size()) {
   OpBuilder::InsertionGuard guard(b);
-  moveToStartOfTile(b, store);
-  unsigned alongColumns = store.getTransposed() ? kRowAxis : kColumnAxis;
-  for (auto [number, elements] : llvm::enumerate(readEarly))
-    if (!store.getSideMap(number).isFunctionOfDim(alongColumns))
-      elements = readSideInput(number, b.index(0));
+  SideAxis columnAxis = store.getTransposed() ? kRowAxis : kColumnAxis;
+  for (auto [number, input] : llvm::enumerate(store.getSideInputs())) {
+    if (store.getSideMap(number).isFunctionOfDim(columnAxis))
+      continue;
+    moveUp(b, store,
+           {input, store.getDest(), store.getOuter(), getOrigin(rowAxis)});
+    readEarly[number] = readSideInput(number, /*column=*/nullptr);
+  }
+}
+
+Value Epilogue::getOrigin(SideAxis axis) {
+  return store.getIndices().take_back(2)[axis - kRowAxis];
+}
+
+Value Epilogue::getIndex(SideAxis axis, Value column) {
+  return (axis == rowAxis ? layout.getFirstRow(b) : b.wrap(column)) +
+         getOrigin(axis);
 }
 
 SmallVector<Value> Epilogue::getIndices(Value column) {
-  SmallVector<Value> indices(store.getIndices());
-  Value *rowIndex = indices.end() - 2, *columnIndex = indices.end() - 1;
-  if (store.getTransposed())
-    std::swap(rowIndex, columnIndex);
-  *rowIndex = layout.getFirstRow(b) + *rowIndex;
-  *columnIndex = b.wrap(column) + *columnIndex;
+  SmallVector<Value> indices(store.getIndices().drop_back(2));
+  indices.append({getIndex(kRowAxis, column), getIndex(kColumnAxis, column)});
   return indices;
 }
 
 Value Epilogue::readSideInput(size_t number, Value column) {
-  SmallVector<Value> indices = getIndices(column);
-  return SideReader(b, store.getSideInputs()[number], store.getSideMap(number),
-                    layout)
-      .read(store,
-            {store.getOuter(), indices[indices.size() - 2], indices.back()});
+  AffineMap map = store.getSideMap(number);
+  std::array<Value, kNumSideAxes> position{store.getOuter()};
+  for (SideAxis axis : {kRowAxis, kColumnAxis})
+    if (map.isFunctionOfDim(axis))
+      position[axis] = getIndex(axis, column);
+  return SideReader(b, store.getSideInputs()[number], map, layout)
+      .read(store, position);
 }
 
-Value Epilogue::apply(ValueRange sums, Value column) {
+SmallVector<Value> Epilogue::getArguments(ValueRange sums, Value column) {
   SmallVector<Value> arguments(sums);
   for (auto [number, elements] : llvm::enumerate(readEarly))
     arguments.push_back(elements ? elements : readSideInput(number, column));
+  return arguments;
+}
+
+Value Epilogue::apply(ValueRange arguments) {
   IRMapping mapping;
   mapping.map(store.getBody()->getArguments(), arguments);
 
   // An op on numbers that all elements share stays scalar.
-  auto type = cast<VectorType>(sums.front().getType());
+  auto type = cast<VectorType>(arguments.front().getType());
   auto toVector = [&](Value value) {
     return isa<VectorType>(value.getType())
                ? value

@@ -26,8 +26,7 @@ struct ElementLayout {
   /// The elements come in runs of this many neighbours along a row.
   int64_t run;
   /// Unless a run fills a block of scales, the lanes that have the next run of
-  /// the
-  /// row, the next two, and so on, are this many further on.
+  /// the row, the next two, and so on, are this many further on.
   SmallVector<int64_t, 4> laneStrides;
 };
 
@@ -44,15 +43,23 @@ public:
   /// of the accumulators' columns that is in.
   SmallVector<Value> getIndices(Value column);
 
-  /// Returns the results for `sums`, whose first elements are in `column`.
-  Value apply(ValueRange sums, Value column);
+  /// Returns `sums`, whose first elements are in `column`, and then the
+  /// elements of each side input that go with them.
+  SmallVector<Value> getArguments(ValueRange sums, Value column);
+
+  /// Returns the results for those vectors, or for the same part of each.
+  Value apply(ValueRange arguments);
 
 private:
+  Value getOrigin(SideAxis axis);
+  Value getIndex(SideAxis axis, Value column);
   Value readSideInput(size_t number, Value column);
 
   KernelBuilder &b;
   nvtile::StoreOp store;
   ElementLayout layout;
+  /// The output's axis along which the accumulators' rows lie.
+  SideAxis rowAxis;
   /// For each side input, its elements if they have been read already.
   SmallVector<Value> readEarly;
 };

@@ -163,7 +163,7 @@ private:
   }
 
   void finish(const Chunks &chunks, Int column) {
-    Value results = epilogue.apply(chunks, column);
+    Value results = epilogue.apply(epilogue.getArguments(chunks, column));
     SmallVector<Value> indices = epilogue.getIndices(column);
     if (store.getDestScales())
       return storeQuantized(b, store, epilogue.getLayout(), results, indices);

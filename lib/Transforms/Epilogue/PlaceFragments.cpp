@@ -56,66 +56,103 @@ static Value orderByPairs(KernelBuilder &b, Value acc) {
   return b.shuffle(acc, acc, mask);
 }
 
-/// No MMA runs meanwhile, so a thread whose pairs are all aligned and whole
-/// checks that once.
-static void storePairs(KernelBuilder &b, TypedValue<MemRefType> dest,
-                       ArrayRef<ElementOffset> offsets, Value results,
-                       SmallVector<Value> indices) {
-  auto forEachPair = [&](function_ref<void(Value, ElementOffset)> body) {
-    for (size_t first = 0; first < offsets.size(); first += 2)
-      body(b.slice(results, first, 2), offsets[first]);
-  };
-  size_t rowDim = indices.size() - 2;
-  Int row = b.wrap(indices[rowDim]), column = b.wrap(indices.back());
-  Value first = b.elementPointer(dest, indices);
-  Int stride = b.stride(dest, rowDim);
-  int64_t elementBytes = dest.getType().getElementTypeBitWidth() / 8;
-  Int address = b.wrap(LLVM::PtrToIntOp::create(b, b.getI64Type(), first));
-  Int isAligned =
-      (address | stride * elementBytes) % (2 * elementBytes) == int64_t{0};
-  Int isWhole = column + offsets.back().column < b.dim(dest, -1);
-  b.ifThen(
-      isAligned & isWhole,
-      [&] {
-        Int liveRows = b.dim(dest, rowDim) - row;
-        forEachPair([&](Value pair, ElementOffset offset) {
-          b.ifThen(liveRows > offset.row, [&] {
-            Value distance = stride * offset.row + offset.column;
-            LLVM::StoreOp::create(
-                b, pair,
-                LLVM::GEPOp::create(b, first.getType(),
-                                    dest.getType().getElementType(), first,
-                                    distance));
-          });
-        });
-      },
-      [&] {
-        forEachPair([&](Value pair, ElementOffset offset) {
-          indices[rowDim] = row + offset.row;
-          indices.back() = column + offset.column;
-          StoreVectorOp::create(b, pair, dest, indices);
-        });
-      });
-}
-
-/// Applies the epilogue to whole sums, and stores the results.
-static void storeFragments(KernelBuilder &b, StoreOp store, int64_t columns) {
-  const Schedule &schedule = getSchedule(store);
-  Epilogue epilogue(b, store, getPairLayout(schedule.getTileM(), columns));
-  SmallVector<Value> sums =
-      llvm::map_to_vector(store.getAccs(), [&](Value acc) {
-        return orderByPairs(b, restoreDeficit(b, acc));
-      });
-  Value column = getPlaceInRow(b) * 2;
-  Value results = epilogue.apply(sums, column);
-  SmallVector<Value> indices = epilogue.getIndices(column);
-  if (store.getDestScales())
-    return storeQuantized(b, store, epilogue.getLayout(), results, indices);
-  storePairs(b, store.getDest(), epilogue.getLayout().offsets, results,
-             indices);
-}
-
 namespace {
+/// Applies the epilogue to whole sums, and stores the results.
+class FragmentStorer {
+public:
+  FragmentStorer(StoreOp store, int64_t columns)
+      : b(store), store(store), dest(store.getDest()),
+        epilogue(b, store,
+                 getPairLayout(getSchedule(store).getTileM(), columns)) {}
+
+  void build() {
+    SmallVector<Value> sums =
+        llvm::map_to_vector(store.getAccs(), [&](Value acc) {
+          return orderByPairs(b, restoreDeficit(b, acc));
+        });
+    Value column = getPlaceInRow(b) * 2;
+    arguments = epilogue.getArguments(sums, column);
+    indices = epilogue.getIndices(column);
+    if (!store.getDestScales())
+      return storePairs();
+    forEachPiece([&](Value results, const ElementLayout &piece) {
+      storeQuantized(b, store, piece, results, indices);
+    });
+  }
+
+private:
+  /// No MMA runs meanwhile. But a piece's stores drain while the next is worked
+  /// out, which hides much of an activation. Pieces past the last row are
+  /// skipped.
+  void forEachPiece(function_ref<void(Value, const ElementLayout &)> body) {
+    Int liveRows = b.dim(dest, -2) - store.getIndices().take_back(2)[0];
+    ElementLayout piece = epilogue.getLayout();
+    ArrayRef<ElementOffset> offsets = epilogue.getLayout().offsets;
+    for (size_t first = 0; first < offsets.size(); first += kPieceElements) {
+      piece.offsets =
+          llvm::to_vector(offsets.drop_front(first).take_front(kPieceElements));
+      int64_t firstRow = *llvm::min_element(llvm::map_to_vector(
+          piece.offsets, [](ElementOffset x) { return x.row; }));
+      b.ifThen(liveRows > firstRow, [&] {
+        body(epilogue.apply(llvm::map_to_vector(
+                 arguments,
+                 [&](Value all) {
+                   return b.slice(all, first, piece.offsets.size());
+                 })),
+             piece);
+      });
+    }
+  }
+
+  void forEachPair(function_ref<void(Value, ElementOffset)> body) {
+    forEachPiece([&](Value results, const ElementLayout &piece) {
+      for (size_t first = 0; first < piece.offsets.size(); first += 2)
+        body(b.slice(results, first, 2), piece.offsets[first]);
+    });
+  }
+
+  /// A thread whose pairs are all aligned and whole checks that once.
+  void storePairs() {
+    size_t rowDim = indices.size() - 2;
+    Int row = b.wrap(indices[rowDim]), column = b.wrap(indices.back());
+    Value first = b.elementPointer(dest, indices);
+    Int stride = b.stride(dest, rowDim), liveRows = b.dim(dest, rowDim) - row;
+    auto storeWhole = [&](Value pair, ElementOffset offset) {
+      b.ifThen(liveRows > offset.row, [&] {
+        Value distance = stride * offset.row + offset.column;
+        LLVM::StoreOp::create(b, pair,
+                              LLVM::GEPOp::create(b, first.getType(),
+                                                  store.getElementType(), first,
+                                                  distance));
+      });
+    };
+    auto storeClipped = [&](Value pair, ElementOffset offset) {
+      indices[rowDim] = row + offset.row;
+      indices.back() = column + offset.column;
+      StoreVectorOp::create(b, pair, dest, indices);
+    };
+
+    int64_t bytes = store.getElementType().getIntOrFloatBitWidth() / 8;
+    Int address = b.wrap(LLVM::PtrToIntOp::create(b, b.getI64Type(), first));
+    Int isAligned = (address | stride * bytes) % (2 * bytes) == int64_t{0};
+    Int isWhole =
+        column + epilogue.getLayout().offsets.back().column < b.dim(dest, -1);
+    b.ifThen(
+        isAligned & isWhole, [&] { forEachPair(storeWhole); },
+        [&] { forEachPair(storeClipped); });
+  }
+
+  /// As many as the lanes of a row need to give each of them a block of scales.
+  static constexpr size_t kPieceElements = kValuesPerScale;
+
+  KernelBuilder b;
+  StoreOp store;
+  Value dest;
+  Epilogue epilogue;
+  /// The epilogue's for the whole tile, and where the first result goes.
+  SmallVector<Value> arguments, indices;
+};
+
 struct PlaceFragmentsPass
     : nvfp4::impl::PlaceFragmentsPassBase<PlaceFragmentsPass> {
   void runOnOperation() override {
@@ -132,8 +169,7 @@ struct PlaceFragmentsPass
       int64_t columns = schedule.getTileN();
       if (store.getSplit())
         columns = exchangeFragments(store, columns);
-      KernelBuilder b(store);
-      storeFragments(b, store, columns);
+      FragmentStorer(store, columns).build();
       store.erase();
     }
   }
