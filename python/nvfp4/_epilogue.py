@@ -70,7 +70,9 @@ class _Block:
         for coefficient in _LOG2_TAIL[2:]:
             exponent = self.apply("math.fma", size, exponent, coefficient)
         tail = self.apply("math.exp2", exponent, flags=_FAST)
-        return self.apply("math.fma", self.apply("arith.negf", size), tail, self.relu(x))
+        return self.apply(
+            "math.fma", self.apply("arith.negf", size), tail, self.relu(x)
+        )
 
     def gelu_tanh(self, x: str) -> str:
         # (1 + tanh(y)) / 2 is sigmoid(2y), which does not cancel for negative y.

@@ -31,6 +31,14 @@ def _device(place: int) -> torch.device:
     return torch.device(f"cuda:{place}" if place != _devices.HOST else "cpu")
 
 
+def _detach(argument: Any) -> Any:
+    """The ops have no gradients, but a bias is often a parameter."""
+    if isinstance(argument, list):
+        return [_detach(item) for item in argument]
+    needs_it = isinstance(argument, Tensor) and argument.requires_grad
+    return argument.detach() if needs_it else argument
+
+
 class _Torch(Library):
     name = "torch"
     xp = torch
@@ -81,7 +89,7 @@ class _Torch(Library):
         return torch.compiler.is_compiling() or type(array) not in _PLAIN_TENSORS
 
     def trace(self, op: str, *arguments: Any) -> Any:
-        return getattr(torch.ops.nvfp4, op)(*arguments)
+        return getattr(torch.ops.nvfp4, op)(*[_detach(x) for x in arguments])
 
     def pad(self, array: Tensor, rows: int, columns: int) -> Tensor:
         raw = torch.nn.functional.pad(array.view(torch.uint8), (0, columns, 0, rows))
