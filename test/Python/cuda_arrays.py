@@ -13,7 +13,7 @@ import pytest
 import torch
 from cuda_driver import Buffer, Driver
 from nvfp4._installation import SIMULATOR
-from simulated_cuda import cuda_tensor
+from simulated_cuda import Bare, cuda_tensor
 
 N, K = 72, 160
 os.environ["NVFP4_DRIVER"] = str(SIMULATOR)
@@ -119,28 +119,58 @@ def test_a_tensor_that_has_moved(draw):
         nvfp4.matmul(a, b)
 
 
-class Bare:
-    """Offers DLPack and nothing else."""
+def bare(array):
+    return Bare(upload(array))
 
-    def __init__(self, array):
-        self.tensor = upload(array)
 
-    def __dlpack__(self, **options):
-        return torch.utils.dlpack.to_dlpack(self.tensor)
-
-    def __dlpack_device__(self):
-        return 2, 0
+def download_bare(array, shape, dtype):
+    assert array.__dlpack_device__() == (2, 0)
+    capsule, pointer = array.__dlpack__(), ctypes.pythonapi.PyCapsule_GetPointer
+    pointer.restype = ctypes.POINTER(ctypes.c_uint64)
+    address = pointer(ctypes.py_object(capsule), b"dltensor")[0]
+    return download(cuda_tensor(address, shape, dtype))
 
 
 def test_other_libraries(draw, assert_close):
-    (a, x), (b, y) = draw(5, K, Bare), draw(N, K, Bare)
-    result = nvfp4.matmul(a, b)
-    assert result.__dlpack_device__() == (2, 0)
-    capsule, pointer = result.__dlpack__(), ctypes.pythonapi.PyCapsule_GetPointer
-    pointer.restype = ctypes.POINTER(ctypes.c_uint64)
-    address = pointer(ctypes.py_object(capsule), b"dltensor")[0]
-    actual = download(cuda_tensor(address, (5, N), torch.float16))
-    assert_close(actual, reference.matmul(x, y))
+    x, (b, y) = draw(5, K)[1], draw(N, K, bare, global_divisor=4)
+    a = nvfp4.QuantizedTensor(*map(bare, x), bare(np.array([3], np.float32)))
+    actual = download_bare(nvfp4.matmul(a, b), (5, N), torch.float16)
+    assert_close(actual, 0.75 * reference.matmul(x, y))
+    with pytest.raises(TypeError, match="cannot be reshaped or converted"):
+        nvfp4.quantize(bare(actual[:, :64]))
+
+
+@pytest.mark.parametrize("k", [K, 48])
+def test_conversions_of_other_libraries(k):
+    x = np.random.default_rng(0).normal(size=(5, k)).astype(np.float32)
+    result = nvfp4.dequantize(nvfp4.quantize(bare(x), 0.01))
+    expected = nvfp4.dequantize(nvfp4.quantize(x, 0.01))
+    assert (download_bare(result, x.shape, torch.float32) == expected).all()
+
+
+def test_a_global_scale_is_read_by_the_kernel(draw, assert_close, allocations):
+    scale = upload(np.array([2], np.float32))
+    (a, x), (b, y) = draw(5, K, upload, scale), draw(N, K, upload)
+    number, size = np.array([5], np.float32), ctypes.c_size_t(4)
+    DRIVER.call(
+        "cuMemcpyHtoD_v2", ctypes.c_uint64(scale.data_ptr()), number.ctypes, size
+    )
+    assert_close(download(nvfp4.matmul(a, b)), 5 * reference.matmul(x, y))
+    assert allocations == [(5, N)]
+
+
+def test_a_padded_stride_needs_no_workspace(draw, assert_close, allocations):
+    def padded(array):
+        if array.ndim != 2:
+            return upload(array)
+        address = upload(
+            np.pad(array, ((0, 0), (0, 8)), constant_values=0x77)
+        ).data_ptr()
+        return cuda_tensor(address, array.shape, torch.uint8, (32, 1))
+
+    (a, x), (b, y) = draw(5, 48, padded), draw(N, 48, padded)
+    assert_close(download(nvfp4.matmul(a, b)), reference.matmul(x, y))
+    assert allocations == [(5, N)]
 
 
 def test_host_arrays_are_copied_to_the_gpu(draw, assert_close):

@@ -135,6 +135,7 @@ def test_gated_matmul(options, error, message):
         ({"lhs": PADDED}, ValueError, r"scale_offsets to have shape \(1,\)"),
         ({"lhs": PER_EXPERT}, ValueError, "lhs's global_scale to hold one number or"),
         ({"bias": OUT}, ValueError, r"bias to have shape \(4,\) or \(1, 4\)"),
+        ({"lhs": np.zeros((4, 64), "f2"), "target": "sm_100a"}, ValueError, "quantize"),
     ],
 )
 def test_ragged_matmul(options, error, message):

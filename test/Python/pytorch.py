@@ -98,6 +98,57 @@ def test_compile_with_a_16_bit_lhs(draw, assert_close):
         assert_close(result, reference.matmul(x, y))
 
 
+def swiglu_block(x, gate, up, down, bias):
+    a = nvfp4.quantize(x)
+    hidden = nvfp4.gated_matmul(a, gate, up, out_dtype="nvfp4", out_global_scale=0.1)
+    y = nvfp4.matmul(hidden, down, bias=bias, activation="relu", residual=x)
+    return y, nvfp4.dequantize(hidden, torch.bfloat16)
+
+
+def test_compile_a_block_once_for_any_rows_and_scales(draw, place):
+    def convert(array):
+        return torch.from_numpy(array).to(place)
+
+    torch.compiler.reset()
+    compiled = torch.compile(swiglu_block, fullgraph=True, backend="aot_eager")
+    for m, scale, stance in [(5, 0.5, "default"), (9, 0.7, "fail_on_recompile")]:
+        x = torch.randn(m, K, dtype=torch.bfloat16, device=place)
+        torch._dynamo.mark_dynamic(x, 0)
+        weights = [draw(*x, convert, scale)[0] for x in ((80, K), (80, K), (K, 80))]
+        arguments = x, *weights, torch.randn(K, device=place, requires_grad=True)
+        with torch.compiler.set_stance(stance):
+            results = compiled(*arguments)
+        assert all(map(torch.equal, results, swiglu_block(*arguments)))
+
+
+def test_export_experts(draw, draw_stack, place):
+    def convert(array):
+        return torch.from_numpy(array).to(place)
+
+    class Experts(torch.nn.Module):
+        def forward(self, values, scales, w, w_scales, divisors, offsets):
+            a = nvfp4.QuantizedTensor(
+                values,
+                scales.flatten(),
+                scale_layout="128x4",
+                scale_offsets=0 * offsets,
+            )
+            w = nvfp4.QuantizedTensor(w, w_scales, global_divisor=divisors)
+            out = torch.full((6, N), 7.0, device=place)
+            options = {"activation": "clamped_swiglu", "limit": 3, "out": out}
+            return nvfp4.ragged_gated_matmul(a, w, w, offsets, **options)
+
+    a, w = draw(6, K, convert)[0], draw_stack(2, N, K, convert)[0]
+    divisors = torch.tensor([2, 3], dtype=torch.bfloat16, device=place)
+    offsets = torch.tensor([0, 1, 4], dtype=torch.int32, device=place)
+    arguments = a.values, a.scales, w.values, w.scales, divisors, offsets
+    expected = Experts()(*arguments)
+    assert (expected[4:] == 7).all()
+    for strict in (False, True):
+        exported = torch.export.export(Experts(), arguments, strict=strict)
+        assert torch.equal(exported.module()(*arguments), expected)
+
+
 def test_inductor_when_torch_is_imported_last(place):
     script = f"""
 import nvfp4, torch
@@ -106,7 +157,8 @@ scales = torch.ones(1, 1, 32, 4, 4, device="{place}").to(torch.float8_e4m3fn)
 @torch.compile(fullgraph=True)
 def gram(values, scales):
     a = nvfp4.QuantizedTensor(values, scales)
-    return nvfp4.matmul(a, a, out_dtype=torch.float32)
+    b = nvfp4.quantize(nvfp4.dequantize(a), global_divisor=6)
+    return nvfp4.matmul(a, b, out_dtype=torch.float32)
 assert (gram(values.view(torch.float4_e2m1fn_x2), scales) == 64).all()
 """
     subprocess.run([sys.executable, "-c", script], check=True)
@@ -123,3 +175,21 @@ def test_fake_kernels_agree(draw, place, op):
         (*operands, torch.float16, "auto", None, None),
         test_utils=["test_schema", "test_faketensor"],
     )
+
+
+@pytest.mark.parametrize("op", ["fit_global_scale", "quantize", "dequantize", "matmul"])
+def test_more_fake_kernels_agree(place, op):
+    x, one = torch.randn(48, 48, device=place), torch.ones(1, device=place)
+    a, where = nvfp4.quantize(x), ("auto", None)
+    parts = a.values, a.scales.view(torch.uint8)
+    names = "lhs.values lhs.scales rhs.values rhs.scales out_global_scale"
+    product = [*parts, *parts, one], names, None, None, None, "nvfp4"
+    arguments = {
+        "fit_global_scale": (x,),
+        "quantize": (x, None, one, *where),
+        "dequantize": (*parts, one, None, torch.float16, *where),
+        "matmul": (*product, *where, None),
+    }
+    overload = "fused" if op == "matmul" else "default"
+    operator = getattr(getattr(torch.ops.nvfp4, op), overload)
+    torch.library.opcheck(operator, arguments[op], test_utils=["test_faketensor"])
