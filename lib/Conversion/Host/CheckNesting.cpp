@@ -6,6 +6,7 @@
 
 #include "nvfp4/Conversion/Host/Passes.h"
 
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/Interfaces/CallInterfaces.h"
 
 namespace mlir::nvfp4 {
