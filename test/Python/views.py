@@ -130,6 +130,20 @@ def is_promised(name, kind, k):
     return kind == "padded" or not name.endswith("scales")
 
 
+def test_the_residual_may_be_the_result():
+    arrays = arrays_for("matmul", 64)
+    residual = arrays.pop("out")
+    residual[...] = arrays.pop("residual")
+    views = [View(x, "dense") for x in (residual, residual, 0 * residual)]
+    operands = [
+        nvfp4.QuantizedTensor(**{key: View(x, "dense") for key, x in parts.items()})
+        for parts in (arrays["lhs"], arrays["rhs"])
+    ]
+    nvfp4.matmul(*operands, residual=views[0], out=views[0])
+    nvfp4.matmul(*operands, residual=views[1], out=views[2])
+    assert (views[0].read() == views[2].read()).all()
+
+
 @pytest.mark.parametrize("k", [64, 48])
 @pytest.mark.parametrize("op", ["matmul", "ragged_gated_matmul"])
 def test_products(op, k):
