@@ -91,9 +91,7 @@ private:
     for (size_t first = 0; first < offsets.size(); first += kPieceElements) {
       piece.offsets =
           llvm::to_vector(offsets.drop_front(first).take_front(kPieceElements));
-      int64_t firstRow = *llvm::min_element(llvm::map_to_vector(
-          piece.offsets, [](ElementOffset x) { return x.row; }));
-      b.ifThen(liveRows > firstRow, [&] {
+      b.ifThen(liveRows > *llvm::min_element(getRows(piece)), [&] {
         body(epilogue.apply(llvm::map_to_vector(
                  arguments,
                  [&](Value all) {
@@ -104,13 +102,6 @@ private:
     }
   }
 
-  void forEachPair(function_ref<void(Value, ElementOffset)> body) {
-    forEachPiece([&](Value results, const ElementLayout &piece) {
-      for (size_t first = 0; first < piece.offsets.size(); first += 2)
-        body(b.slice(results, first, 2), piece.offsets[first]);
-    });
-  }
-
   /// A thread whose pairs are all aligned and whole checks that once.
   void storePairs() {
     size_t rowDim = indices.size() - 2;
@@ -118,18 +109,29 @@ private:
     Value first = b.elementPointer(dest, indices);
     Int stride = b.stride(dest, rowDim), liveRows = b.dim(dest, rowDim) - row;
     auto storeWhole = [&](Value pair, ElementOffset offset) {
-      b.ifThen(liveRows > offset.row, [&] {
-        Value distance = stride * offset.row + offset.column;
-        LLVM::StoreOp::create(b, pair,
-                              LLVM::GEPOp::create(b, first.getType(),
-                                                  store.getElementType(), first,
-                                                  distance));
-      });
+      Value distance = stride * offset.row + offset.column;
+      LLVM::StoreOp::create(b, pair,
+                            LLVM::GEPOp::create(b, first.getType(),
+                                                store.getElementType(), first,
+                                                distance));
+    };
+    auto storeIfLive = [&](Value pair, ElementOffset offset) {
+      b.ifThen(liveRows > offset.row, [&] { storeWhole(pair, offset); });
     };
     auto storeClipped = [&](Value pair, ElementOffset offset) {
       indices[rowDim] = row + offset.row;
       indices.back() = column + offset.column;
       StoreVectorOp::create(b, pair, dest, indices);
+    };
+    // With a branch for each pair, their activations would not overlap.
+    auto storeAligned = [&](Value results, const ElementLayout &piece) {
+      b.ifThen(
+          liveRows > *llvm::max_element(getRows(piece)),
+          [&] { forEachPair(results, piece, storeWhole); },
+          [&] { forEachPair(results, piece, storeIfLive); });
+    };
+    auto storeUnaligned = [&](Value results, const ElementLayout &piece) {
+      forEachPair(results, piece, storeClipped);
     };
 
     int64_t bytes = store.getElementType().getIntOrFloatBitWidth() / 8;
@@ -138,8 +140,19 @@ private:
     Int isWhole =
         column + epilogue.getLayout().offsets.back().column < b.dim(dest, -1);
     b.ifThen(
-        isAligned & isWhole, [&] { forEachPair(storeWhole); },
-        [&] { forEachPair(storeClipped); });
+        isAligned & isWhole, [&] { forEachPiece(storeAligned); },
+        [&] { forEachPiece(storeUnaligned); });
+  }
+
+  void forEachPair(Value results, const ElementLayout &piece,
+                   function_ref<void(Value, ElementOffset)> body) {
+    for (size_t first = 0; first < piece.offsets.size(); first += 2)
+      body(b.slice(results, first, 2), piece.offsets[first]);
+  }
+
+  static SmallVector<int64_t> getRows(const ElementLayout &piece) {
+    return llvm::map_to_vector(piece.offsets,
+                               [](ElementOffset x) { return x.row; });
   }
 
   /// As many as the lanes of a row need to give each of them a block of scales.
