@@ -128,10 +128,29 @@ FailureOr<std::string> nvfp4::assembleKernels(ModuleOp module, StringRef ptx,
       findToolkit(options.toolkit, module.getLoc());
   if (failed(toolkit))
     return failure();
-  ToolRun run(module.getLoc());
-  std::string target = getKernelTarget(module);
-  return run.execute(*toolkit + "/bin/ptxas",
-                     {"--gpu-name", target, run.addInput("ptx", ptx)});
+  auto runPtxas = [&](const char *level) {
+    ToolRun run(module.getLoc());
+    return run.execute(*toolkit + "/bin/ptxas",
+                       {"--gpu-name", getKernelTarget(module), level,
+                        run.addInput("ptx", ptx)});
+  };
+
+  // When it optimizes fully, ptxas 13.0 fails to allocate registers for a few
+  // small Blackwell epilogues, though they need under a third of them.
+  bool lacksRegisters = false;
+  {
+    ScopedDiagnosticHandler handler(
+        module.getContext(), [&](Diagnostic &error) {
+          lacksRegisters = StringRef(error.str()).contains("(C7600)");
+          return success(lacksRegisters);
+        });
+    if (FailureOr<std::string> cubin = runPtxas("-O3"); !lacksRegisters)
+      return cubin;
+  }
+  emitWarning(module.getLoc(),
+              "ptxas failed to allocate registers, so the kernels are "
+              "optimized less; a smaller epilogue_columns may avoid that");
+  return runPtxas("-O1");
 }
 
 static LogicalResult runEmbedKernels(ModuleOp module) {
