@@ -3,6 +3,7 @@
 #ifndef NVFP4_CONVERSION_NVTILETONVVM_MACHINEPATTERNS_H
 #define NVFP4_CONVERSION_NVTILETONVVM_MACHINEPATTERNS_H
 
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Transforms/DialectConversion.h"
 
 namespace mlir::nvfp4 {
