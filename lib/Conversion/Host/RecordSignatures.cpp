@@ -219,7 +219,8 @@ private:
 };
 } // namespace
 
-/// A function's name becomes a symbol beside those of LLVM and of the runtime.
+/// A function's name becomes a symbol beside those of ELF, LLVM and the
+/// runtime.
 static LogicalResult verifyName(func::FuncOp function) {
   StringRef name = function.getName();
   auto hasPrefix = [&](StringRef prefix) { return name.starts_with(prefix); };
@@ -228,7 +229,7 @@ static LogicalResult verifyName(func::FuncOp function) {
     return emitError(function.getLoc())
            << "expected a function name of printable characters, but got "
            << function.getNameAttr();
-  if (llvm::any_of(ArrayRef<StringRef>{"llvm.", "nvfp4.", "nvfp4_rt_"},
+  if (llvm::any_of(ArrayRef<StringRef>{".", "llvm.", "nvfp4.", "nvfp4_rt_"},
                    hasPrefix) ||
       name == "nvfp4_call" || name == "nvfp4_measure_workspace")
     return emitError(function.getLoc())

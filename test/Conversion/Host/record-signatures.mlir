@@ -74,6 +74,11 @@ func.func private @nvfp4_call()
 
 // -----
 
+// expected-error @+1 {{the name '.text' is reserved}}
+func.func @".text"() { return }
+
+// -----
+
 // expected-error @+1 {{expected a function name of printable characters, but got "a\00b"}}
 func.func @"a\00b"() {
   return
