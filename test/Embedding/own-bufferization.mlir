@@ -1,6 +1,6 @@
 // A host compiler bufferizes for itself, and keeps its own ops and signatures.
 
-// RUN: mlir-opt %s --load-dialect-plugin=%lib_dir/libnvfp4_plugin.so --load-pass-plugin=%lib_dir/libnvfp4_plugin.so \
+// RUN: %preload mlir-opt %s --load-dialect-plugin=%lib_dir/libnvfp4_plugin.so --load-pass-plugin=%lib_dir/libnvfp4_plugin.so \
 // RUN:   --pass-pipeline='builtin.module(one-shot-bufferize{bufferize-function-boundaries},lower-to-nvvm{host-abi=embedded})' \
 // RUN:   | mlir-opt | FileCheck %s
 
