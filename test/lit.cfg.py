@@ -46,7 +46,7 @@ if config.sanitizers:
     preload += [f"ASAN_OPTIONS={asan}:detect_leaks=0"]
     sanitize = [f"-fsanitize={config.sanitizers}", "-shared-libsan"]
     sanitize += [f"-Wl,-rpath,{os.path.dirname(config.sanitizer_library)}"]
-    sanitize += ["-Wno-unused-command-line-argument"]
+    sanitize += ["-lstdc++", "-Wno-unused-command-line-argument"]
 # The fuzzer starts from the PTX that tests load, which they leave there.
 config.environment["NVFP4_TEST_KERNELS"] = lit_config.params.get("kernels", "")
 
