@@ -4,6 +4,7 @@ import atexit
 import os
 import shlex
 import shutil
+import sys
 import tempfile
 
 import lit.formats
@@ -20,6 +21,8 @@ def as_one_word(directory):
     parent = tempfile.mkdtemp(prefix="nvfp4-lit-")
     atexit.register(shutil.rmtree, parent)
     link = os.path.join(parent, "link")
+    if shlex.quote(link) != link:
+        sys.exit(f"error: cannot test in {directory}; set TMPDIR to a plain path")
     os.symlink(directory, link)
     return link
 
@@ -28,10 +31,18 @@ class ShellTest(lit.formats.ShTest):
     """Says why a test is skipped. `config.unsupported` may be that reason."""
 
     def execute(self, test, lit_config):
+        # lit has resolved the links in these, and makes `%s` and `%t` of them.
+        suite, config = test.suite, test.config
+        suite.source_root = config.test_source_root
+        outputs = os.path.relpath(
+            *map(os.path.realpath, (suite.exec_root, config.build_root))
+        )
+        suite.exec_root = os.path.join(config.build_root, outputs)
+
         result = super().execute(test, lit_config)
         if result.code == lit.Test.UNSUPPORTED:
             missing = [NEEDS.get(name) for name in test.getMissingRequiredFeatures()]
-            reason = next(filter(None, [test.config.unsupported, *missing]), None)
+            reason = next(filter(None, [config.unsupported, *missing]), None)
             name = test.getFullName()
             print(f"\nSkipped {name}: {reason or result.output}", flush=True)
         return result
