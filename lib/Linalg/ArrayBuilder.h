@@ -4,6 +4,7 @@
 #define NVFP4_LINALG_ARRAYBUILDER_H
 
 #include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinTypes.h"
 
 namespace mlir::nvfp4 {
 
