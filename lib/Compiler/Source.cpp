@@ -109,15 +109,26 @@ private:
 };
 } // namespace
 
-static llvm::Error checkNesting(StringRef text) {
+/// Whether `token` starts `array<index: ...>`, on which MLIR 22 crashes.
+static bool startsIndexArray(StringRef token, StringRef rest) {
+  rest = rest.ltrim();
+  return token == "array" && rest.consume_front("<") &&
+         rest.ltrim().starts_with("index");
+}
+
+static llvm::Error checkTokens(StringRef text) {
   NestingMeter meter;
   for (StringRef rest = text.ltrim(); !rest.empty(); rest = rest.ltrim()) {
     StringRef token = rest.take_front(getTokenLength(rest));
     rest = rest.drop_front(token.size());
+    auto refuse = [&](const Twine &why) {
+      size_t line = text.drop_back(rest.size()).count('\n') + 1;
+      return createStringError("line " + Twine(line) + why);
+    };
     if (meter.advance(token, rest) > kMaxNesting)
-      return createStringError(
-          "line " + Twine(text.drop_back(rest.size()).count('\n') + 1) +
-          " is nested over " + Twine(kMaxNesting) + " deep");
+      return refuse(" is nested over " + Twine(kMaxNesting) + " deep");
+    if (startsIndexArray(token, rest))
+      return refuse(" has an array<index>, but expected a type such as i64");
   }
   return llvm::Error::success();
 }
@@ -128,7 +139,7 @@ nvfp4::prepareSource(std::unique_ptr<llvm::MemoryBuffer> buffer) {
     return buffer;
   StringRef name = buffer->getBufferIdentifier();
   Expected<std::string> text = decode(buffer->getBuffer());
-  if (llvm::Error error = text ? checkNesting(*text) : text.takeError())
+  if (llvm::Error error = text ? checkTokens(*text) : text.takeError())
     return createStringError("cannot read '" + name +
                              "': " + llvm::toString(std::move(error)));
   return llvm::MemoryBuffer::getMemBufferCopy(*text, name);

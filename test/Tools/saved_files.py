@@ -34,6 +34,7 @@ for tool in TOOLS:
     refused(tool, TEXT.encode("utf-32"), "UTF-32")
     refused(tool, windows.encode("utf-16-le")[:-1], "not valid UTF-16")
     refused(tool, bytecode[:-9], "error")
+    refused(tool, b"#a = array<index: 1>", "line 1 has an array<index>")
 
 
 def nestings(n):
