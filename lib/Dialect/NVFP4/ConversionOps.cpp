@@ -174,8 +174,19 @@ OperandShapes DequantizeOp::getShapes() {
       .take();
 }
 
+/// ODS does not check the segments of operands that are not optional.
+template <typename OpTy>
+static LogicalResult verifyRequired(OpTy op, ArrayRef<unsigned> segments) {
+  for (unsigned segment : segments)
+    if (size_t size = op.getODSOperands(segment).size(); size != 1)
+      return op.emitOpError() << "expected one operand in segment " << segment
+                              << ", but got " << size;
+  return success();
+}
+
 LogicalResult DequantizeOp::verify() {
-  if (failed(verifyIsMatrix(*this, "values", getValues())))
+  if (failed(verifyRequired(*this, {0, 1, 4})) ||
+      failed(verifyIsMatrix(*this, "values", getValues())))
     return failure();
   return getShapes().verify(*this);
 }
@@ -195,7 +206,8 @@ OperandShapes QuantizeOp::getShapes() {
 }
 
 LogicalResult QuantizeOp::verify() {
-  if (failed(verifyIsMatrix(*this, "ins", getSource())))
+  if (failed(verifyRequired(*this, {0, 1, 2})) ||
+      failed(verifyIsMatrix(*this, "ins", getSource())))
     return failure();
   return getShapes().verify(*this);
 }

@@ -117,3 +117,11 @@ func.func @no_batch(%x: memref<1x16xf16>, %v: memref<1x8xi8>, %s: memref<1x1xf8E
   nvfp4.dequantize ins(%v, %s : memref<1x8xi8>, memref<1x1xf8E4M3FN>) multiplier(%g : memref<1xf32>) outs(%x : memref<1x16xf16>)
   return
 }
+
+// -----
+
+func.func @no_outs(%v: memref<1x8xi8>, %s: memref<1x1xf8E4M3FN>, %g: memref<f32>) {
+  // expected-error @below {{expected one operand in segment 4, but got 0}}
+  "nvfp4.dequantize"(%v, %s, %g) <{operandSegmentSizes = array<i32: 1, 1, 1>}> : (memref<1x8xi8>, memref<1x1xf8E4M3FN>, memref<f32>) -> ()
+  return
+}
