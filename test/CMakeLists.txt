@@ -1,4 +1,2 @@
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
-if(NVFP4_FUZZ)
-  add_subdirectory(Fuzz)
-endif()
+add_subdirectory(Fuzz)

@@ -1,3 +1,14 @@
+# Without libFuzzer the targets are only compiled, so that they stay current.
+if(NOT NVFP4_FUZZ)
+  add_library(NVFP4FuzzTargets OBJECT
+    NpyFuzzer.cpp ProgramFuzzer.cpp PtxFuzzer.cpp TextMutator.cpp)
+  target_link_libraries(NVFP4FuzzTargets PRIVATE NVFP4Compiler NVFP4CUDAHeaders)
+  target_include_directories(NVFP4FuzzTargets PRIVATE
+    ${PROJECT_SOURCE_DIR}/lib/Runner)
+  target_compile_definitions(NVFP4FuzzTargets PRIVATE NVFP4_FUZZ_LOWERING=true)
+  return()
+endif()
+
 # nvfp4_add_fuzzer(name source library)
 function(nvfp4_add_fuzzer name source library)
   add_executable(fuzz-${name} ${source})
