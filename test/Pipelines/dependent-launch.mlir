@@ -1,7 +1,7 @@
 // No role touches global memory before it has waited for the previous kernel.
 
 // RUN: nvfp4-opt --lower-to-nvvm --split-input-file --mlir-print-ir-after=nvtile-pack-parameters \
-// RUN:   %s -o /dev/null 2>&1 | awk -f %S/Inputs/first-access.awk \
+// RUN:   --mlir-disable-threading %s -o /dev/null 2>&1 | awk -f %S/Inputs/first-access.awk \
 // RUN:   | FileCheck %s --implicit-check-not=early
 
 !values = memref<?x?xi8>

@@ -1,6 +1,7 @@
 # RUN: %pytest %s
 """`compile`, and the functions that it returns."""
 
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -84,12 +85,17 @@ def test_wrong_arrays(program, draw):
         (b"\xff\x00", ValueError, "error"),
         (LAYERS.replace("x32xi8", "x32xi16"), ValueError, "lhs values to have"),
         (Path("layers.mlir"), TypeError, "source to be str or bytes"),
-        # MLIR's parser runs out of stack.
-        ("#a = " + "[" * 10**6, RuntimeError, "worker process died"),
+        ("#a = " + "[" * 10**6, ValueError, "nested over 256 deep"),
     ],
-    ids=["syntax", "binary", "verifier", "path", "crash"],
+    ids=["syntax", "binary", "verifier", "path", "nesting"],
 )
 def test_bad_source(source, error, message):
     with pytest.raises(error, match=message):
         nvfp4.compile(source)
     assert list(nvfp4.compile("func.func @f() { return }")) == ["f"]
+
+
+def test_a_crash_ends_only_the_worker():
+    with pytest.raises(RuntimeError, match="worker process died"):
+        nvfp4._worker.call("sm_100a", signal.raise_signal, signal.SIGKILL)
+    assert list(nvfp4.compile("func.func @g() { return }")) == ["g"]
