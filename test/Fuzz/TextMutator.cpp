@@ -149,13 +149,13 @@ private:
 
   void mutateOnce() {
     auto word = pickWord();
-    std::string old = *word;
     bool isLine = random() % 2;
     auto [begin, end] = pickSpan(isLine);
     switch (random() % 6) {
     case 0:
     case 1:
-      return std::replace(words.begin(), words.end(), old, findSubstitute(old));
+      return std::replace(words.begin(), words.end(), std::string(*word),
+                          findSubstitute(*word));
     case 2:
       words.erase(begin, end);
       return;
@@ -165,7 +165,7 @@ private:
       return;
     }
     default:
-      *word = findSubstitute(old);
+      *word = findSubstitute(*word);
     }
   }
 

@@ -38,7 +38,8 @@ public:
   static llvm::Expected<ScratchFile>
   create(StringRef extension, StringRef contents = "",
          std::optional<StringRef> directory = std::nullopt);
-  ScratchFile(ScratchFile &&other) : path(std::exchange(other.path, {})) {}
+  ScratchFile(ScratchFile &&other) noexcept
+      : path(std::exchange(other.path, {})) {}
   ~ScratchFile();
 
   const std::string &getPath() const { return path; }

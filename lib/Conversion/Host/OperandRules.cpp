@@ -45,10 +45,11 @@ nvfp4::getDimensionRules(OperandRuleAttr rule) {
 ArrayAttr nvfp4::getExtents(const OperandShapes &shapes) {
   MLIRContext *context = shapes.operands.front().shape.getContext();
   return ArrayAttr::get(
-      context,
-      llvm::map_to_vector(shapes.extents, [&](Extent extent) -> Attribute {
-        return nvtile::ExtentAttr::get(context, extent.name, extent.multiple);
-      }));
+      context, llvm::map_to_vector(shapes.extents,
+                                   [&](const Extent &extent) -> Attribute {
+                                     return nvtile::ExtentAttr::get(
+                                         context, extent.name, extent.multiple);
+                                   }));
 }
 
 /// Returns how many of a matmul operand's last dimensions are contiguous.
