@@ -29,6 +29,7 @@ nvfp4_add_library(NVFP4Transforms
   Selection/Selection.cpp
   Selection/SelectSchedule.cpp
   Selection/SmCosts.cpp
+  Selection/Versions.cpp
   Tiles/BuildStore.cpp
   Tiles/DistributeTiles.cpp
   Tiles/GatherScales.cpp
