@@ -4,6 +4,7 @@
 // CHECK:      1 nvfp4.ragged_matmul: expected offsets to have size 4 in dimension 0, as E = 3, but got 3
 // CHECK-NEXT: 1 nvfp4.ragged_matmul: expected scale_offsets to have size 3 in dimension 0, as E = 3, but got 4
 // CHECK-NEXT: 1 nvfp4.ragged_matmul: expected offsets to have an address aligned to 4 bytes, but got 0x{{.*}}2
+// CHECK-NEXT: 1 nvfp4.ragged_matmul: expected the table of row tiles to have a size from 0 to {{[0-9]+}} in dimension 0, but got 268435456
 // CHECK-NEXT: every routing gave the right rows
 
 !a = memref<?x48xi8>

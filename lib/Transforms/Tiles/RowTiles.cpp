@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -156,6 +157,26 @@ private:
 };
 } // namespace
 
+/// Fails the call unless the padded rows of `tiles` are a legal size, since
+/// kernels count them in 32 bits. The check sees them as an empty matrix.
+static void checkPaddedRows(KernelBuilder &b, MatmulOpInterface op, Int tiles,
+                            int64_t height) {
+  OpFoldResult zero = b.getIndexAttr(0), one = b.getIndexAttr(1);
+  Value view =
+      memref::ReinterpretCastOp::create(b, op.getProblems().front().offsets,
+                                        zero, {Value(tiles), zero}, {one, one});
+  auto shape = AffineMap::get(
+      /*dimCount=*/1, /*symbolCount=*/0,
+      {b.getAffineDimExpr(0).floorDiv(height), b.getAffineConstantExpr(0)},
+      b.getContext());
+  auto rule = b.getAttr<OperandRuleAttr>(
+      "the table of row tiles", AffineMapAttr::get(shape), /*alignment=*/1,
+      /*contiguous=*/0, /*written=*/false);
+  CheckOp::create(b, op->getName().getStringRef(), view,
+                  b.getArrayAttr(b.getAttr<ExtentAttr>("padded rows", 1)),
+                  b.getArrayAttr(rule), /*grouped=*/false);
+}
+
 FailureOr<RowTiles> RowTiles::plan(MatmulOpInterface op, int64_t height,
                                    const Schedule &schedule,
                                    KernelModule &kernels) {
@@ -164,7 +185,9 @@ FailureOr<RowTiles> RowTiles::plan(MatmulOpInterface op, int64_t height,
   // There are most tiles if as many as possible have one row.
   Int rows = b.dim(problem.out.values, 0);
   Int partial = rows.min(b.dim(problem.offsets, 0) - 1);
-  Value words = (partial + (rows - partial) / height + 1) * kEntryWords;
+  Int mostTiles = partial + (rows - partial) / height;
+  checkPaddedRows(b, op, mostTiles, height);
+  Value words = (mostTiles + 1) * kEntryWords;
   Value table = ScratchOp::create(
                     b, MemRefType::get({ShapedType::kDynamic}, b.getI32Type()),
                     words, op.getWorkspace())

@@ -133,10 +133,23 @@ def bad_operands():
     assert (problem.out.read() == UNTOUCHED).all()
 
 
+def too_many_tiles():
+    """Each of these rows could be a tile. The call fails before it reads any."""
+    problem, many = Problem(1, [0, 1]), 2**28
+    sizes = [many, many // 128, many, many, many + 1, many]
+    words = []
+    for (address, _, *stride), size in zip(
+        problem.operands.values(), sizes, strict=True
+    ):
+        words += [address, size, *stride]
+    print(*call(library["whole"], driver.path, words))
+
+
 if sys.argv[3:] == ["large"]:
     Problem(2, [0, 1, 1, 2], stride=2**30 + 2**20).check()
 else:
     bad_operands()
+    too_many_tiles()
     no_tokens()
     scale_layouts()
     numbers_of_experts()
