@@ -24,11 +24,15 @@ public:
   /// Fails if `op` is in a nested module, from which no symbol names a kernel.
   LogicalResult verifyCanLaunch(Operation *op);
 
-  /// Adds `kernel`, unless an equal one was added before, and returns the
-  /// symbol to launch. Fails if the other kernels have another target.
-  FailureOr<SymbolRefAttr> insert(OwningOpRef<nvtile::KernelOp> kernel);
+  /// Adds `kernel`, unless an equal one was added before, and launches it
+  /// before `op`. Fails if the other kernels have another target.
+  LogicalResult launch(Operation *op, OwningOpRef<nvtile::KernelOp> kernel,
+                       ValueRange buffers, Value stream,
+                       Value workspace = nullptr);
 
 private:
+  FailureOr<SymbolRefAttr> insert(OwningOpRef<nvtile::KernelOp> kernel);
+
   ModuleOp host;
   std::optional<SymbolTable> symbols;
   const Target *target = nullptr;

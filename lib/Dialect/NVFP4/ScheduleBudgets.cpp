@@ -117,7 +117,7 @@ static void completeTcgen05Fields(Schedule &s, int64_t products) {
 Schedule nvfp4::completeSchedule(Schedule s, int64_t products) {
   const Target &target = *s.target;
   s.tile.suggest({*s.ctaGroup * kTmemLanes, s.getTileN(), s.getTileK()});
-  if (target.tmemColumns > 0)
+  if (target.hasTensorMemory())
     completeTcgen05Fields(s, products);
   Footprint footprint = getFootprint(s, products);
   s.stages.suggest(std::max<int64_t>(

@@ -75,7 +75,7 @@ static LogicalResult verifyTargetHasFields(const Schedule &s,
   if (!absent.empty())
     return emitError() << "schedule sets " << absent << ", which "
                        << s.target->name << " does not have";
-  if (s.target->tensorCore == TensorCore::Wgmma && !*s.swap)
+  if (s.target->needsWidening() && !*s.swap)
     return emitError()
            << "expected swap to be true on " << s.target->name
            << ", but got false; weights are decoded on the MMA's M side";

@@ -171,7 +171,7 @@ struct PlaceFragmentsPass
   void runOnOperation() override {
     KernelOp kernel = getOperation();
     const Schedule &schedule = getSchedule(kernel);
-    if (schedule.target->tmemColumns > 0)
+    if (schedule.target->hasTensorMemory())
       return;
     distributeAccumulators(kernel);
     for (StoreOp store : collect<StoreOp>(kernel)) {

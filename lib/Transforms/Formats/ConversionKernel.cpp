@@ -53,12 +53,7 @@ LogicalResult ConversionKernel::launch(KernelModule &kernels, Value stream,
                                        StringRef name) && {
   if (!name.empty())
     kernel->setSymName(name);
-  FailureOr<SymbolRefAttr> symbol = kernels.insert(std::move(kernel));
-  if (failed(symbol))
-    return failure();
-  b.setInsertionPoint(op);
-  LaunchOp::create(b, *symbol, buffers, stream, /*workspace=*/Value());
-  return success();
+  return kernels.launch(op, std::move(kernel), buffers, stream);
 }
 
 //===----------------------------------------------------------------------===//

@@ -103,8 +103,7 @@ static Operation *prefetchFirstStages(RoleOp role) {
 /// crowd onto the few SMs that this kernel leaves idle.
 static bool wouldCrowdNextGrid(const Schedule &schedule) {
   constexpr int64_t fewRows = 32;
-  return schedule.widenInKernel.isGiven() && !*schedule.widenInKernel &&
-         schedule.getTileN() > fewRows;
+  return schedule.widensBeforehand() && schedule.getTileN() > fewRows;
 }
 
 /// Makes `role` wait for the previous kernel before it touches global memory.

@@ -114,7 +114,7 @@ namespace {
 struct PlaceAccumulatorsPass
     : nvfp4::impl::PlaceAccumulatorsPassBase<PlaceAccumulatorsPass> {
   void runOnOperation() override {
-    if (getSchedule(getOperation()).target->tmemColumns == 0)
+    if (!getSchedule(getOperation()).target->hasTensorMemory())
       return;
     for (StoreOp store : collect<StoreOp>(getOperation()))
       if (failed(placeAccumulators(store)))

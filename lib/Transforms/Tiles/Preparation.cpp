@@ -2,7 +2,6 @@
 
 #include "Preparation.h"
 #include "OperandTypes.h"
-#include "nvfp4/Transforms/KernelBuilder.h"
 
 using namespace mlir;
 using namespace mlir::nvfp4;
@@ -24,10 +23,5 @@ LogicalResult nvfp4::launchPreparation(MatmulOpInterface op, StringRef name,
       createKernel(op, plain, joinTypes(types), types.size());
   kernel->setSymName(name);
   build(*kernel);
-  FailureOr<SymbolRefAttr> symbol = kernels.insert(std::move(kernel));
-  if (failed(symbol))
-    return failure();
-  KernelBuilder b(op);
-  LaunchOp::create(b, *symbol, buffers, op.getStream(), /*workspace=*/Value());
-  return success();
+  return kernels.launch(op, std::move(kernel), buffers, op.getStream());
 }

@@ -25,7 +25,7 @@ LogicalResult nvfp4::prepareRagged(MatmulOpInterface op, Problem &problem,
     return failure();
   // tcgen05 takes whole atoms of scales, so they must start where tiles do.
   // Widening takes those of the whole matrix.
-  bool padded = !schedule.widenInKernel.isGiven();
+  bool padded = !schedule.target->needsWidening();
   if (problem.lhs.scales && (padded || problem.scaleOffsets)) {
     FailureOr<Value> scales =
         gatherScales(op, *tiles, padded, schedule, kernels);

@@ -157,79 +157,76 @@ private:
   Problem problem;
   TilePlace place;
 };
+} // namespace
 
+/// Reports what an earlier pass should have done, or what no pass can do.
+static LogicalResult verifyCanTile(MatmulOpInterface op,
+                                   ArrayRef<Problem> problems) {
+  for (const Problem &problem : problems)
+    for (Value buffer : problem.getOperands())
+      if (auto type = dyn_cast<MemRefType>(buffer.getType());
+          !type || !type.isStrided())
+        return op.emitOpError()
+               << "expected strided memrefs, but got " << buffer.getType();
+  for (const OperandShape &operand : problems.front().getShapes().operands)
+    if (operand.kind == OperandKind::RowMajorScales && !operand.isWritten)
+      return op.emitOpError() << "cannot be lowered with " << operand.name;
+  if (!op.getScheduleAttr())
+    return op.emitOpError("needs a schedule; run --nvfp4-select-schedule");
+  const Target &target = *op.getScheduleAttr().getValue().target;
+  if (!problems.front().lhs.scales && !target.needsWidening())
+    return op.emitOpError() << "has a 16-bit lhs, which " << target.name
+                            << " cannot multiply by NVFP4; quantize it first";
+  return success();
+}
+
+static LogicalResult launchTiled(MatmulOpInterface op, KernelModule &kernels) {
+  SmallVector<Problem, 1> problems = op.getProblems();
+  if (problems.empty())
+    return success();
+  if (failed(verifyCanTile(op, problems)))
+    return failure();
+
+  Schedule schedule =
+      completeSchedule(op.getScheduleAttr().getValue(), op.getNumProducts());
+  bool hasTail = llvm::any_of(problems, [&](const Problem &problem) {
+    int64_t k = problem.getSizes().k;
+    return ShapedType::isDynamic(k) || k % schedule.getTileK();
+  });
+  if (problems.front().isRagged() &&
+      failed(prepareRagged(op, problems.front(), schedule, kernels)))
+    return failure();
+  // A widened lhs is padded, and no longer tells K.
+  auto extents = llvm::map_to_vector(problems, [](const Problem &problem) {
+    return problem.getShapes().inferExtents();
+  });
+  if (schedule.widensBeforehand() &&
+      failed(widenLhs(op, problems, schedule, kernels)))
+    return failure();
+
+  SmallVector<Value> buffers;
+  SmallVector<SmallVector<MemRefType>> types;
+  for (auto [problem, known] : llvm::zip_equal(problems, extents)) {
+    types.push_back(refineTypes(problem.getShapes(), known));
+    buffers.append(problem.getOperands());
+  }
+  OwningOpRef<KernelOp> kernel =
+      createKernel(op, schedule, joinTypes(types), problems.size());
+  TileProgramBuilder(*kernel, op, problems.front(), hasTail).build();
+  return kernels.launch(op, std::move(kernel), buffers, op.getStream(),
+                        op.getWorkspace());
+}
+
+namespace {
 struct TilePass : nvfp4::impl::TilePassBase<TilePass> {
   void runOnOperation() override {
     KernelModule kernels(getOperation());
-    for (MatmulOpInterface op : collect<MatmulOpInterface>(getOperation()))
-      if (failed(kernels.verifyCanLaunch(op)) || failed(tile(op, kernels)))
+    for (MatmulOpInterface op : collect<MatmulOpInterface>(getOperation())) {
+      if (failed(kernels.verifyCanLaunch(op)) ||
+          failed(launchTiled(op, kernels)))
         return signalPassFailure();
-  }
-
-  static LogicalResult tile(MatmulOpInterface op, KernelModule &kernels) {
-    SmallVector<Problem, 1> problems = op.getProblems();
-    if (problems.empty()) {
       op.erase();
-      return success();
     }
-    for (const Problem &problem : problems)
-      for (Value buffer : problem.getOperands())
-        if (auto type = dyn_cast<MemRefType>(buffer.getType());
-            !type || !type.isStrided())
-          return op.emitOpError()
-                 << "expected strided memrefs, but got " << buffer.getType();
-    for (const OperandShape &operand : problems.front().getShapes().operands)
-      if (operand.kind == OperandKind::RowMajorScales && !operand.isWritten)
-        return op.emitOpError() << "cannot be lowered with " << operand.name;
-    if (!op.getScheduleAttr())
-      return op.emitOpError("needs a schedule; run --nvfp4-select-schedule");
-
-    Schedule schedule =
-        completeSchedule(op.getScheduleAttr().getValue(), op.getNumProducts());
-    bool hasTail = llvm::any_of(problems, [&](const Problem &problem) {
-      int64_t k = problem.getSizes().k;
-      return ShapedType::isDynamic(k) || k % schedule.getTileK();
-    });
-    if (problems.front().isRagged() &&
-        failed(prepareRagged(op, problems.front(), schedule, kernels)))
-      return failure();
-    SmallVector<Value> widened;
-    bool canWiden = schedule.widenInKernel.isGiven();
-    if (canWiden && !*schedule.widenInKernel) {
-      FailureOr<SmallVector<Value>> buffers =
-          widenLhs(op, problems, schedule, kernels);
-      if (failed(buffers))
-        return failure();
-      widened = *buffers;
-    } else if (!canWiden && !problems.front().lhs.scales) {
-      return op.emitOpError()
-             << "has a 16-bit lhs, which " << schedule.target->name
-             << " cannot multiply by NVFP4; quantize it first";
-    }
-
-    SmallVector<Value> buffers;
-    SmallVector<SmallVector<MemRefType>> types;
-    for (auto [number, problem] : llvm::enumerate(problems)) {
-      // A widened lhs is padded, and no longer tells K.
-      SmallVector<int64_t> extents = problem.getShapes().inferExtents();
-      if (!widened.empty()) {
-        problem.lhs.values = widened[number];
-        problem.lhs.scales = nullptr;
-      }
-      types.push_back(refineTypes(problem.getShapes(), extents));
-      buffers.append(problem.getOperands());
-    }
-    OwningOpRef<KernelOp> kernel =
-        createKernel(op, schedule, joinTypes(types), problems.size());
-    TileProgramBuilder(*kernel, op, problems.front(), hasTail).build();
-    FailureOr<SymbolRefAttr> symbol = kernels.insert(std::move(kernel));
-    if (failed(symbol))
-      return failure();
-
-    KernelBuilder b(op);
-    LaunchOp::create(b, *symbol, buffers, op.getStream(), op.getWorkspace());
-    op.erase();
-    return success();
   }
 };
 } // namespace

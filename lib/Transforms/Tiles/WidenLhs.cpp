@@ -2,6 +2,7 @@
 
 #include "WidenLhs.h"
 #include "Preparation.h"
+#include "nvfp4/Dialect/NVFP4/Conversions.h"
 #include "nvfp4/Dialect/NVFP4/Format.h"
 #include "nvfp4/Transforms/Fragments.h"
 
@@ -77,10 +78,14 @@ private:
     return b.concatenate({low, b.shuffle(words[2], words[3], mask)});
   }
 
-  Value getPointer(Value operand, ArrayRef<Value> indices) {
+  SmallVector<Value> withBatch(ArrayRef<Value> indices) const {
     SmallVector<Value> all(batch);
     llvm::append_range(all, indices);
-    return b.elementPointer(operand, all);
+    return all;
+  }
+
+  Value getPointer(Value operand, ArrayRef<Value> indices) {
+    return b.elementPointer(operand, withBatch(indices));
   }
 
   /// Returns eight values from `k` on, ordered by pair and then half, or zeros
@@ -108,10 +113,9 @@ private:
         b, b.getI32Type(), getPointer(operands[0], {row, k / kValuesPerByte}));
     Value scale = LLVM::LoadOp::create(
         b, b.getI8Type(),
-        getPointer(operands[1],
-                   {row / kAtomRows, k / kAtomDepth, row % kAtomShape[0],
-                    row % kAtomRows / kAtomShape[0],
-                    k % kAtomDepth / kValuesPerScale}));
+        b.elementPointer(operands[1],
+                         locateScale(b, operands[1],
+                                     withBatch({row, k / kValuesPerScale}))));
     scale = arith::ExtUIOp::create(b, b.getI16Type(), scale);
     return restoreDeficit(
         b, decodeWord(b, word, decodeScales(b, scale, getElementType())[0]));
@@ -149,10 +153,9 @@ static Type getWidenedType(KernelBuilder &b, const Problem &problem,
   return MemRefType::get(shape, element);
 }
 
-FailureOr<SmallVector<Value>> nvfp4::widenLhs(MatmulOpInterface op,
-                                              ArrayRef<Problem> problems,
-                                              const Schedule &schedule,
-                                              KernelModule &kernels) {
+LogicalResult nvfp4::widenLhs(MatmulOpInterface op,
+                              MutableArrayRef<Problem> problems,
+                              const Schedule &schedule, KernelModule &kernels) {
   KernelBuilder b(op);
   SmallVector<Value> sizes, buffers;
   SmallVector<Type> widenedTypes =
@@ -162,12 +165,13 @@ FailureOr<SmallVector<Value>> nvfp4::widenLhs(MatmulOpInterface op,
   SmallVector<Value> widened =
       ScratchOp::create(b, widenedTypes, sizes, op.getWorkspace()).getBuffers();
 
-  for (auto [problem, out] : llvm::zip_equal(problems, widened))
+  for (auto [problem, out] : llvm::zip_equal(problems, widened)) {
     buffers.append({problem.lhs.values, problem.lhs.scales, out});
+    problem.lhs.values = out;
+    problem.lhs.scales = nullptr;
+  }
   llvm::erase(buffers, Value());
-  if (failed(launchPreparation(
-          op, "nvfp4_widen", buffers, schedule, kernels,
-          [](KernelOp kernel) { WidenKernelBuilder(kernel).build(); })))
-    return failure();
-  return widened;
+  return launchPreparation(
+      op, "nvfp4_widen", buffers, schedule, kernels,
+      [](KernelOp kernel) { WidenKernelBuilder(kernel).build(); });
 }

@@ -9,11 +9,10 @@ namespace mlir::nvfp4 {
 
 /// Launches, before `op`, a kernel that writes the left operand of each problem
 /// to scratch memory as wgmma reads it: 16 bits wide, in the order of
-/// Fragments.h, and padded with zeros to whole groups. Returns those buffers.
-FailureOr<SmallVector<Value>> widenLhs(MatmulOpInterface op,
-                                       ArrayRef<Problem> problems,
-                                       const Schedule &schedule,
-                                       KernelModule &kernels);
+/// Fragments.h, and padded with zeros to whole groups. That copy, which has no
+/// scales, becomes the problem's left operand.
+LogicalResult widenLhs(MatmulOpInterface op, MutableArrayRef<Problem> problems,
+                       const Schedule &schedule, KernelModule &kernels);
 
 } // namespace mlir::nvfp4
 

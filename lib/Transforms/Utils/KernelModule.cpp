@@ -83,3 +83,15 @@ FailureOr<SymbolRefAttr> KernelModule::insert(OwningOpRef<KernelOp> kernel) {
   return SymbolRefAttr::get(SymbolTable::getSymbolName(symbols->getOp()),
                             FlatSymbolRefAttr::get(*equal));
 }
+
+LogicalResult KernelModule::launch(Operation *op, OwningOpRef<KernelOp> kernel,
+                                   ValueRange buffers, Value stream,
+                                   Value workspace) {
+  FailureOr<SymbolRefAttr> symbol = insert(std::move(kernel));
+  if (failed(symbol))
+    return failure();
+  OpBuilder b(op);
+  nvtile::LaunchOp::create(b, op->getLoc(), *symbol, buffers, stream,
+                           workspace);
+  return success();
+}

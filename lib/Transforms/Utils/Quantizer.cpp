@@ -47,7 +47,7 @@ Value nvfp4::findPeak(KernelBuilder &b, Value vector) {
 
 BlockQuantizer::BlockQuantizer(KernelBuilder &b, const Target &target,
                                Value peak, Value globalScale)
-    : b(b), hasConversion(target.tensorCore == TensorCore::Tcgen05) {
+    : b(b), hasConversion(target.convertsToE2m1) {
   Value zero = b.f32(0);
   Value wanted = arith::DivFOp::create(
       b, peak, arith::MulFOp::create(b, b.f32(kLargestValue), globalScale));

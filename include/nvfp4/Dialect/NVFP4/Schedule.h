@@ -53,7 +53,7 @@ struct Schedule {
   ScheduleField<std::array<int64_t, 2>> cluster{{1, 1}};
   ScheduleField<int64_t> splitK{1};
   /// wgmma takes decoded weights only on its M side.
-  ScheduleField<bool> swap{target->tensorCore == TensorCore::Wgmma};
+  ScheduleField<bool> swap{target->needsWidening()};
   ScheduleField<int64_t> accumulators{1};
   ScheduleField<int64_t> tmemColumns{0};
   ScheduleField<int64_t> mmaK{target->mmaDepth};
@@ -109,9 +109,14 @@ struct Schedule {
 
   /// The CTAs that share an MMA: as given, or else as the tile implies.
   int64_t getImpliedCtaGroup() const {
-    return ctaGroup.isGiven() || target->tensorCore == TensorCore::Wgmma
+    return ctaGroup.isGiven() || !target->hasField("cta_group")
                ? *ctaGroup
                : getTileM() / kTmemLanes;
+  }
+
+  /// Whether a kernel of its own widens the left operand, before the matmul.
+  bool widensBeforehand() const {
+    return target->needsWidening() && !*widenInKernel;
   }
 
   /// The number of CTAs in a cluster.

@@ -86,6 +86,8 @@ struct Target {
   /// False where MLIR's list of chips for an NVVM op lags the hardware.
   bool isKnownToVerifier;
   TensorCore tensorCore;
+  /// Whether one instruction rounds floats to e2m1.
+  bool convertsToE2m1;
   int64_t multiprocessors;
   /// What one CTA may use.
   int64_t sharedMemoryBytes, tmemColumns;
@@ -101,6 +103,10 @@ struct Target {
   ArrayRef<StringLiteral> absentFields;
   TargetSpeeds speeds;
 
+  /// Whether accumulators live in tensor memory, and not in registers.
+  bool hasTensorMemory() const { return tmemColumns > 0; }
+  /// Whether operands must be 16 bits wide by the time they are multiplied.
+  bool needsWidening() const { return tensorCore == TensorCore::Wgmma; }
   bool hasField(StringRef key) const {
     return !llvm::is_contained(absentFields, key);
   }
