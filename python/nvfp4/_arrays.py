@@ -80,6 +80,8 @@ class Library:
     can_compute = True
     #: That of the scales of a new matrix.
     scale_dtype = "float8_e4m3fn"
+    #: Arrays of just these types are known to be the library's, without a search.
+    plain_types: tuple[type, ...] = ()
 
     def adopt(self, array: Array, name: str, is_written: bool = False) -> Array:
         """What the other methods take in place of a caller's array."""
@@ -326,7 +328,10 @@ def take(
     is_written: bool = False,
 ) -> tuple[Array, Shape, str, Home]:
     """Checks an argument. Returns it adopted, with its shape, type and home."""
-    library = library_of(array, name)
+    if wanted is not None and type(array) in wanted[0].plain_types:
+        library = wanted[0]
+    else:
+        library = library_of(array, name)
     array = library.adopt(array, name, is_written)
     shape, dtype, place = library.inspect(array, name)
     if dtype not in dtypes:

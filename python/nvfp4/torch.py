@@ -22,7 +22,6 @@ _DTYPES = {
 }
 _NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 _INTEGERS = {1: "int8", 2: "int16", 4: "int32", 8: "int64"}
-_PLAIN_TENSORS = Tensor, torch.nn.Parameter
 _HAS_EXCHANGE_API = hasattr(Tensor, "__dlpack_c_exchange_api__")
 
 
@@ -42,6 +41,7 @@ def _detach(argument: Any) -> Any:
 class _Torch(Library):
     name = "torch"
     xp = torch
+    plain_types = Tensor, torch.nn.Parameter
 
     def adopt(self, array: Tensor, name: str, is_written: bool = False) -> Tensor:
         return array
@@ -86,7 +86,7 @@ class _Torch(Library):
         function.launch(_devices.gpu(place), arguments, stream, self.empty)
 
     def is_traced(self, array: Tensor) -> bool:
-        return torch.compiler.is_compiling() or type(array) not in _PLAIN_TENSORS
+        return torch.compiler.is_compiling() or type(array) not in self.plain_types
 
     def trace(self, op: str, *arguments: Any) -> Any:
         return getattr(torch.ops.nvfp4, op)(*[_detach(x) for x in arguments])
