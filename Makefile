@@ -7,6 +7,8 @@ LIT := $(PYTHON) build/venv/bin/lit --succinct --verbose --show-unsupported \
 # Lets checkouts in different places share compiled objects.
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
+# Python sets a locale if there is none, and the wheel must still find them.
+export CCACHE_SLOPPINESS := locale
 
 .PHONY: build demo test test-large test-gpu lint bench bench-gpu test-tools \
         test-asan test-tsan fuzz wheel clean
