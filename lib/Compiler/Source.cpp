@@ -55,6 +55,17 @@ static size_t getTokenLength(StringRef text) {
   return 1;
 }
 
+/// Removes the next token from `text` and returns it. It is empty at the end.
+static StringRef takeToken(StringRef &text) {
+  StringRef token;
+  do {
+    text = text.ltrim();
+    token = text.take_front(text.empty() ? 0 : getTokenLength(text));
+    text = text.drop_front(token.size());
+  } while (token.starts_with("//"));
+  return token;
+}
+
 namespace {
 /// Follows the depth of the parser's recursion, and of what it builds. A
 /// bracket adds a level, and so does each operator of an affine expression. An
@@ -111,16 +122,41 @@ private:
 
 /// Whether `token` starts `array<index: ...>`, on which MLIR 22 crashes.
 static bool startsIndexArray(StringRef token, StringRef rest) {
-  rest = rest.ltrim();
-  return token == "array" && rest.consume_front("<") &&
-         rest.ltrim().starts_with("index");
+  return token == "array" && takeToken(rest) == "<" &&
+         takeToken(rest) == "index";
+}
+
+static bool startsIntegerList(StringRef text) {
+  if (takeToken(text) != "[")
+    return false;
+  if (StringRef rest = text; takeToken(rest) == "]")
+    return true;
+  StringRef token;
+  do {
+    token = takeToken(text);
+    if (token == "-")
+      token = takeToken(text);
+    unsigned radix = token.consume_front("0x") ? 16 : 10;
+    if (int64_t value; token.getAsInteger(radix, value))
+      return false;
+    token = takeToken(text);
+  } while (token == ",");
+  return token == "]";
+}
+
+/// Whether `token` starts a malformed list of axes, as in `linalg.transpose`.
+/// MLIR 22 crashes on that too.
+static bool startsBadAxes(StringRef previous, StringRef token, StringRef rest) {
+  return (previous == ")" || previous.starts_with("linalg.")) &&
+         (token == "permutation" || token == "dimensions") &&
+         takeToken(rest) == "=" && !startsIntegerList(rest);
 }
 
 static llvm::Error checkTokens(StringRef text) {
   NestingMeter meter;
-  for (StringRef rest = text.ltrim(); !rest.empty(); rest = rest.ltrim()) {
-    StringRef token = rest.take_front(getTokenLength(rest));
-    rest = rest.drop_front(token.size());
+  StringRef rest = text, previous;
+  for (StringRef token = takeToken(rest); !token.empty();
+       previous = std::exchange(token, takeToken(rest))) {
     auto refuse = [&](const Twine &why) {
       size_t line = text.drop_back(rest.size()).count('\n') + 1;
       return createStringError("line " + Twine(line) + why);
@@ -129,6 +165,9 @@ static llvm::Error checkTokens(StringRef text) {
       return refuse(" is nested over " + Twine(kMaxNesting) + " deep");
     if (startsIndexArray(token, rest))
       return refuse(" has an array<index>, but expected a type such as i64");
+    if (startsBadAxes(previous, token, rest))
+      return refuse(" has a malformed '" + token +
+                    "'; expected a list of integers, such as [1, 0]");
   }
   return llvm::Error::success();
 }

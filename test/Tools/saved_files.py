@@ -9,6 +9,11 @@ from pathlib import Path
 TOOLS = [["nvfp4-opt"], ["nvfp4-compile"], ["nvfp4-run", "--device=sim", "--check"]]
 TEXT = "// Größe {{{\n" + Path("x.mlir").read_text()
 PATH = Path("a 100% é $(b) 'c'.mlir")
+TRANSPOSE = b"""!t = tensor<2x2xf32>
+func.func @f(%%a: !t) {
+  %%dimensions = linalg.transpose ins(%%a : !t) outs(%%a : !t) permutation = %s
+  return
+}"""
 
 
 def run(tool, contents):
@@ -35,6 +40,9 @@ for tool in TOOLS:
     refused(tool, windows.encode("utf-16-le")[:-1], "not valid UTF-16")
     refused(tool, bytecode[:-9], "error")
     refused(tool, b"#a = array<index: 1>", "line 1 has an array<index>")
+    for axes in (b"[1, 0", b"[1, x]", b"[1,]", b"1", b"[%d]" % 2**64):
+        refused(tool, TRANSPOSE % axes, "line 3 has a malformed 'permutation'")
+assert run(TOOLS[0], TRANSPOSE % b"[0x1, // rows\n0]").returncode == 0
 
 
 def nestings(n):
