@@ -33,7 +33,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     return 0;
   std::string printed;
   llvm::raw_string_ostream(printed) << *module;
-  if (!parse(printed))
+  // MLIR reads an empty name, but does not print it as one.
+  if (!StringRef(printed).contains("<<INVALID EMPTY SYMBOL>>") &&
+      !parse(printed))
     llvm::report_fatal_error("this does not parse:\n" + Twine(printed));
   if (NVFP4_FUZZ_LOWERING)
     std::ignore = lower(*module, {size % 2 ? "sm_90a" : ""});
