@@ -15,6 +15,8 @@ using llvm::Expected;
 
 /// A level takes the parser a few kilobytes of stack.
 static constexpr unsigned kMaxNesting = 256;
+/// The parser makes room for every result up to the one that is named.
+static constexpr unsigned kMaxResults = 1 << 20;
 
 static Expected<std::string> decode(StringRef text) {
   std::string decoded;
@@ -35,6 +37,10 @@ static Expected<std::string> decode(StringRef text) {
   return decoded;
 }
 
+static bool isInWord(char c) {
+  return llvm::isAlnum(c) || c == '_' || c == '.' || c == '$';
+}
+
 /// The length of the comment, string, word or punctuation that starts `text`.
 static size_t getTokenLength(StringRef text) {
   if (text.starts_with("//"))
@@ -47,9 +53,6 @@ static size_t getTokenLength(StringRef text) {
       end += text[end] == '\\' ? 2 : 1;
     return end + 1;
   }
-  auto isInWord = [](char c) {
-    return llvm::isAlnum(c) || c == '_' || c == '.' || c == '$';
-  };
   if (isInWord(text.front()) || text.front() == '#' || text.front() == '!')
     return text.find_if_not(isInWord, 1);
   return 1;
@@ -152,6 +155,15 @@ static bool startsBadAxes(StringRef previous, StringRef token, StringRef rest) {
          takeToken(rest) == "=" && !startsIntegerList(rest);
 }
 
+/// Whether `token` is the number in `%name#3`, and is past the limit.
+static bool isHugeResultNumber(StringRef previous, StringRef token,
+                               StringRef rest) {
+  uint64_t number;
+  return !previous.empty() && isInWord(previous.back()) &&
+         token.consume_front("#") && !token.getAsInteger(10, number) &&
+         number >= kMaxResults && takeToken(rest) != "=";
+}
+
 static llvm::Error checkTokens(StringRef text) {
   NestingMeter meter;
   StringRef rest = text, previous;
@@ -165,6 +177,9 @@ static llvm::Error checkTokens(StringRef text) {
       return refuse(" is nested over " + Twine(kMaxNesting) + " deep");
     if (startsIndexArray(token, rest))
       return refuse(" has an array<index>, but expected a type such as i64");
+    if (isHugeResultNumber(previous, token, rest))
+      return refuse(" names result " + token + ", but an op has at most " +
+                    Twine(kMaxResults));
     if (startsBadAxes(previous, token, rest))
       return refuse(" has a malformed '" + token +
                     "'; expected a list of integers, such as [1, 0]");

@@ -40,6 +40,7 @@ for tool in TOOLS:
     refused(tool, windows.encode("utf-16-le")[:-1], "not valid UTF-16")
     refused(tool, bytecode[:-9], "error")
     refused(tool, b"#a = array<index: 1>", "line 1 has an array<index>")
+    refused(tool, b'"a.b"(%x#4000000000) : (i1) -> ()', "names result #4000000000")
     for axes in (b"[1, 0", b"[1, x]", b"[1,]", b"1", b"[%d]" % 2**64):
         refused(tool, TRANSPOSE % axes, "line 3 has a malformed 'permutation'")
 assert run(TOOLS[0], TRANSPOSE % b"[0x1, // rows\n0]").returncode == 0
