@@ -38,27 +38,28 @@ ACTIVATIONS: dict[str | None, Callable[[Tensor], Tensor]] = {
 }
 
 
-def list_calls(problem: Problem, **epilogue: Any) -> list[Call]:
-    lhs, out = nvfp4.QuantizedTensor(*problem.lhs), problem.new_output(problem.n)
-
-    def call(weights: nvfp4.QuantizedTensor) -> list[Tensor]:
-        nvfp4.matmul(lhs, weights, out=out, **epilogue)
-        return [out]
-
-    return [
-        functools.partial(call, nvfp4.QuantizedTensor(*weights))
-        for weights in cold_copies([tensor[0] for tensor in problem.weights])
-    ]
-
-
 def measure(plain: Problem, replays: int) -> list[float]:
     """Microseconds without an epilogue, and then with each of `ACTIVATIONS`."""
     bias = torch.randn(plain.n, dtype=torch.bfloat16, device="cuda")
-    graphs = [Graph(plain, list_calls(plain))]
+    # All share their operands, so that nothing but the epilogue differs.
+    lhs, out = nvfp4.QuantizedTensor(*plain.lhs), plain.new_output(plain.n)
+    copies = [
+        nvfp4.QuantizedTensor(*weights)
+        for weights in cold_copies([tensor[0] for tensor in plain.weights])
+    ]
+
+    def call(weights: nvfp4.QuantizedTensor, **epilogue: Any) -> list[Tensor]:
+        nvfp4.matmul(lhs, weights, out=out, **epilogue)
+        return [out]
+
+    def list_calls(**epilogue: Any) -> list[Call]:
+        return [functools.partial(call, weights, **epilogue) for weights in copies]
+
+    graphs = [Graph(plain, list_calls())]
     for name, activation in ACTIVATIONS.items():
         fused = copy.copy(plain)
         fused.expect(activation(plain.reference + bias))
-        graphs.append(Graph(fused, list_calls(fused, bias=bias, activation=name)))
+        graphs.append(Graph(fused, list_calls(bias=bias, activation=name)))
     for name, graph in zip(["no epilogue", *ACTIVATIONS], graphs, strict=True):
         if (error := graph.check().of_tolerance) > 1:
             sys.exit(f"error: with {name}, an error is {error:.3g} times the tolerance")
@@ -67,7 +68,7 @@ def measure(plain: Problem, replays: int) -> list[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replays", type=int, default=15)
+    parser.add_argument("--replays", type=int, default=45)
     options = parser.parse_args()
     if not torch.cuda.is_available():
         sys.exit("error: PyTorch finds no GPU")

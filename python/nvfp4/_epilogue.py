@@ -14,6 +14,7 @@ Activation: TypeAlias = tuple[str | None, float | None, float | None]
 
 _CLAMPED = "clamped_swiglu"
 _LARGEST = float(np.finfo(np.float32).max)
+_LOG2_E = math.log2(math.e)
 _FAST = " fastmath<afn,arcp>"
 #: A minimax polynomial for log2 Phi(-a), highest power first, for a up to the end.
 _TAIL_END = 12.0
@@ -58,10 +59,14 @@ class _Block:
         positive = self.relu(x)
         return self.multiply(positive, positive)
 
-    def swish(self, x: str, negated_slope: str | float = -1.0) -> str:
-        """x * sigmoid(slope * x). The approximate instructions lose a few bits."""
-        power = self.apply("math.exp", self.multiply(x, negated_slope), flags=_FAST)
+    def gate(self, x: str, factor: str | float) -> str:
+        """x / (1 + 2^(factor x)). The approximate instructions lose a few bits."""
+        power = self.apply("math.exp2", self.multiply(x, factor), flags=_FAST)
         return self.apply("arith.divf", x, self.add(power, 1.0), flags=_FAST)
+
+    def swish(self, x: str, slope: float = 1.0) -> str:
+        """x * sigmoid(slope * x)."""
+        return self.gate(x, max(-slope * _LOG2_E, -_LARGEST))
 
     def gelu(self, x: str) -> str:
         """relu(x) - |x| Phi(-|x|), in under half the instructions that erf takes."""
@@ -76,9 +81,9 @@ class _Block:
 
     def gelu_tanh(self, x: str) -> str:
         # (1 + tanh(y)) / 2 is sigmoid(2y), which does not cancel for negative y.
-        linear = -2 * math.sqrt(2 / math.pi)
-        cubic = self.multiply(self.multiply(x, x), 0.044715 * linear)
-        return self.swish(x, self.add(cubic, linear))
+        linear = -2 * math.sqrt(2 / math.pi) * _LOG2_E
+        square = self.multiply(x, x)
+        return self.gate(x, self.apply("math.fma", square, 0.044715 * linear, linear))
 
 
 _ACTIVATIONS: dict[str | None, Callable[[_Block, str], str]] = {
@@ -149,7 +154,7 @@ def write(activation: Activation, is_gated: bool, dtypes: Mapping[str, str]) -> 
         if alpha is None:
             result = block.multiply(_ACTIVATIONS[name](block, gate), up)
         else:
-            result = block.multiply(block.swish(gate, -alpha), block.add(up, 1.0))
+            result = block.multiply(block.swish(gate, alpha), block.add(up, 1.0))
     else:
         result = "%sum"
         if "column_scale" in inputs:
