@@ -44,6 +44,7 @@ static void buildKernelPipeline(OpPassManager &pm) {
   pm.addPass(createExpandLoadsPass());
   pm.addPass(createExpandMmasPass());
   pm.addPass(createExpandWgmmasPass());
+  pm.addPass(createOverlapStagesPass());
   pm.addPass(createExpandWidensPass());
   pm.addPass(createExpandChunksPass());
   pm.addPass(createAllocateTmemPass());

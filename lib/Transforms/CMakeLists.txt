@@ -17,6 +17,7 @@ nvfp4_add_library(NVFP4Transforms
   Machine/ExpandMmas.cpp
   Machine/ExpandWgmmas.cpp
   Machine/ExpandWidens.cpp
+  Machine/OverlapStages.cpp
   Machine/PackParameters.cpp
   Rings/AssignCursors.cpp
   Rings/LowerRings.cpp

@@ -2,8 +2,8 @@
 
 !lhs = vector<8xf16>
 
-// Two sums of 64 take the loader's registers. Its three idle neighbours must give up
-// theirs too, and then skip the loads.
+// Two sums of 32, each with weights to decode, take the loader's registers. Its three
+// idle neighbours must give up theirs too, and then skip the loads.
 // CHECK-LABEL: @many_accumulators
 // CHECK:       nvtile.role "load" warps 8 to 12
 // CHECK-NEXT:    nvtile.set_registers 40
@@ -14,13 +14,13 @@
 // CHECK:       nvtile.role "mma" warps 0 to 8
 // CHECK-NEXT:    nvtile.set_registers grow 232
 nvtile.kernel @many_accumulators [] #nvfp4.schedule<target = "sm_90a"> {
-  %map, %i, %at, %acc, %x, %y = "test.inputs"() : () -> (!llvm.ptr, index, i32, vector<64xf32>, !lhs, i64)
+  %map, %i, %at, %acc, %x, %y = "test.inputs"() : () -> (!llvm.ptr, index, i32, vector<32xf32>, !lhs, i64)
   nvtile.role "load" warps 8 to 9 {
     nvtile.tma.load %map[%i, %i] into %at signal %at : !llvm.ptr
   }
   nvtile.role "mma" warps 0 to 8 {
-    %gate = nvtile.wgmma %acc, %x, %y : vector<64xf32>, !lhs
-    %up = nvtile.wgmma %acc, %x, %y : vector<64xf32>, !lhs
+    %gate = nvtile.wgmma %acc, %x, %y : vector<32xf32>, !lhs
+    %up = nvtile.wgmma %acc, %x, %y : vector<32xf32>, !lhs
   }
 }
 

@@ -96,3 +96,24 @@ nvtile.kernel @first_stage [] #nvfp4.schedule<target = "sm_90a", prefetch = true
     }
   }
 }
+
+// Only the first stage of the first tile has memory to itself.
+// CHECK-LABEL: @head_start
+// CHECK:       scf.for %[[TILE:.*]] = %[[FIRST:.*]] to
+// CHECK:         nvtile.sync previous_grid
+// CHECK:         scf.for %[[K:.*]] = %[[BEGIN:.*]] to
+// CHECK-NEXT:      nvtile.tma.load
+// CHECK-DAG:       arith.cmpi eq, %[[K]], %[[BEGIN]]
+// CHECK-DAG:       arith.cmpi eq, %[[TILE]], %[[FIRST]]
+// CHECK:           scf.if
+// CHECK-NEXT:        nvtile.pause
+nvtile.kernel @head_start [] #nvfp4.schedule<target = "sm_90a", widen_in_kernel = true> {
+  %at, %map, %i:3 = "test.inputs"() : () -> (i32, !llvm.ptr, index, index, index)
+  nvtile.role "load" warps 12 to 13 {
+    scf.for %tile = %i#0 to %i#2 step %i#2 {
+      scf.for %k = %i#1 to %i#2 step %i#2 {
+        nvtile.tma.load %map[%k, %tile] into %at signal %at : !llvm.ptr
+      }
+    }
+  }
+}

@@ -111,6 +111,36 @@ nvtile.kernel @gated [] #nvfp4.schedule<target = "sm_90a"> {
   }
 }
 
+// Thread 37 has row 13 of both halves. Its scales are those of row 77 in the atom.
+// CHECK-LABEL: @half_blocks
+// CHECK:       %[[ACCS:.*]]:2 = "test.inputs"
+// CHECK:       vector.shuffle %[[ACCS]]#0, %[[ACCS]]#1 [0, 1, 4, 5, 2, 3, 6, 7]
+// CHECK:       nvtile.shared.load %c880_i32 : vector<4xi32>
+// CHECK:       nvtile.shared.load %c218_i32 : i16
+// CHECK:       nvtile.shared.load %c4976_i32 : vector<4xi32>
+// CHECK-COUNT-8: nvtile.wgmma {{.*}} : vector<8xf32>
+// CHECK-NOT:   nvtile.wgmma %
+// CHECK:       %[[GATE:.*]] = vector.shuffle %[[SUM:.*]], %[[SUM]] [0, 1, 4, 5]
+// CHECK-NEXT:  %[[UP:.*]] = vector.shuffle %[[SUM]], %[[SUM]] [2, 3, 6, 7]
+// CHECK-NEXT:  "test.use"(%[[GATE]], %[[UP]])
+!half = memref<64x128xf4E2M1FN, 3>
+!part = vector<4xf32>
+nvtile.kernel @half_blocks [] #nvfp4.schedule<target = "sm_90a"> {
+  nvtile.role "mma" warps 0 to 8 {
+    %acc:2 = "test.inputs"() : () -> (!part, !part)
+    %at = arith.constant 0 : i32
+    %after = arith.constant 4096 : i32
+    %row = arith.constant 64 : index
+    %gate = nvtile.view %at : !half
+    %up = nvtile.view %after : !half
+    %sx = nvtile.view %at : !sx
+    %y = nvtile.view %at : !y
+    %first = nvtile.mma %acc#0, %gate scale %sx, %y lhs_from %row : !part, !half, !sx, !y
+    %second = nvtile.mma %acc#1, %up scale %sx, %y lhs_from %row : !part, !half, !sx, !y
+    "test.use"(%first, %second) : (!part, !part) -> ()
+  }
+}
+
 // -----
 
 !x = memref<128x128xf4E2M1FN, 3>

@@ -11,14 +11,14 @@
 // CHECK-DAG:   %[[ZERO:.*]] = arith.constant dense<0.0{{.*}}> : vector<8xf32>
 // CHECK-DAG:   %[[FACTOR:.*]] = arith.constant dense<1.280000e+02> : vector<8xf32>
 // CHECK:       %[[SUM:.*]] = scf.for {{.*}} iter_args(%{{.*}} = %[[ZERO]]) -> (vector<8xf32>)
-// CHECK:       %[[WHOLE:.*]] = arith.mulf %[[SUM]], %[[FACTOR]]
-// CHECK-NEXT:  %[[PAIRS:.*]] = vector.shuffle %[[WHOLE]], %[[WHOLE]] [0, 2, 1, 3, 4, 6, 5, 7]
+// CHECK:       %[[PAIRS:.*]] = vector.shuffle %[[SUM]], %[[SUM]] [0, 2, 1, 3, 4, 6, 5, 7]
 // If its last element is inside the output and all are aligned, pairs are stored whole.
 // SENDER:      arith.cmpi sgt, %{{.*}}, %c149
-// CHECK:       arith.truncf %[[PAIRS]] : vector<8xf32> to vector<8xf16>
+// CHECK:       %[[WHOLE:.*]] = arith.mulf %[[PAIRS]], %[[FACTOR]]
+// CHECK-NEXT:  arith.truncf %[[WHOLE]] : vector<8xf32> to vector<8xf16>
 // CHECK-COUNT-4: llvm.store {{.*}} : vector<2xf16>
 // CHECK:       } else {
-// CHECK:         %[[OUT:.*]] = arith.truncf %[[PAIRS]]
+// CHECK:         %[[OUT:.*]] = arith.truncf
 // CHECK-NEXT:    %[[A:.*]] = vector.shuffle %[[OUT]], %[[OUT]] [0, 1]
 // SENDER-NEXT:   nvtile.store_vector %[[A]] to %{{.*}}[%c2, %c20]
 // SENDER:        nvtile.store_vector %{{.*}}[%c3, %c20]
@@ -109,7 +109,7 @@ nvtile.kernel @quantized [] #nvfp4.schedule<target = "sm_90a", tile = [128, 8, 1
 // CHECK-NEXT:  %{{.*}}, %[[INBOX:.*]] = nvtile.ring.wait
 // OWNER-NEXT:  %[[OTHER:.*]] = nvtile.read_chunk %[[INBOX]][%c0]
 // OWNER-NEXT:  %[[SUM:.*]] = arith.addf %[[PART]], %[[OTHER]]
-// OWNER:       arith.mulf %[[SUM]]
+// OWNER:       vector.shuffle %[[SUM]]
 // OWNER:       nvtile.store_vector %{{.*}}[%c2, %c84]
 // SENDER-NOT:  nvtile.store_vector
 nvtile.kernel @split [] #nvfp4.schedule<target = "sm_90a", tile = [128, 8, 128], split_k = 2> {
@@ -165,5 +165,29 @@ nvtile.kernel @not_transposed [] #nvfp4.schedule<target = "sm_90a", tile = [128,
   nvtile.store %sum to %c[%i, %i] : tensor<128x8xf32> -> memref<?x?xf32> {
   ^bb0(%v: f32):
     nvtile.yield %v : f32
+  }
+}
+
+// -----
+
+!acc = tensor<64x8xf32>
+
+// Of half a block, thread 37 has row 13 alone. A bias is added by the instruction that
+// restores the factor of 128.
+// CHECK-LABEL: @half_block
+// CHECK-DAG:   %[[FACTOR:.*]] = arith.constant dense<1.280000e+02> : vector<2xf32>
+// CHECK-DAG:   %[[SUM:.*]] = "test.multiply"
+// CHECK-NOT:   arith.mulf
+// CHECK:       llvm.intr.fma(%[[SUM]], %[[FACTOR]], %{{.*}})
+// SENDER:      nvtile.store_vector %{{.*}}[%c2, %c13] : vector<1xf32>
+// SENDER:      nvtile.store_vector %{{.*}}[%c3, %c13] : vector<1xf32>
+nvtile.kernel @half_block [] #nvfp4.schedule<target = "sm_90a", tile = [64, 8, 128]> {
+  %c0 = arith.constant 0 : index
+  %c, %bias = "test.inputs"() : () -> (memref<?x?xf32>, f32)
+  %sum = "test.multiply"() : () -> !acc
+  nvtile.store %sum to %c[%c0, %c0] transposed : !acc -> memref<?x?xf32> {
+  ^bb0(%v: f32):
+    %y = arith.addf %bias, %v : f32
+    nvtile.yield %y : f32
   }
 }

@@ -66,6 +66,13 @@ inline Int getFragmentRow(KernelBuilder &b) {
   return quad / 4 * 8 + quad % 2 * 4 + (quad & 2);
 }
 
+/// Likewise its one row of a block that is half as high. Those that are read at
+/// once also differ in parity, which parts rows too short for a full swizzle.
+inline Int getLoneFragmentRow(KernelBuilder &b) {
+  Int quad = b.threadId() / kThreadsPerRow;
+  return quad / 8 * 8 + ((quad / 2 % 4) ^ (quad % 2 * 5));
+}
+
 /// Returns this thread's place among those that share its rows.
 inline Int getPlaceInRow(KernelBuilder &b) {
   return b.threadId() % kThreadsPerRow;

@@ -199,6 +199,15 @@ def ExpandWgmmasPass
   }];
 }
 
+def OverlapStagesPass
+    : KernelPass<"overlap-stages", "Keep wgmma busy from stage to stage"> {
+  let description = [{
+    Where the schedule gains by it, a loop of `nvtile.wgmma` waits for its next
+    stage and starts to read it before the current one ends. It releases a stage
+    once the next has an MMA in flight, so it drains only after the last.
+  }];
+}
+
 def ExpandWidensPass
     : KernelPass<"expand-widens", "Widen activations in shared memory"> {
   let description = [{
@@ -226,7 +235,7 @@ def BuildProloguePass
     One warp creates the barriers while another prefetches tensor maps. Under
     dependent launch, each role waits for the previous kernel just before it
     first touches global memory. Where the target gains by it, the first weights
-    are brought into L2 meanwhile.
+    are brought into L2 meanwhile, and the second stage's loads are held back.
   }];
 }
 

@@ -137,6 +137,23 @@ static void emit(Emitter &e, BarrierWaitOp op, BarrierWaitOp::Adaptor in) {
   e.create<scf::YieldOp>();
 }
 
+/// `nanosleep` may take anything up to twice as long as it is asked to.
+static void emit(Emitter &e, PauseOp op, PauseOp::Adaptor) {
+  auto readClock = [&] {
+    return e.inlinePtx(e.i32(), "mov.u32 $0, %clock;", "=r", {},
+                       /*hasSideEffects=*/true);
+  };
+  Value start = readClock();
+  auto loop = e.create<scf::WhileOp>(TypeRange(), ValueRange());
+  e.rewriter.createBlock(&loop.getBefore());
+  Value elapsed = e.create<LLVM::SubOp>(readClock(), start);
+  Value isEarly = e.create<LLVM::ICmpOp>(LLVM::ICmpPredicate::ult, elapsed,
+                                         e.constant(32, op.getCycles()));
+  e.create<scf::ConditionOp>(isEarly, ValueRange());
+  e.rewriter.createBlock(&loop.getAfter());
+  e.create<scf::YieldOp>();
+}
+
 static void emit(Emitter &e, BarrierArriveOp op, BarrierArriveOp::Adaptor in) {
   e.create<NVVM::MBarrierArriveOp>(
       Type(), e.sharedPointer(in.getBarrier(), op.getRemote()),
@@ -324,8 +341,9 @@ void nvfp4::populateMachineToNVVMPatterns(const TypeConverter &converter,
   addPatterns<gpu::ThreadIdOp, gpu::BlockIdOp, gpu::GridDimOp,
               gpu::SubgroupIdOp, gpu::SubgroupBroadcastOp, ElectOp, ParameterOp,
               SharedBaseOp, MapOp, SharedLoadOp, SharedStoreOp, AsyncStoreOp,
-              BarrierInitOp, BarrierWaitOp, BarrierArriveOp, BarrierExpectOp,
-              FenceOp, SyncOp, TmaLoadOp, TmaPrefetchBoxOp, TmaPrefetchOp,
-              TmemAllocOp, TmemFreeOp, TmemLoadOp, TmemWaitOp, DescriptorOp,
-              CopyScalesOp, MmaStepOp, CommitOp>(converter, patterns);
+              BarrierInitOp, PauseOp, BarrierWaitOp, BarrierArriveOp,
+              BarrierExpectOp, FenceOp, SyncOp, TmaLoadOp, TmaPrefetchBoxOp,
+              TmaPrefetchOp, TmemAllocOp, TmemFreeOp, TmemLoadOp, TmemWaitOp,
+              DescriptorOp, CopyScalesOp, MmaStepOp, CommitOp>(converter,
+                                                               patterns);
 }

@@ -72,9 +72,10 @@ static Footprint getWgmmaFootprint(const Schedule &schedule, int64_t products) {
   int64_t depth = schedule.getTileK();
   int64_t wideBytes = columns * depth * sizeof(uint16_t);
   Footprint footprint{};
-  footprint.stageBytes =
-      rows * (depth / kValuesPerByte + depth / kValuesPerScale) +
-      kSlotBarrierBytes;
+  int64_t scaleRows = products * llvm::alignTo(schedule.getTileM(), kAtomRows);
+  footprint.stageBytes = rows * depth / kValuesPerByte +
+                         scaleRows * depth / kValuesPerScale +
+                         kSlotBarrierBytes;
   footprint.fixedBytes =
       (rows - rows / *schedule.splitK) * columns * sizeof(float) +
       kSlotBarrierBytes;
@@ -99,6 +100,16 @@ Footprint nvfp4::getFootprint(const Schedule &schedule, int64_t products) {
   return schedule.target->tensorCore == TensorCore::Wgmma
              ? getWgmmaFootprint(schedule, products)
              : getTcgen05Footprint(schedule, products);
+}
+
+/// Overlapping holds each slot for longer. It gains nothing where another CTA,
+/// or a wide MMA, already fills the gap. And given a loop for each width of two
+/// blocks, ptxas would run out of registers.
+bool Schedule::overlapsStages(int64_t products) const {
+  constexpr int64_t leastStages = 3, mostColumns = 128;
+  return widensBeforehand() && *ctasPerSm == 1 && *stages >= leastStages &&
+         getTileN() <= mostColumns &&
+         (*columnStep == 0 || products * getTileM() == kTileRowUnit);
 }
 
 static void completeTcgen05Fields(Schedule &s, int64_t products) {
@@ -136,6 +147,9 @@ nvfp4::verifyBudgets(const Schedule &s, int64_t products,
   if (*s.reuseLhs && (products == 1 || *s.swap))
     return emitError() << "schedule sets reuse_lhs, which needs a gated matmul "
                           "whose operands are not swapped";
+  if (s.interleavesProducts() && products == 1)
+    return emitError() << "schedule sets the tile's M to " << s.getTileM()
+                       << ", which needs a gated matmul";
   if (s.epilogueColumns.isGiven() && getOwnColumns(s) % *s.epilogueColumns)
     return emitError() << "expected the schedule's epilogue_columns to divide "
                           "the "

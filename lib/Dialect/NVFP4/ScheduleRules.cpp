@@ -48,7 +48,7 @@ static LogicalResult verifyValues(const Schedule &s, EmitError emitError) {
   };
   return success(
       oneOf("mma_k, the depth of one MMA,", s.mmaK, {s.target->mmaDepth}) &&
-      oneOf("the tile's M", s.getTileM(), {kTmemLanes, 2 * kTmemLanes}) &&
+      oneOf("the tile's M", s.getTileM(), s.target->tileRows) &&
       oneOf("the tile's N", s.getTileN(), s.target->tileColumns) &&
       oneOf("the tile's K", s.getTileK(), s.target->tileDepths) &&
       inRange("stages", s.stages, 1, 64) &&
@@ -113,6 +113,10 @@ static LogicalResult verifyCluster(Schedule s, EmitError emitError) {
     return emitError() << "expected the tile's N to be a multiple of "
                        << 8 * (*s.cluster)[0] << " for this cluster, but got "
                        << s.getTileN();
+  if (*s.splitK > 1 && s.getTileN() % s.getSentColumns())
+    return emitError() << "expected the tile's N to be a multiple of "
+                       << s.getSentColumns() << " to split K with an M of "
+                       << s.getTileM() << ", but got " << s.getTileN();
   if (*s.ctas % size)
     return emitError() << "expected ctas to be a multiple of the " << size
                        << " CTAs in a cluster, but got " << *s.ctas;

@@ -41,6 +41,7 @@ static constexpr TargetSpeeds getBlackwellSpeeds() {
   return speeds;
 }
 
+static constexpr int64_t kBlackwellTileRows[] = {128, 256};
 static constexpr int64_t kBlackwellTileColumns[] = {64, 128, 192, 256};
 static constexpr int64_t kBlackwellTileDepths[] = {256, 512};
 static constexpr int64_t kBlackwellClusterExtents[] = {1, 2, 4};
@@ -58,6 +59,7 @@ static constexpr Target getBlackwell(StringRef name, bool isKnownToVerifier) {
           /*tmemColumns=*/512,
           /*maxClusterSize=*/8,
           /*storeBytes=*/32,
+          kBlackwellTileRows,
           kBlackwellTileColumns,
           kBlackwellTileDepths,
           /*mmaDepth=*/64,
@@ -66,37 +68,41 @@ static constexpr Target getBlackwell(StringRef name, bool isKnownToVerifier) {
           getBlackwellSpeeds()};
 }
 
-/// Fitted together to the times of 263 schedules of 21 shapes, measured on an
-/// H200 by benchmarks/sweep.py. They are effective rates, not the hardware's.
+/// Fitted together to the times of 563 schedules of 40 shapes, measured on an
+/// H200 as benchmarks/sweep.py does. They are effective rates, not the
+/// hardware's.
 static constexpr TargetSpeeds getHopperSpeeds() {
   TargetSpeeds speeds{};
   speeds.cyclesPerMicrosecond = 1750;
-  speeds.memoryBytesPerCycle = 2040;
+  speeds.memoryBytesPerCycle = 1990;
   // L2 never was the limit.
   speeds.l2BytesPerCycle = 8800;
-  speeds.loadBytesPerCycle = 52;
-  speeds.storeBytesPerCycle = 11;
+  speeds.loadBytesPerCycle = 51;
+  speeds.storeBytesPerCycle = 14.4;
   speeds.multiprocessorGroups = 6;
-  speeds.loadLatency = 200;
-  speeds.mmaCyclesPerColumn = 0.95;
-  speeds.decodeCycles = 52;
-  speeds.decodeCyclesPerColumn = 0.53;
-  speeds.stageCycles = 110;
-  speeds.widenLatency = 1340;
-  speeds.widenValuesPerCycle = 600;
-  speeds.widenStageCycles = 116;
-  speeds.widenCyclesPerValue = 0.014;
-  speeds.epilogueCyclesPerColumn = 5;
-  speeds.clusterLatency = 200;
+  speeds.loadLatency = 954;
+  speeds.mmaCyclesPerColumn = 0.969;
+  speeds.decodeCycles = 51;
+  speeds.decodeCyclesPerColumn = 0.678;
+  speeds.stageCycles = 253;
+  speeds.overlappedStageCycles = 124;
+  speeds.widenLatency = 923;
+  speeds.widenValuesPerCycle = 905;
+  speeds.widenStageCycles = 30;
+  speeds.widenCyclesPerValue = 0.00462;
+  speeds.epilogueCyclesPerColumn = 4.34;
+  speeds.clusterLatency = 394;
   // These cover all set-up.
-  speeds.dependentLaunchLatency = 1600;
-  speeds.launchLatency = 3400;
+  speeds.dependentLaunchLatency = 700;
+  speeds.launchLatency = 2500;
   // The best of the few values that were timed.
   speeds.usefulBytesInFlight = 65536;
   speeds.prefetchedStages = 1;
+  speeds.headStartCycles = 800;
   return speeds;
 }
 
+static constexpr int64_t kHopperTileRows[] = {64, 128, 256};
 static constexpr int64_t kHopperTileColumns[] = {
     8,   16,  24,  32,  40,  48,  56,  64,  72,  80,  88,
     96,  104, 112, 120, 128, 136, 144, 152, 160, 168, 176,
@@ -118,6 +124,7 @@ static constexpr Target getHopper() {
           /*tmemColumns=*/0,
           /*maxClusterSize=*/8,
           /*storeBytes=*/16,
+          kHopperTileRows,
           kHopperTileColumns,
           kHopperTileDepths,
           /*mmaDepth=*/16,

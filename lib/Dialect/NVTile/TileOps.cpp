@@ -57,8 +57,8 @@ static LogicalResult verifyMma(OpTy op) {
     scaleRows += kAtomRows;
   return success(
       expect("lhs", op.getLhs().getType(), m, k) &&
-      expect("lhs_scales", op.getLhsScales().getType(), m,
-             k / kValuesPerScale) &&
+      expect("lhs_scales", op.getLhsScales().getType(),
+             llvm::alignTo(m, kAtomRows), k / kValuesPerScale) &&
       expect("rhs", op.getRhs().getType(), op.getPair() ? n / 2 : n, k) &&
       (!op.getRhsScales() || expect("rhs_scales", op.getRhsScales().getType(),
                                     scaleRows, k / kValuesPerScale)));

@@ -10,9 +10,6 @@ using namespace mlir;
 using namespace mlir::nvfp4;
 using namespace mlir::nvfp4::nvtile;
 
-/// Every thread has a part of each run of this many columns.
-static constexpr int64_t kColumnUnit = 8;
-
 static int64_t getSize(Value vector) {
   return cast<VectorType>(vector.getType()).getNumElements();
 }
@@ -56,9 +53,10 @@ public:
 private:
   /// Returns what this thread has of `owner`'s columns of each accumulator.
   SmallVector<Value> getColumns(int64_t columns, int64_t owner) {
-    int64_t blockSize = columns / 2, share = blockSize / parts;
+    int64_t size = getSize(store.getAccs().front());
+    int64_t blockSize = std::min(columns / 2, size), share = blockSize / parts;
     SmallVector<int64_t> mask;
-    for (int64_t index : llvm::seq(getSize(store.getAccs().front())))
+    for (int64_t index : llvm::seq(size))
       if (index % blockSize / share == owner)
         mask.push_back(index);
     return llvm::map_to_vector(
@@ -114,8 +112,9 @@ private:
 } // namespace
 
 int64_t nvfp4::exchangeFragments(StoreOp store, int64_t columns) {
-  int64_t parts = *getSchedule(store).splitK;
-  if (columns % (parts * kColumnUnit)) {
+  const Schedule &schedule = getSchedule(store);
+  int64_t parts = *schedule.splitK;
+  if (columns % (parts * schedule.getSentColumns())) {
     Exchange(store).byWarps();
     return columns;
   }

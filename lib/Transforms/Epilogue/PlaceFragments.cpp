@@ -37,23 +37,52 @@ static void distributeAccumulators(KernelOp kernel) {
 
 /// In each block of an accumulator's rows, a thread has two columns out of
 /// every eight. Its two rows are neighbours in the output, which is transposed.
-static ElementLayout getPairLayout(int64_t rows, int64_t columns) {
+/// Of half a block, it has one row.
+static ElementLayout getLayout(int64_t rows, int64_t columns) {
   ElementLayout layout{
       getFragmentRow, {}, /*run=*/2, /*laneStrides=*/{8, 4, 16}};
+  if (rows < kTileRowUnit)
+    layout = {getLoneFragmentRow, {}, /*run=*/1, /*laneStrides=*/{}};
   for (int64_t block = 0; block < rows; block += kTileRowUnit)
     for (int64_t eight = 0; eight < columns; eight += 8)
       for (int64_t column : {eight, eight + 1})
-        layout.offsets.append({{column, block}, {column, block + 1}});
+        for (int64_t row : llvm::seq(layout.run))
+          layout.offsets.push_back({column, block + row});
   return layout;
 }
 
 /// Puts a thread's fragments in that order.
-static Value orderByPairs(KernelBuilder &b, Value acc) {
+static Value orderByRuns(KernelBuilder &b, Value acc,
+                         const Schedule &schedule) {
+  if (schedule.interleavesProducts())
+    return acc;
   SmallVector<int64_t> mask;
   for (int64_t i = 0; i < cast<VectorType>(acc.getType()).getNumElements();
        i += 4)
     mask.append({i, i + 2, i + 1, i + 3});
   return b.shuffle(acc, acc, mask);
+}
+
+/// Makes the epilogue start by multiplying each sum by `kDecodeDeficit`. That
+/// is exact, so it can share an instruction with a bias.
+static void restoreDeficits(StoreOp store) {
+  Block *body = store.getBody();
+  KernelBuilder b(&body->front());
+  Value deficit = b.f32(kDecodeDeficit);
+  for (Value sum : body->getArguments().take_front(store.getAccs().size())) {
+    auto add =
+        sum.hasOneUse() ? dyn_cast<arith::AddFOp>(*sum.user_begin()) : nullptr;
+    if (!add) {
+      b.setInsertionPointAfterValue(deficit);
+      auto whole = arith::MulFOp::create(b, sum, deficit);
+      sum.replaceAllUsesExcept(whole, whole);
+      continue;
+    }
+    b.setInsertionPoint(add);
+    Value bias = add.getLhs() == sum ? add.getRhs() : add.getLhs();
+    add.replaceAllUsesWith(Value(LLVM::FMAOp::create(b, sum, deficit, bias)));
+    add.erase();
+  }
 }
 
 namespace {
@@ -62,19 +91,18 @@ class FragmentStorer {
 public:
   FragmentStorer(StoreOp store, int64_t columns)
       : b(store), store(store), dest(store.getDest()),
-        epilogue(b, store,
-                 getPairLayout(getSchedule(store).getTileM(), columns)) {}
+        epilogue(b, store, getLayout(getSchedule(store).getTileM(), columns)) {}
 
   void build() {
     SmallVector<Value> sums =
         llvm::map_to_vector(store.getAccs(), [&](Value acc) {
-          return orderByPairs(b, restoreDeficit(b, acc));
+          return orderByRuns(b, acc, getSchedule(store));
         });
     Value column = getPlaceInRow(b) * 2;
     arguments = epilogue.getArguments(sums, column);
     indices = epilogue.getIndices(column);
     if (!store.getDestScales())
-      return storePairs();
+      return storeRuns();
     forEachPiece([&](Value results, const ElementLayout &piece) {
       storeQuantized(b, store, piece, results, indices);
     });
@@ -102,41 +130,43 @@ private:
     }
   }
 
-  /// A thread whose pairs are all aligned and whole checks that once.
-  void storePairs() {
+  /// A thread whose runs are all aligned and whole checks that once.
+  void storeRuns() {
     size_t rowDim = indices.size() - 2;
     Int row = b.wrap(indices[rowDim]), column = b.wrap(indices.back());
     Value first = b.elementPointer(dest, indices);
     Int stride = b.stride(dest, rowDim), liveRows = b.dim(dest, rowDim) - row;
-    auto storeWhole = [&](Value pair, ElementOffset offset) {
+    auto storeWhole = [&](Value run, ElementOffset offset) {
       Value distance = stride * offset.row + offset.column;
-      LLVM::StoreOp::create(b, pair,
+      LLVM::StoreOp::create(b, run,
                             LLVM::GEPOp::create(b, first.getType(),
                                                 store.getElementType(), first,
                                                 distance));
     };
-    auto storeIfLive = [&](Value pair, ElementOffset offset) {
-      b.ifThen(liveRows > offset.row, [&] { storeWhole(pair, offset); });
+    auto storeIfLive = [&](Value run, ElementOffset offset) {
+      b.ifThen(liveRows > offset.row, [&] { storeWhole(run, offset); });
     };
-    auto storeClipped = [&](Value pair, ElementOffset offset) {
+    auto storeClipped = [&](Value run, ElementOffset offset) {
       indices[rowDim] = row + offset.row;
       indices.back() = column + offset.column;
-      StoreVectorOp::create(b, pair, dest, indices);
+      StoreVectorOp::create(b, run, dest, indices);
     };
-    // With a branch for each pair, their activations would not overlap.
+    // With a branch for each run, their activations would not overlap.
     auto storeAligned = [&](Value results, const ElementLayout &piece) {
       b.ifThen(
           liveRows > *llvm::max_element(getRows(piece)),
-          [&] { forEachPair(results, piece, storeWhole); },
-          [&] { forEachPair(results, piece, storeIfLive); });
+          [&] { forEachRun(results, piece, storeWhole); },
+          [&] { forEachRun(results, piece, storeIfLive); });
     };
     auto storeUnaligned = [&](Value results, const ElementLayout &piece) {
-      forEachPair(results, piece, storeClipped);
+      forEachRun(results, piece, storeClipped);
     };
 
     int64_t bytes = store.getElementType().getIntOrFloatBitWidth() / 8;
     Int address = b.wrap(LLVM::PtrToIntOp::create(b, b.getI64Type(), first));
-    Int isAligned = (address | stride * bytes) % (2 * bytes) == int64_t{0};
+    Int isAligned =
+        (address | stride * bytes) % (epilogue.getLayout().run * bytes) ==
+        int64_t{0};
     Int isWhole =
         column + epilogue.getLayout().offsets.back().column < b.dim(dest, -1);
     b.ifThen(
@@ -144,10 +174,10 @@ private:
         [&] { forEachPiece(storeUnaligned); });
   }
 
-  void forEachPair(Value results, const ElementLayout &piece,
-                   function_ref<void(Value, ElementOffset)> body) {
-    for (size_t first = 0; first < piece.offsets.size(); first += 2)
-      body(b.slice(results, first, 2), piece.offsets[first]);
+  void forEachRun(Value results, const ElementLayout &piece,
+                  function_ref<void(Value, ElementOffset)> body) {
+    for (size_t first = 0; first < piece.offsets.size(); first += piece.run)
+      body(b.slice(results, first, piece.run), piece.offsets[first]);
   }
 
   static SmallVector<int64_t> getRows(const ElementLayout &piece) {
@@ -179,9 +209,14 @@ struct PlaceFragmentsPass
         store.emitOpError("expected to be transposed, as weights are rows");
         return signalPassFailure();
       }
+      if (store.getDestScales() && schedule.interleavesProducts()) {
+        store.emitOpError("expected each warp to hold whole blocks of scales");
+        return signalPassFailure();
+      }
       int64_t columns = schedule.getTileN();
       if (store.getSplit())
         columns = exchangeFragments(store, columns);
+      restoreDeficits(store);
       FragmentStorer(store, columns).build();
       store.erase();
     }

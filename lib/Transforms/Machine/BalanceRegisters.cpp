@@ -15,20 +15,24 @@ using namespace mlir::nvfp4;
 using namespace mlir::nvfp4::nvtile;
 
 /// Three warpgroups start with 168 registers a thread, which is enough for this
-/// many accumulators. For more, the one that loads gives some to the other two.
+/// many accumulators in one chain of MMAs. For more, the one that loads gives
+/// some to the other two.
 static constexpr int64_t kAccumulatorsThatFit = 96;
+/// Each chain has weights of its own to decode.
+static constexpr int64_t kRegistersToDecode = 48;
 static constexpr int32_t kLoadRegisters = 40, kComputeRegisters = 232;
 static constexpr int64_t kWarpgroupWarps = 4;
 
-/// Returns the most accumulators that one block of `role` works on.
-static int64_t countAccumulators(RoleOp role) {
+/// Returns the most registers that the chains of one block of `role` need.
+static int64_t countRegisters(RoleOp role) {
   DenseMap<Block *, int64_t> counts;
   int64_t most = 0;
   role.walk([&](WgmmaOp mma) {
     // Each chain of MMAs has one first link.
     if (!mma.getAcc().getDefiningOp<WgmmaOp>())
-      most = std::max(most, counts[mma->getBlock()] +=
-                            mma.getType().getNumElements());
+      most =
+          std::max(most, counts[mma->getBlock()] +=
+                         mma.getType().getNumElements() + kRegistersToDecode);
   });
   return most;
 }
@@ -45,9 +49,13 @@ namespace {
 struct BalanceRegistersPass
     : nvfp4::impl::BalanceRegistersPassBase<BalanceRegistersPass> {
   void runOnOperation() override {
+    // Others start with fewer, and their budgets allow for that.
+    const Schedule &schedule = getSchedule(getOperation());
+    if (*schedule.widenInKernel || *schedule.ctasPerSm > 1)
+      return;
     auto roles = llvm::to_vector(getOperation().getOps<RoleOp>());
     auto *compute = llvm::find_if(roles, [](RoleOp role) {
-      return countAccumulators(role) > kAccumulatorsThatFit;
+      return countRegisters(role) > kAccumulatorsThatFit + kRegistersToDecode;
     });
     auto *load = llvm::find_if(roles, contains<TmaLoadOp>);
     if (compute == roles.end() || load == roles.end())

@@ -77,6 +77,15 @@ static void prefetchIteration(KernelBuilder &b, scf::ForOp loop, Value index) {
   }
 }
 
+/// Returns the loop that has all of the loads of `role`, if there is one.
+static scf::ForOp findLoadLoop(RoleOp role) {
+  SmallVector<TmaLoadOp> loads = collect<TmaLoadOp>(role);
+  if (loads.empty())
+    return nullptr;
+  auto loop = dyn_cast<scf::ForOp>(loads.back()->getParentOp());
+  return loop && loop->isAncestor(loads.front()) ? loop : nullptr;
+}
+
 /// If `role` does nothing but load in a loop, starts on the first stages, and
 /// returns that loop. L2 is coherent, so the previous kernel may still write
 /// them.
@@ -84,11 +93,8 @@ static Operation *prefetchFirstStages(RoleOp role) {
   const Schedule &schedule = getSchedule(role);
   int64_t stages =
       *schedule.prefetch ? schedule.target->speeds.prefetchedStages : 0;
-  SmallVector<TmaLoadOp> loads = collect<TmaLoadOp>(role);
-  if (stages == 0 || loads.empty() || contains<PointerOp>(role))
-    return nullptr;
-  auto loop = dyn_cast<scf::ForOp>(loads.back()->getParentOp());
-  if (!loop || !loop->isAncestor(loads.front()))
+  scf::ForOp loop = findLoadLoop(role);
+  if (stages == 0 || !loop || contains<PointerOp>(role))
     return nullptr;
   KernelBuilder b(loop);
   for (int64_t stage : llvm::seq(stages)) {
@@ -97,6 +103,24 @@ static Operation *prefetchFirstStages(RoleOp role) {
              [&] { prefetchIteration(b, loop, index); });
   }
   return loop;
+}
+
+/// Memory would serve some SMs' later stages before others' first, and an SM
+/// that starts late ends late. A kernel that follows a widening one is spared
+/// that, as its first weights arrive while it waits.
+static void giveFirstStageHeadStart(RoleOp role) {
+  const Schedule &schedule = getSchedule(role);
+  scf::ForOp loop = findLoadLoop(role);
+  if (!loop || !*schedule.widenInKernel)
+    return;
+  KernelBuilder b(loop.getBody()->getTerminator());
+  Int isFirst = b.boolean(true);
+  for (; loop; loop = loop->getParentOfType<scf::ForOp>())
+    isFirst =
+        isFirst & (b.wrap(loop.getInductionVar()) == loop.getLowerBound());
+  b.ifThen(isFirst, [&] {
+    PauseOp::create(b, schedule.target->speeds.headStartCycles);
+  });
 }
 
 /// Started early, the many small CTAs that widen the next op's lhs would all
@@ -138,6 +162,7 @@ struct BuildProloguePass
     buildSetup(kernel, roles.front());
     if (*getSchedule(kernel).dependentLaunch)
       llvm::for_each(roles, awaitPreviousGrid);
+    llvm::for_each(roles, giveFirstStageHeadStart);
   }
 };
 } // namespace

@@ -66,39 +66,68 @@ public:
   explicit WgmmaExpander(ArrayRef<MmaOp> mmas)
       : b(mmas.back()), mmas(mmas), first(mmas.front()),
         rhsType(first.getRhs().getType()),
-        rows(first.getLhs().getType().getDimSize(0)) {}
+        height(first.getLhs().getType().getDimSize(0)) {}
 
   void expand() {
+    SmallVector<Value> given = gatherBlocks();
     int64_t size = rhsType.getDimSize(0) / 2, live = getWidth() / 2;
-    for (MmaOp mma : mmas)
-      for (int64_t index : llvm::seq(rows / kTileRowUnit))
-        blocks.push_back({mma, index * kTileRowUnit,
-                          pin(b.slice(mma.getAcc(), index * size, live))});
+    for (Value acc : given)
+      accs.push_back(pin(b.slice(acc, 0, live)));
     multiplyStage();
 
-    for (MmaOp mma : mmas) {
-      SmallVector<Value> parts;
-      for (Block &block : blocks) {
-        if (block.mma != mma)
-          continue;
-        parts.push_back(pin(block.acc));
-        int64_t end = block.firstRow / kTileRowUnit * size + live;
-        if (live < size)
-          parts.push_back(b.slice(mma.getAcc(), end, size - live));
-      }
-      mma.replaceAllUsesWith(b.concatenate(parts));
+    SmallVector<Value> sums;
+    for (auto [acc, old] : llvm::zip_equal(accs, given)) {
+      Value sum = pin(acc);
+      sums.push_back(live < size
+                         ? b.concatenate({sum, b.slice(old, live, size - live)})
+                         : sum);
     }
+    scatterBlocks(sums);
   }
 
 private:
-  using Rows = std::array<PackedRow, 2>;
-
-  /// The rows of weights that the threads multiply at once.
-  struct Block {
+  /// One of this thread's rows of weights.
+  struct Row {
     MmaOp mma;
-    int64_t firstRow;
-    Value acc;
+    Int index;
   };
+
+  /// Lists the rows, and returns the accumulator of each block. Two MMAs that
+  /// are half a block high make one, in which a thread has a row of each.
+  SmallVector<Value> gatherBlocks() {
+    int64_t size = rhsType.getDimSize(0) / 2;
+    SmallVector<Value> blocks;
+    if (height < kTileRowUnit) {
+      for (MmaOp mma : mmas)
+        rows.push_back({mma, getLoneFragmentRow(b)});
+      SmallVector<int64_t> mask;
+      for (int64_t index : llvm::seq(size))
+        mask.push_back(index / 4 * 2 + index % 2 + index / 2 % 2 * size / 2);
+      return {b.shuffle(first.getAcc(), MmaOp(mmas.back()).getAcc(), mask)};
+    }
+    for (MmaOp mma : mmas) {
+      for (int64_t block : llvm::seq(height / kTileRowUnit)) {
+        Int row = getFragmentRow(b) + block * kTileRowUnit;
+        rows.append({{mma, row}, {mma, row + 1}});
+        blocks.push_back(b.slice(mma.getAcc(), block * size, size));
+      }
+    }
+    return blocks;
+  }
+
+  /// Replaces each MMA with its part of the blocks' `sums`.
+  void scatterBlocks(ArrayRef<Value> sums) {
+    auto getPart = [&](int64_t product) {
+      if (int64_t blocks = height / kTileRowUnit)
+        return b.concatenate(sums.slice(product * blocks, blocks));
+      SmallVector<int64_t> mask;
+      for (int64_t index : llvm::seq(rhsType.getDimSize(0) / 4))
+        mask.push_back(index / 2 * 4 + index % 2 + product * 2);
+      return b.shuffle(sums.front(), sums.front(), mask);
+    };
+    for (auto [product, mma] : llvm::enumerate(mmas))
+      mma->getResult(0).replaceAllUsesWith(getPart(product));
+  }
 
   /// Returns how many columns to multiply.
   int64_t getWidth() {
@@ -112,10 +141,10 @@ private:
   void multiplyStage() {
     // Loads run one group ahead, since none can move across a wgmma fence.
     int64_t depth = rhsType.getDimSize(1);
-    SmallVector<Rows, 2> next = loadGroup(0);
+    SmallVector<PackedRow> next = loadGroup(0);
     for (int64_t k = 0; k < depth; k += kGroupDepth) {
       bool isLastGroup = k + kGroupDepth == depth;
-      SmallVector<Rows, 2> group = next;
+      SmallVector<PackedRow> group = next;
       if (!isLastGroup)
         next = loadGroup(k + kGroupDepth);
       for (int64_t word : llvm::seq(kWordsPerThread)) {
@@ -128,25 +157,23 @@ private:
 
   Value pin(Value value) { return PinOp::create(b, value.getType(), value); }
 
-  /// Returns this thread's rows of each block.
-  SmallVector<Rows, 2> loadGroup(int64_t k) {
-    return llvm::map_to_vector<2>(blocks, [&](Block &block) {
-      auto loadRow = [&](int64_t index) {
-        Int row = getFragmentRow(b) + (block.firstRow + index);
-        Value words = loadWords(b, block.mma.getLhs(), row, b.index(k));
-        return PackedRow{words, loadScales(b, block.mma.getLhsScales(), row,
-                                           b.index(k), block.mma.getDepth())};
-      };
-      return Rows{loadRow(0), loadRow(1)};
+  SmallVector<PackedRow> loadGroup(int64_t k) {
+    return llvm::map_to_vector(rows, [&](Row row) {
+      Value words = loadWords(b, row.mma.getLhs(), row.index, b.index(k));
+      Value offset = row.mma.getLhsScaleRow();
+      return PackedRow{words,
+                       loadScales(b, row.mma.getLhsScales(),
+                                  offset ? row.index + offset : row.index,
+                                  b.index(k), row.mma.getDepth())};
     });
   }
 
   /// A word of each row makes two MMAs. They run while the next is decoded.
-  void multiplyWord(ArrayRef<Rows> group, int64_t k, int64_t word) {
+  void multiplyWord(ArrayRef<PackedRow> group, int64_t k, int64_t word) {
     SmallVector<std::array<Value, 2>> fragments;
-    for (const Rows &pair : group) {
-      Value upper = pair[0].decode(b, word, rhsType.getElementType());
-      Value lower = pair[1].decode(b, word, rhsType.getElementType());
+    for (size_t row = 0; row < group.size(); row += 2) {
+      Value upper = group[row].decode(b, word, rhsType.getElementType());
+      Value lower = group[row + 1].decode(b, word, rhsType.getElementType());
       fragments.push_back(
           {pin(b.shuffle(upper, lower, {0, 1, 8, 9, 2, 3, 10, 11})),
            pin(b.shuffle(upper, lower, {4, 5, 12, 13, 6, 7, 14, 15}))});
@@ -157,9 +184,8 @@ private:
           k + (2 * word + step) * getSchedule(first).target->mmaDepth;
       Value rhs =
           b.descriptor(first.getRhs(), getSlabOffset(rhsType, position));
-      for (auto [block, lhs] : llvm::zip_equal(blocks, fragments))
-        block.acc =
-            WgmmaOp::create(b, block.acc.getType(), block.acc, lhs[step], rhs);
+      for (auto [acc, lhs] : llvm::zip_equal(accs, fragments))
+        acc = WgmmaOp::create(b, acc.getType(), acc, lhs[step], rhs);
     }
   }
 
@@ -167,8 +193,11 @@ private:
   ArrayRef<MmaOp> mmas;
   MmaOp first;
   ShapedType rhsType;
-  int64_t rows;
-  SmallVector<Block, 2> blocks;
+  int64_t height;
+  /// The threads multiply a block of weights at once. Each has two rows of it,
+  /// and an accumulator.
+  SmallVector<Row> rows;
+  SmallVector<Value> accs;
 };
 
 struct ExpandWgmmasPass : nvfp4::impl::ExpandWgmmasPassBase<ExpandWgmmasPass> {
@@ -187,6 +216,11 @@ struct ExpandWgmmasPass : nvfp4::impl::ExpandWgmmasPassBase<ExpandWgmmasPass> {
       blocks[mma->getBlock()].push_back(mma);
     }
     for (auto &[block, mmas] : blocks) {
+      if (mmas.front().getLhs().getType().getDimSize(0) < kTileRowUnit &&
+          mmas.size() != 2) {
+        mmas.front().emitOpError("expected one other MMA to fill its block");
+        return signalPassFailure();
+      }
       WgmmaExpander(mmas).expand();
       for (MmaOp mma : mmas)
         mma.erase();

@@ -177,7 +177,9 @@ private:
     double columns = countTiles(s, sizes)[1];
     double depth = 1.0 * sizes.batch * sizes.k;
     double lhs = sm.lhsBytesPerValue * depth * sizes.m;
-    double rhs = kBytesPerValue * depth * sizes.n * workload.products;
+    // A tile of half an atom's rows reads the other half's scales too.
+    double extra = s.interleavesProducts() ? 1.0 / kValuesPerScale : 0;
+    double rhs = (kBytesPerValue + extra) * depth * sizes.n * workload.products;
     Work work;
     work.tiles = std::round(sizes.batch * rows * columns);
     work.stages =

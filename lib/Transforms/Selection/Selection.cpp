@@ -52,11 +52,12 @@ static SmallVector<Schedule, 0> listShapes(const Schedule &given) {
         return depth <= kSlabDepth || given.target->speeds.stageCycles > 0;
       });
   SmallVector<std::array<int64_t, 3>> tiles;
-  for (int64_t ctas : {1, 2})
-    if (!given.ctaGroup.isGiven() || *given.ctaGroup == ctas)
+  for (int64_t rows : {kTmemLanes, 2 * kTmemLanes, kTmemLanes / 2})
+    if (llvm::is_contained(given.target->tileRows, rows) &&
+        (!given.ctaGroup.isGiven() || *given.ctaGroup * kTmemLanes == rows))
       for (int64_t columns : given.target->tileColumns)
         for (int64_t depth : llvm::reverse(depths))
-          tiles.push_back({ctas * kTmemLanes, columns, depth});
+          tiles.push_back({rows, columns, depth});
 
   SmallVector<Schedule, 0> schedules{given};
   vary<int64_t>(schedules, &Schedule::splitK, {1, 2, 4, 8});
@@ -211,6 +212,11 @@ nvfp4::rankSchedules(MatmulOpInterface op, const Target &target,
       return LogicalResult(
           emitError() << "expected epilogue_columns of at least "
                       << kValuesPerScale << ", or swap, for an NVFP4 output");
+    if (isQuantized && schedule.interleavesProducts())
+      return LogicalResult(emitError()
+                           << "expected the tile's M to be at least "
+                           << kTileRowUnit << " for an NVFP4 output, but got "
+                           << schedule.getTileM());
     return schedule;
   };
 

@@ -87,8 +87,11 @@ static double getWgmmaStageCycles(const Schedule &s, int64_t products,
                      ? speeds.widenStageCycles + s.getTileN() * s.getTileK() *
                                                      speeds.widenCyclesPerValue
                      : 0;
-  // A stage starts with no MMA in flight, unless another CTA has one.
-  double start = *s.ctasPerSm == 1 ? speeds.stageCycles : 0;
+  // A stage starts with no MMA in flight, unless the stage before or another
+  // CTA has one.
+  double start = s.overlapsStages(products) || *s.ctasPerSm > 1
+                     ? speeds.overlappedStageCycles
+                     : speeds.stageCycles;
   return overlap(steps * width * speeds.mmaCyclesPerColumn, issue) + widen +
          start;
 }

@@ -97,9 +97,9 @@ private:
     for (auto [acc, rhs] :
          llvm::zip_equal(loop.getRegionIterArgs(), llvm::drop_begin(tiles))) {
       auto [mSide, nSide] = schedule.orient(tiles.front(), rhs);
-      sums.push_back(MmaOp::create(b, acc, mSide.values, mSide.scales,
-                                   nSide.values, nSide.scales, nSide.scaleRow,
-                                   remaining));
+      sums.push_back(MmaOp::create(
+          b, acc, mSide.values, mSide.scales, nSide.values, nSide.scales,
+          mSide.scaleRow, /*columns=*/Value(), nSide.scaleRow, remaining));
     }
     scf::YieldOp::create(b, sums);
     return loop.getResults();

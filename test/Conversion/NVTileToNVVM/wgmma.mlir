@@ -38,6 +38,16 @@ gpu.module @kernels {
     nvtile.set_registers grow 232
   }
 
+  // CHECK-LABEL: llvm.func @pause(
+  // CHECK-DAG:   %[[CYCLES:.*]] = llvm.mlir.constant(800 : i32)
+  // CHECK-DAG:   %[[START:.*]] = llvm.inline_asm has_side_effects "mov.u32 $0, %clock;"
+  // CHECK:       %[[NOW:.*]] = llvm.inline_asm has_side_effects "mov.u32 $0, %clock;"
+  // CHECK-NEXT:  %[[ELAPSED:.*]] = llvm.sub %[[NOW]], %[[START]]
+  // CHECK:       llvm.icmp "ult" %[[ELAPSED]], %[[CYCLES]]
+  nvtile.kernel @pause [] #s attributes {config = #config} {
+    nvtile.pause 800
+  }
+
   // Values keep only a sign, two exponent bits and a fraction bit: 0x8E00 of an
   // f16, and 0x81C0 of a bf16.
   // CHECK-LABEL:   llvm.func @unpack(

@@ -45,8 +45,8 @@
 
 // -----
 
-// expected-error @+1 {{expected the tile's M to be 128 or 256, but got 64}}
-#s = #nvfp4.schedule<target = "sm_90a", tile = [64, 16, 128]>
+// expected-error @+1 {{expected the tile's M to be 64, 128 or 256, but got 32}}
+#s = #nvfp4.schedule<target = "sm_90a", tile = [32, 16, 128]>
 
 // -----
 
@@ -121,3 +121,20 @@ func.func @split_inbox(%a: !values, %s: !scales, %c: memref<?x?xf16>) {
 
 // expected-error @+1 {{schedule sets widen_in_kernel, which sm_100a does not have}}
 #s = #nvfp4.schedule<target = "sm_100a", widen_in_kernel = true>
+
+// -----
+
+// expected-error @+1 {{expected the tile's N to be a multiple of 16 to split K with an M of 64, but got 24}}
+#s = #nvfp4.schedule<target = "sm_90a", tile = [64, 24, 128], split_k = 2>
+
+// -----
+
+#s = #nvfp4.schedule<target = "sm_90a", tile = [64, 16, 128]>
+!values = memref<?x?xi8>
+!scales = memref<?x?x32x4x4xf8E4M3FN>
+func.func @one_weight(%a: !values, %s: !scales, %c: memref<?x?xf16>) {
+  // expected-error @+1 {{schedule sets the tile's M to 64, which needs a gated matmul}}
+  nvfp4.matmul lhs(%a, %s : !values, !scales) rhs(%a, %s : !values, !scales)
+      outs(%c : memref<?x?xf16>) {schedule = #s}
+  return
+}

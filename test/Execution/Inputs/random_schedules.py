@@ -64,7 +64,7 @@ HOPPER_FIELDS = {
         0.9,
         [
             [m, n, k]
-            for m in (128, 256)
+            for m in (64, 128, 256)
             for n in range(8, 257, 8)
             for k in (128, 128, 256, 512)
         ],

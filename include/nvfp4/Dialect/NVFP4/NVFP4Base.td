@@ -142,6 +142,8 @@ def NVFP4_ScheduleAttr : AttrDef<NVFP4_Dialect, "Schedule"> {
     The table gives the values for `sm_100a` and `sm_103a`. On `sm_90a`:
 
     - the tile's N is any multiple of 8 up to 256, and its K may be 128;
+    - its M may be 64 in a gated matmul, unless the output is NVFP4. With
+      `split_k`, its N is then a multiple of 16;
     - `swap` is true, `mma_k` is 16, and `cluster` is at most [2, 2];
     - the tile's M x N, twice over in a gated matmul, is at most 32,768;
     - there is no `cta_group`, `accumulators`, `tmem_columns`, `reuse_lhs`,

@@ -119,6 +119,16 @@ struct Schedule {
     return target->needsWidening() && !*widenInKernel;
   }
 
+  /// Whether one wgmma multiplies the rows of both weights of a gated matmul.
+  bool interleavesProducts() const { return getTileM() < kTileRowUnit; }
+
+  /// Under wgmma, a thread has four sums, which split K sends at once, in each
+  /// run of this many columns.
+  int64_t getSentColumns() const { return interleavesProducts() ? 16 : 8; }
+
+  /// Whether a stage's wgmmas start before those of the one before have ended.
+  bool overlapsStages(int64_t products) const;
+
   /// The number of CTAs in a cluster.
   int64_t getClusterSize() const {
     return *ctaGroup * (*cluster)[0] * (*cluster)[1] * *splitK;

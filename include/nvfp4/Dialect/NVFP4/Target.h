@@ -62,8 +62,8 @@ struct TargetSpeeds {
   /// To initialize barriers, and for a cluster to meet once.
   double setupLatency, clusterLatency;
   /// Under wgmma: to decode one MMA's depth of `kTileRowUnit` rows, and to
-  /// start a stage.
-  double decodeCycles, stageCycles;
+  /// start a stage after the one before, or while that still runs.
+  double decodeCycles, stageCycles, overlappedStageCycles;
   /// What an MMA adds to that for each column of N, as both need the registers.
   double decodeCyclesPerColumn;
   /// What a kernel that widens the left operand adds, and its rate.
@@ -76,6 +76,9 @@ struct TargetSpeeds {
   /// The stages of weights worth bringing into L2 while the previous kernel
   /// ends.
   int64_t prefetchedStages;
+  /// How long a kernel that widens its own operand leaves memory to its first
+  /// stage alone.
+  int64_t headStartCycles;
 };
 
 /// One GPU architecture.
@@ -94,8 +97,8 @@ struct Target {
   int64_t maxClusterSize;
   /// The widest store that one thread makes to global memory.
   int64_t storeBytes;
-  /// The N and K extents that a tile may have, and the K extent of one MMA.
-  ArrayRef<int64_t> tileColumns, tileDepths;
+  /// The extents that a tile may have, and the K extent of one MMA.
+  ArrayRef<int64_t> tileRows, tileColumns, tileDepths;
   int64_t mmaDepth;
   /// How many neighbouring tiles may share a load.
   ArrayRef<int64_t> clusterExtents;

@@ -244,4 +244,10 @@ def NVTile_CommitOp : NVTile_Tcgen05Op<"tcgen05.commit",
   let summary = "Arrives in each CTA of `mask` once earlier work is complete";
 }
 
+def NVTile_PauseOp : NVTile_Op<"pause"> {
+  let summary = "Does nothing for this many cycles";
+  let arguments = (ins I32Attr:$cycles);
+  let assemblyFormat = "$cycles attr-dict";
+}
+
 #endif // NVFP4_DIALECT_NVTILE_MACHINEOPS_TD

@@ -117,13 +117,14 @@ class NVTile_MmaLikeOp<string mnemonic, Type accType, Type tile, dag extra,
 
 def NVTile_MmaOp
     : NVTile_MmaLikeOp<"mma", NVTile_TileOrFragments, NVTile_TileOrBuffer,
-                       (ins Optional<Index>:$columns), [
+                       (ins Optional<Index>:$lhs_scale_row,
+                            Optional<Index>:$columns), [
         AllTypesMatch<["acc", "result"]>, MemoryEffects<[MemRead]>]> {
   let summary = "Adds the product of two scaled tiles to an accumulator";
   let description = [{
     ```
     result[m, n] = acc[m, n] + sum over k < depth of
-        lhs[m, k] * lhs_scales[m, k / 16] *
+        lhs[m, k] * lhs_scales[lhs_scale_row + m, k / 16] *
         rhs[n, k] * rhs_scales[rhs_scale_row + n, k / 16]
     ```
 
@@ -134,14 +135,9 @@ def NVTile_MmaOp
     If `columns` is given, the result's later columns may hold anything.
   }];
   let results = (outs NVTile_TileOrFragments:$result);
-  let assemblyFormat = operandsFormat # "(`columns` $columns^)?" # typesFormat;
-  let builders = [OpBuilder<(ins "::mlir::Value":$acc, "::mlir::Value":$lhs,
-      "::mlir::Value":$lhsScales, "::mlir::Value":$rhs,
-      "::mlir::Value":$rhsScales, "::mlir::Value":$rhsScaleRow,
-      "::mlir::Value":$depth), [{
-    build($_builder, $_state, acc, lhs, lhsScales, rhs, rhsScales,
-          /*columns=*/::mlir::Value(), rhsScaleRow, depth);
-  }]>];
+  let assemblyFormat = operandsFormat # [{
+    (`lhs_from` $lhs_scale_row^)? (`columns` $columns^)?
+  }] # typesFormat;
 }
 
 def NVTile_AsyncMmaOp : NVTile_MmaLikeOp<"async_mma",
