@@ -26,6 +26,7 @@ getRuntimeSymbols(llvm::orc::MangleAndInterner intern) {
   add("nvfp4_call", nvfp4_call);
   add("nvfp4_measure_workspace", nvfp4_measure_workspace);
   add("nvfp4_rt_allocate", nvfp4_rt_allocate);
+  add("nvfp4_rt_borrow", nvfp4_rt_borrow);
   add("nvfp4_rt_check", nvfp4_rt_check);
   add("nvfp4_rt_launch", nvfp4_rt_launch);
   return symbols;

@@ -27,6 +27,7 @@ static void buildKernelPipeline(OpPassManager &pm) {
   pm.addPass(createPairCtasPass());
   pm.addPass(createWidenTilesPass());
   pm.addPass(createTrimColumnsPass());
+  pm.addPass(createStreamKPass());
   pm.addPass(createDistributeTilesPass());
 
   // Make the program concurrent.
@@ -36,6 +37,7 @@ static void buildKernelPipeline(OpPassManager &pm) {
   pm.addPass(createWarpSpecializePass());
   pm.addPass(createCanonicalizerPass());
   pm.addPass(createPlaceFragmentsPass());
+  pm.addPass(createExpandHandoversPass());
   pm.addPass(createExpandEpiloguePass());
   pm.addPass(createAssignCursorsPass());
   pm.addPass(createLowerRingsPass());

@@ -16,7 +16,7 @@ namespace {
 struct Call {
   /// Null while the workspace is being measured.
   nvfp4_launch *launch;
-  abi::Workspace workspace;
+  CallWorkspace workspace;
   int32_t status = NVFP4_SUCCESS;
 };
 } // namespace
@@ -39,7 +39,9 @@ const nvfp4_launch &nvfp4rt::currentLaunch() {
   return currentCall ? *currentCall->launch : defaults;
 }
 
-abi::Workspace *nvfp4rt::currentWorkspace() {
+bool nvfp4rt::isMeasuring() { return currentCall && !currentCall->launch; }
+
+CallWorkspace *nvfp4rt::currentWorkspace() {
   return currentCall ? &currentCall->workspace : nullptr;
 }
 
@@ -89,7 +91,7 @@ int32_t nvfp4_call(nvfp4_launch *launch, void (*body)(const void *),
   }
   Call call{
       launch,
-      {static_cast<char *>(launch->workspace), launch->workspace_size, 0}};
+      {{static_cast<char *>(launch->workspace), launch->workspace_size, 0}}};
   launch->message[0] = '\0';
   run(call, body, arguments);
   return call.status;
@@ -99,5 +101,5 @@ size_t nvfp4_measure_workspace(void (*body)(const void *),
                                const void *arguments) {
   Call call{nullptr, {}};
   run(call, body, arguments);
-  return call.workspace.used;
+  return call.workspace.getFullSize();
 }

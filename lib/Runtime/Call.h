@@ -14,8 +14,21 @@ bool isCallLive();
 /// The settings of this thread's live call, or the defaults outside any call.
 const nvfp4_launch &currentLaunch();
 
+struct CallWorkspace : abi::Workspace {
+  /// The largest loan so far.
+  uint64_t lent = 0;
+
+  /// The size at which no loan overlaps a buffer.
+  uint64_t getFullSize() const {
+    return used > UINT64_MAX - lent ? UINT64_MAX : used + lent;
+  }
+};
+
 /// The workspace of this thread's call, or null outside any call.
-abi::Workspace *currentWorkspace();
+CallWorkspace *currentWorkspace();
+
+/// Whether this thread's call only measures its workspace.
+bool isMeasuring();
 
 /// Fails this thread's call, unless it has failed already. Returns false.
 [[gnu::cold, gnu::format(printf, 2, 3)]]

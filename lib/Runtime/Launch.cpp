@@ -119,9 +119,22 @@ private:
 };
 } // namespace
 
+/// In a short workspace, a later buffer may overlap a loan. That is safe only
+/// while launches run in turn.
+static bool mayUseStream(void *stream) {
+  const CallWorkspace *workspace = currentWorkspace();
+  return stream == currentLaunch().stream || !workspace ||
+         workspace->getFullSize() <= workspace->size || workspace->lent == 0 ||
+         fail(NVFP4_ERROR_WORKSPACE,
+              "expected the workspace of a call that uses several streams to "
+              "have at least %lu bytes, but got %lu",
+              workspace->getFullSize(), workspace->size);
+}
+
 void nvfp4_rt_launch(abi::Image *image, abi::Kernel *kernel, const char *name,
                      const abi::Operands *operands, void *const *stream) {
-  if (isCallLive() && checkVersion(kernel->version))
+  if (isCallLive() && checkVersion(kernel->version) &&
+      (!stream || mayUseStream(*stream)))
     Launcher(*image, *kernel, name, stream ? *stream : currentLaunch().stream)
         .run(*operands);
 }

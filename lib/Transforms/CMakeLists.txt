@@ -2,7 +2,9 @@ nvfp4_add_library(NVFP4Transforms
   Epilogue/Epilogue.cpp
   Epilogue/ExchangeFragments.cpp
   Epilogue/ExpandEpilogue.cpp
+  Epilogue/ExpandHandovers.cpp
   Epilogue/PlaceFragments.cpp
+  Epilogue/RowGatherer.cpp
   Epilogue/StoreQuantized.cpp
   Formats/ConversionKernel.cpp
   Formats/OutlineConversions.cpp
@@ -41,10 +43,13 @@ nvfp4_add_library(NVFP4Transforms
   Tiles/Ragged.cpp
   Tiles/RowTiles.cpp
   Tiles/SplitK.cpp
+  Tiles/StreamK.cpp
   Tiles/Tile.cpp
+  Tiles/TileGrid.cpp
   Tiles/TrimColumns.cpp
   Tiles/WidenLhs.cpp
   Tiles/WidenTiles.cpp
+  Tiles/WorkLine.cpp
   Utils/Cluster.cpp
   Utils/Fragments.cpp
   Utils/KernelBuilder.cpp

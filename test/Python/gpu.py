@@ -29,16 +29,17 @@ def draw_cuda(draw):
     return lambda rows, k=K: draw(rows, k, lambda array: torch.from_numpy(array).cuda())
 
 
-ROWS = {"dense": 700, "split": 16, "bf16": 16, "gated": 200, "groups": 70}
+ROWS = {"dense": 700, "split": 16, "stream": 200, "bf16": 16, "gated": 200, "groups": 70}
 
 
 @pytest.fixture(params=ROWS)
 def product(request, draw_cuda):
     kind = request.param
     target = "sm_{}{}a".format(*torch.cuda.get_device_capability())
-    split = f'#nvfp4.schedule<target = "{target}", split_k = 2>'
-    if kind == "bf16" and target != "sm_90a":
-        pytest.skip("only sm_90a takes a 16-bit left operand")
+    field = {"split": "split_k = 2", "stream": "stream_k = true"}.get(kind)
+    schedule = field and f'#nvfp4.schedule<target = "{target}", {field}>'
+    if kind in ("bf16", "stream") and target != "sm_90a":
+        pytest.skip("only sm_90a has a 16-bit left operand, and stream K")
     (b, y), (c, z) = draw_cuda(N), draw_cuda(N)
 
     def run(*tensors):
@@ -47,7 +48,7 @@ def product(request, draw_cuda):
             return nvfp4.gated_matmul(lhs, b, c, out_dtype=torch.bfloat16)
         if kind == "groups":
             return torch.cat(nvfp4.grouped_matmul([(lhs, b), (lhs, c)]))
-        return nvfp4.matmul(lhs, b, schedule=split if kind == "split" else None)
+        return nvfp4.matmul(lhs, b, schedule=schedule)
 
     def draw():
         a, x = draw_cuda(ROWS[kind])

@@ -191,3 +191,28 @@ nvtile.kernel @half_block [] #nvfp4.schedule<target = "sm_90a", tile = [64, 8, 1
     nvtile.yield %y : f32
   }
 }
+
+// -----
+
+!acc = tensor<64x32xf32>
+
+// A warp has eight columns of a low tile. Its warpgroup passes them through shared memory,
+// and thread 37 stores the second run of row 9.
+// CHECK-LABEL: @gathers_rows
+// CHECK:       nvtile.alloc shared
+// CHECK:       nvvm.barrier
+// CHECK-COUNT-8: nvtile.shared.store
+// CHECK-NEXT:  nvvm.barrier
+// CHECK:       %[[EIGHT:.*]] = nvtile.shared.load {{.*}} : vector<8xf16>
+// SENDER-NEXT: nvtile.store_vector %[[EIGHT]] to %{{.*}}[%c9, %c8]
+// OWNER-NEXT:  nvtile.store_vector %[[EIGHT]] to %{{.*}}[%c9, %c40]
+nvtile.kernel @gathers_rows [] #nvfp4.schedule<target = "sm_90a", tile = [64, 32, 128]> {
+  %c0 = arith.constant 0 : index
+  %c, %gate, %up = "test.inputs"() : () -> (memref<?x?xf16>, !acc, !acc)
+  nvtile.store %gate, %up to %c[%c0, %c0] transposed : !acc, !acc -> memref<?x?xf16> {
+  ^bb0(%x: f32, %y: f32):
+    %product = arith.mulf %x, %y : f32
+    %h = arith.truncf %product : f32 to f16
+    nvtile.yield %h : f16
+  }
+}

@@ -131,6 +131,11 @@ void nvfp4_rt_launch(nvfp4rt::abi::Image *image, nvfp4rt::abi::Kernel *kernel,
 void *nvfp4_rt_allocate(nvfp4rt::abi::Workspace *workspace,
                         const int64_t *shape, int64_t rank);
 
+/// Lends a dense buffer from the far end of the call's workspace, or returns
+/// null if there is no room. All loans overlap, so only launches on the call's
+/// stream may use them.
+void *nvfp4_rt_borrow(const int64_t *shape, int64_t rank);
+
 /// Frees what the runtime keeps for an image that will not be used again, and
 /// unloads it from the current context.
 void nvfp4_rt_release(nvfp4rt::abi::Image *image);

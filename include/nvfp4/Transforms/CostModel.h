@@ -14,6 +14,8 @@ struct Workload {
   int64_t products = 1, outputBytes = 2;
   /// False if some size is a guess.
   bool isExact = true;
+  /// False if some size may be far larger than its guess.
+  bool isBounded = true;
   /// If true, each problem is a batch of experts with equally many rows.
   bool isRagged = false;
 };
@@ -38,6 +40,10 @@ struct Estimate {
 
 /// Models a complete schedule.
 Estimate estimate(const Schedule &schedule, const Workload &workload);
+
+/// Under wgmma, a stage takes about as long as its width plus this many
+/// columns.
+int64_t getStageOverhead(const Schedule &schedule, int64_t products);
 
 /// Returns how many clusters' tiles cover one output, along its M and its N.
 std::array<int64_t, 2> countTiles(const Schedule &schedule,

@@ -110,6 +110,15 @@ def TrimColumnsPass
   }];
 }
 
+def StreamKPass
+    : KernelPass<"stream-k", "Give every cluster an equal share of the work"> {
+  let description = [{
+    If the store has `partials`, `scf.forall` becomes a loop over a run of
+    tiles, of which the first and the last may have only a part of K. A narrow
+    tile counts for less than a full one.
+  }];
+}
+
 def DistributeTilesPass
     : KernelPass<"distribute-tiles", "Deal tiles to persistent clusters"> {
   let description = [{
@@ -148,6 +157,15 @@ def PlaceFragmentsPass
     Under wgmma, an accumulator becomes the vector of one thread's fragments,
     and a store becomes that thread's stores. The parts of a split tile pass
     through a ring between CTAs.
+  }];
+  let dependentDialects = ["::mlir::NVVM::NVVMDialect"];
+}
+
+def ExpandHandoversPass
+    : KernelPass<"expand-handovers", "Pass sums through global memory"> {
+  let description = [{
+    A thread stores its live fragments and then sets a flag. The same thread of
+    another CTA waits for that, adds them to its own, and clears it.
   }];
   let dependentDialects = ["::mlir::NVVM::NVVMDialect"];
 }

@@ -114,10 +114,13 @@ private:
         shape.push_back(ShapedType::isDynamic(size)
                             ? dynamic.emplace_back(toWord(*nextSize++))
                             : builder.word(size));
-      Value pointer = builder.callRuntime(
-          "nvfp4_rt_allocate",
-          {workspace, builder.stackArray(shape), builder.word(type.getRank())},
-          builder.getPointerType());
+      Value sizes = builder.stackArray(shape);
+      Value rank = builder.word(type.getRank());
+      Value pointer = op.getBorrowed()
+                          ? borrow(sizes, rank, dynamic)
+                          : builder.callRuntime("nvfp4_rt_allocate",
+                                                {workspace, sizes, rank},
+                                                builder.getPointerType());
       FailureOr<Value> memref = builder.makeMemRef(type, pointer, dynamic);
       if (failed(memref))
         return failure();
@@ -130,6 +133,18 @@ private:
       usedBytes[op] = LLVM::LoadOp::create(builder, builder.getI64Type(), used);
     }
     return success();
+  }
+
+  /// Returns the buffer's address, and zeroes its `dynamic` sizes if that is
+  /// null.
+  Value borrow(Value shape, Value rank, MutableArrayRef<Value> dynamic) {
+    Value pointer = builder.callRuntime("nvfp4_rt_borrow", {shape, rank},
+                                        builder.getPointerType());
+    Value isRefused = LLVM::ICmpOp::create(builder, LLVM::ICmpPredicate::eq,
+                                           pointer, builder.null());
+    for (Value &size : dynamic)
+      size = LLVM::SelectOp::create(builder, isRefused, builder.word(0), size);
+    return pointer;
   }
 
   Value toWord(Value index) {

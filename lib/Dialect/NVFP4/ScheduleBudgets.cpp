@@ -103,13 +103,14 @@ Footprint nvfp4::getFootprint(const Schedule &schedule, int64_t products) {
 }
 
 /// Overlapping holds each slot for longer. It gains nothing where another CTA,
-/// or a wide MMA, already fills the gap. And given a loop for each width of two
-/// blocks, ptxas would run out of registers.
+/// or a wide MMA, already fills the gap. And given a loop for each width, of
+/// two blocks or under stream K, ptxas would run out of registers.
 bool Schedule::overlapsStages(int64_t products) const {
   constexpr int64_t leastStages = 3, mostColumns = 128;
   return widensBeforehand() && *ctasPerSm == 1 && *stages >= leastStages &&
          getTileN() <= mostColumns &&
-         (*columnStep == 0 || products * getTileM() == kTileRowUnit);
+         (*columnStep == 0 ||
+          (products * getTileM() == kTileRowUnit && !*streamK));
 }
 
 static void completeTcgen05Fields(Schedule &s, int64_t products) {

@@ -89,6 +89,17 @@ static LogicalResult verifyColumnStep(const Schedule &s, EmitError emitError) {
                      << *s.columnStep;
 }
 
+static LogicalResult verifyStreamK(const Schedule &s, EmitError emitError) {
+  if (*s.streamK && *s.splitK > 1)
+    return emitError() << "expected split_k to be 1 with stream_k, but got "
+                       << *s.splitK;
+  if (*s.streamK && *s.widenInKernel)
+    return emitError() << "expected widen_in_kernel to be false with stream_k, "
+                          "but got true; the kernel that widens also clears "
+                          "its flags";
+  return success();
+}
+
 static LogicalResult verifyPairing(const Schedule &s, EmitError emitError) {
   if (!s.tile.isGiven() || !s.ctaGroup.isGiven() ||
       s.getTileM() == *s.ctaGroup * kTmemLanes)
@@ -128,6 +139,7 @@ LogicalResult nvfp4::verifyFields(const Schedule &schedule,
   return success(succeeded(verifyTargetHasFields(schedule, emitError)) &&
                  succeeded(verifyValues(schedule, emitError)) &&
                  succeeded(verifyColumnStep(schedule, emitError)) &&
+                 succeeded(verifyStreamK(schedule, emitError)) &&
                  succeeded(verifyPairing(schedule, emitError)) &&
                  succeeded(verifyCluster(schedule, emitError)));
 }

@@ -45,7 +45,7 @@ static constexpr int64_t kBlackwellTileRows[] = {128, 256};
 static constexpr int64_t kBlackwellTileColumns[] = {64, 128, 192, 256};
 static constexpr int64_t kBlackwellTileDepths[] = {256, 512};
 static constexpr int64_t kBlackwellClusterExtents[] = {1, 2, 4};
-static constexpr StringLiteral kWgmmaFields[] = {"widen_in_kernel",
+static constexpr StringLiteral kWgmmaFields[] = {"stream_k", "widen_in_kernel",
                                                  "column_step", "ctas_per_sm"};
 
 static constexpr Target getBlackwell(StringRef name, bool isKnownToVerifier) {
@@ -92,6 +92,13 @@ static constexpr TargetSpeeds getHopperSpeeds() {
   speeds.widenCyclesPerValue = 0.00462;
   speeds.epilogueCyclesPerColumn = 4.34;
   speeds.clusterLatency = 394;
+  // Fitted apart from those, to stream K on 31 shapes.
+  speeds.handOverLatency = 2600;
+  speeds.takeOverLatency = 500;
+  speeds.partialBytesPerCycle = 52;
+  speeds.searchCyclesPerGroup = 900;
+  // Assumed: half of L2, as each of its two parts may hold a copy.
+  speeds.cachedBytes = 25e6;
   // These cover all set-up.
   speeds.dependentLaunchLatency = 700;
   speeds.launchLatency = 2500;

@@ -24,6 +24,8 @@ LogicalResult CheckOp::verify() {
 }
 
 LogicalResult ScratchOp::verify() {
+  if (getBorrowed() && (getWorkspace() || getNumResults() != 1))
+    return emitOpError("expected to borrow one buffer, from the call");
   size_t dynamicSizes = 0;
   for (Type result : getResultTypes()) {
     auto type = cast<MemRefType>(result);

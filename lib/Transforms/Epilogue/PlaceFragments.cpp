@@ -2,6 +2,7 @@
 
 #include "Epilogue.h"
 #include "ExchangeFragments.h"
+#include "RowGatherer.h"
 #include "nvfp4/Transforms/Fragments.h"
 #include "nvfp4/Transforms/Passes.h"
 
@@ -93,7 +94,7 @@ public:
       : b(store), store(store), dest(store.getDest()),
         epilogue(b, store, getLayout(getSchedule(store).getTileM(), columns)) {}
 
-  void build() {
+  void build(bool gathersRows) {
     SmallVector<Value> sums =
         llvm::map_to_vector(store.getAccs(), [&](Value acc) {
           return orderByRuns(b, acc, getSchedule(store));
@@ -101,6 +102,8 @@ public:
     Value column = getPlaceInRow(b) * 2;
     arguments = epilogue.getArguments(sums, column);
     indices = epilogue.getIndices(column);
+    if (gathersRows)
+      return storeGathered();
     if (!store.getDestScales())
       return storeRuns();
     forEachPiece([&](Value results, const ElementLayout &piece) {
@@ -112,13 +115,14 @@ private:
   /// No MMA runs meanwhile. But a piece's stores drain while the next is worked
   /// out, which hides much of an activation. Pieces past the last row are
   /// skipped.
-  void forEachPiece(function_ref<void(Value, const ElementLayout &)> body) {
+  void forEachPiece(function_ref<void(Value, const ElementLayout &)> body,
+                    size_t size = kPieceElements) {
     Int liveRows = b.dim(dest, -2) - store.getIndices().take_back(2)[0];
     ElementLayout piece = epilogue.getLayout();
     ArrayRef<ElementOffset> offsets = epilogue.getLayout().offsets;
-    for (size_t first = 0; first < offsets.size(); first += kPieceElements) {
+    for (size_t first = 0; first < offsets.size(); first += size) {
       piece.offsets =
-          llvm::to_vector(offsets.drop_front(first).take_front(kPieceElements));
+          llvm::to_vector(offsets.drop_front(first).take_front(size));
       b.ifThen(liveRows > *llvm::min_element(getRows(piece)), [&] {
         body(epilogue.apply(llvm::map_to_vector(
                  arguments,
@@ -128,6 +132,15 @@ private:
              piece);
       });
     }
+  }
+
+  void storeGathered() {
+    RowGatherer gatherer(b, store);
+    forEachPiece(
+        [&](Value results, const ElementLayout &piece) {
+          gatherer.store(results, piece.offsets.front().row);
+        },
+        RowGatherer::kBatchElements);
   }
 
   /// A thread whose runs are all aligned and whole checks that once.
@@ -214,10 +227,13 @@ struct PlaceFragmentsPass
         return signalPassFailure();
       }
       int64_t columns = schedule.getTileN();
-      if (store.getSplit())
+      bool isSplit = store.getSplit();
+      if (isSplit)
         columns = exchangeFragments(store, columns);
+      bool allWarpsStore = !isSplit || columns < schedule.getTileN();
       restoreDeficits(store);
-      FragmentStorer(store, columns).build();
+      FragmentStorer(store, columns)
+          .build(allWarpsStore && RowGatherer::suits(store, columns));
       store.erase();
     }
   }

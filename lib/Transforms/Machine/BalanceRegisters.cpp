@@ -25,14 +25,18 @@ static constexpr int64_t kWarpgroupWarps = 4;
 
 /// Returns the most registers that the chains of one block of `role` need.
 static int64_t countRegisters(RoleOp role) {
+  // Sums that are taken over are best loaded all at once. A loader that trims
+  // its copies needs its registers more.
+  const Schedule &schedule = getSchedule(role);
+  int64_t sets = *schedule.streamK && *schedule.columnStep == 0 ? 2 : 1;
   DenseMap<Block *, int64_t> counts;
   int64_t most = 0;
   role.walk([&](WgmmaOp mma) {
     // Each chain of MMAs has one first link.
     if (!mma.getAcc().getDefiningOp<WgmmaOp>())
-      most =
-          std::max(most, counts[mma->getBlock()] +=
-                         mma.getType().getNumElements() + kRegistersToDecode);
+      most = std::max(most, counts[mma->getBlock()] +=
+                            sets * mma.getType().getNumElements() +
+                            kRegistersToDecode);
   });
   return most;
 }

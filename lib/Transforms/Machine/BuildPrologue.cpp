@@ -82,8 +82,8 @@ static scf::ForOp findLoadLoop(RoleOp role) {
   SmallVector<TmaLoadOp> loads = collect<TmaLoadOp>(role);
   if (loads.empty())
     return nullptr;
-  auto loop = dyn_cast<scf::ForOp>(loads.back()->getParentOp());
-  return loop && loop->isAncestor(loads.front()) ? loop : nullptr;
+  auto loop = dyn_cast<scf::ForOp>(loads.front()->getParentOp());
+  return loop && loop->isAncestor(loads.back()) ? loop : nullptr;
 }
 
 /// If `role` does nothing but load in a loop, starts on the first stages, and

@@ -56,6 +56,8 @@ public:
     int64_t widest = llvm::alignDown(rows - 1, step);
     if (widest == 0)
       return expandValues();
+    // Weights come from further away, and must not queue behind many copies.
+    b.setInsertionPoint(expect);
     Int live = b.dim(load.getSource(), -2) - row;
     // Even a tile that is wholly dead multiplies one step.
     Value end = b.select(live > int64_t{0}, live, b.index(1));
@@ -66,7 +68,6 @@ public:
                     [&](Int first) { copyRows(first, step); });
         });
 
-    b.setInsertionPoint(expect);
     int64_t rowBytes = getBufferSize(tile) / rows;
     std::function<void(int64_t)> expectUpTo = [&](int64_t width) {
       auto build = [&] {

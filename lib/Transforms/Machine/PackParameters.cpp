@@ -158,9 +158,10 @@ struct PackParametersPass
       warps = std::max(warps, role.getEnd());
     kernel.setConfigAttr(LaunchConfigAttr::get(
         &getContext(), warps * kWarpSize, kernel.getSharedBytes(),
-        schedule.getClusterSize(), *schedule.ctas, *schedule.dependentLaunch,
-        *schedule.sortGroups, kernel.getTile().value_or(ArrayRef<int64_t>()),
-        capacity, recordBytes, ArrayAttr::get(&getContext(), fields)));
+        schedule.getClusterSize(), schedule.getMostCtas(),
+        *schedule.dependentLaunch, *schedule.sortGroups,
+        kernel.getTile().value_or(ArrayRef<int64_t>()), capacity, recordBytes,
+        ArrayAttr::get(&getContext(), fields)));
   }
 };
 } // namespace

@@ -65,7 +65,7 @@ static std::optional<Engine> getEngine(Operation *op) {
       .Case([](AsyncLoadOp) { return Engine::Tma; })
       .Case([](AsyncMmaOp) { return Engine::Tcgen05; })
       .Case([](WidenIntoOp) { return Engine::Widen; })
-      .Case([](MmaOp) { return Engine::Wgmma; })
+      .Case<MmaOp, HandOverOp, TakeOverOp>([](auto) { return Engine::Wgmma; })
       .Case([](StoreOp op) {
         return storesFragments(op) ? Engine::Wgmma : Engine::Threads;
       })
@@ -90,6 +90,8 @@ static LogicalResult keepOnly(RoleOp role, Engine engine) {
           return success();
         if (auto mma = dyn_cast<MmaOp>(op))
           mma.replaceAllUsesWith(mma.getAcc());
+        if (auto takeOver = dyn_cast<TakeOverOp>(op))
+          op->replaceAllUsesWith(takeOver.getAccs());
         if (!op->use_empty())
           return op->emitOpError() << "is used by the " << role.getRoleName()
                                    << " role, but belongs to another";

@@ -45,7 +45,7 @@ Workload nvfp4::getWorkload(MatmulOpInterface op, std::optional<int64_t> rows) {
     if (ShapedType::isStatic(size))
       return;
     size = typical;
-    workload.isExact = false;
+    workload.isExact = workload.isBounded = false;
   };
   for (const Problem &problem : op.getProblems()) {
     ProblemSizes &sizes = workload.problems.emplace_back(problem.getSizes());
@@ -55,8 +55,11 @@ Workload nvfp4::getWorkload(MatmulOpInterface op, std::optional<int64_t> rows) {
       guess(sizes.m, sizes.batch * rows.value_or(typicalExpertRows));
     }
     guess(sizes.batch, 1);
-    guess(sizes.m,
-          rows.value_or(problem.group ? typicalGroupRows : typicalSize));
+    if (rows && ShapedType::isDynamic(sizes.m)) {
+      sizes.m = *rows;
+      workload.isExact = false;
+    }
+    guess(sizes.m, problem.group ? typicalGroupRows : typicalSize);
     guess(sizes.n, typicalSize);
     guess(sizes.k, typicalSize);
     workload.outputBytes =
@@ -64,7 +67,7 @@ Workload nvfp4::getWorkload(MatmulOpInterface op, std::optional<int64_t> rows) {
   }
   if (workload.isRagged) {
     workload.problems = guessRouting(workload.problems.front());
-    workload.isExact = false;
+    workload.isExact = workload.isBounded = false;
   }
   return workload;
 }
@@ -119,19 +122,23 @@ public:
     Work all;
     for (const Work &problem : problems)
       all.add(problem, problem.tiles);
-    Work busiest = findBusiestShare();
+    double tasks = *s.streamK ? countStreams(all) : all.tiles;
+    Work busiest = *s.streamK ? divideEvenly(all) : findBusiestShare(all);
     Cost local = getLocalCost(busiest);
-    Cost fixed = {getFixedCycles() + sm.epilogue, "fixed costs"};
+    Cost fixed = {getFixedCycles() + sm.epilogue + getStreamCycles(all),
+                  "fixed costs"};
     // Only the tiles before the last have an epilogue to hide.
     double hidden = busiest.tiles > 0 ? 1 - 1 / busiest.tiles : 0;
 
+    Cost global = getGlobalCost(all, hidden);
+    double loops = *s.streamK ? overlap(local.first, global.first)
+                              : std::max(local.first, sumWaves(hidden));
+
     Estimate result;
-    result.microseconds =
-        (fixed.first + std::max(local.first, sumWaves(hidden))) /
-        speeds.cyclesPerMicrosecond;
-    result.bound = std::max({local, getGlobalCost(all, hidden), fixed}).second;
-    result.ctas = s.getClusterSize() *
-                  std::min<double>(all.tiles, clusters * *s.ctasPerSm);
+    result.microseconds = (fixed.first + loops) / speeds.cyclesPerMicrosecond;
+    result.bound = std::max({local, global, fixed}).second;
+    result.ctas =
+        s.getClusterSize() * std::min<double>(tasks, clusters * *s.ctasPerSm);
     result.waves = std::min<double>(
         std::ceil(all.tiles / (clusters * *s.ctasPerSm)), INT32_MAX);
     result.mmaCycles = busiest.stages * sm.mma;
@@ -169,7 +176,8 @@ private:
   }
 
   /// Each operand is read once for every cluster's tile along the other axis.
-  /// Rasterization is taken to keep every read but the first in L2.
+  /// Rasterization is taken to keep every read but the first in L2. Under
+  /// stream K, those reads are far apart, and only a small operand stays there.
   Work getWork(const ProblemSizes &sizes) const {
     double rows = averageOverRows(sizes, [&](const ProblemSizes &sample) {
       return countTiles(s, sample)[0];
@@ -185,7 +193,10 @@ private:
     work.stages =
         work.tiles * divideCeilSigned(sizes.k, s.getTileK() * *s.splitK);
     work.loadedBytes = lhs * columns + rhs * rows;
-    work.inputBytes = lhs + rhs;
+    auto getFetched = [&](double bytes, double reads) {
+      return *s.streamK && bytes > speeds.cachedBytes ? bytes * reads : bytes;
+    };
+    work.inputBytes = getFetched(lhs, columns) + getFetched(rhs, rows);
     work.outputBytes =
         1.0 * sizes.batch * sizes.m * sizes.n * workload.outputBytes;
     return work;
@@ -209,19 +220,56 @@ private:
   }
 
   /// Deals the tiles to the clusters in turn, and returns the longest hand.
-  Work findBusiestShare() const {
-    SmallVector<Work> shares(clusters);
+  /// Where clusters share SMs, two of the longest may meet.
+  Work findBusiestShare(const Work &all) const {
+    int64_t sharers = all.tiles > clusters ? *s.ctasPerSm : 1;
+    int64_t hands = clusters * sharers;
+    SmallVector<Work> shares(hands);
     int64_t next = 0;
     for (const Work &problem : problems) {
-      double rounds = std::floor(problem.tiles / clusters);
-      auto rest = static_cast<int64_t>(std::fmod(problem.tiles, clusters));
-      for (int64_t place : llvm::seq(rounds > 0 ? clusters : rest))
-        shares[(next + place) % clusters].add(problem, rounds + (place < rest));
-      next = (next + rest) % clusters;
+      double rounds = std::floor(problem.tiles / hands);
+      auto rest = static_cast<int64_t>(std::fmod(problem.tiles, hands));
+      for (int64_t place : llvm::seq(rounds > 0 ? hands : rest))
+        shares[(next + place) % hands].add(problem,
+                                           (rounds + (place < rest)) * sharers);
+      next = (next + rest) % hands;
     }
     return *llvm::max_element(shares, [](const Work &a, const Work &b) {
       return std::tie(a.stages, a.tiles) < std::tie(b.stages, b.tiles);
     });
+  }
+
+  /// Returns how many clusters stream K could give work.
+  static double countStreams(const Work &all) {
+    return std::min(all.tiles * kMostStreamParts,
+                    std::max(all.stages, all.tiles));
+  }
+
+  /// Returns the longest share under stream K.
+  Work divideEvenly(const Work &all) const {
+    double streams = std::clamp<double>(countStreams(all), 1, clusters);
+    Work share;
+    share.tiles = std::ceil(all.tiles / streams);
+    share.stages = std::ceil(all.stages / streams);
+    return share;
+  }
+
+  /// A CTA finds its share, stores one part of a tile, and loads the other
+  /// parts of its own.
+  double getStreamCycles(const Work &all) const {
+    if (!*s.streamK || all.tiles == 0)
+      return 0;
+    double streams = std::min<double>(countStreams(all), clusters);
+    double helpers = std::ceil(streams / all.tiles);
+    double part = workload.products * s.getTileM() * s.getTileN() *
+                  sizeof(float) / speeds.partialBytesPerCycle;
+    // With every tensor core busy, the clock falls.
+    constexpr double slowdown = 0.07;
+    double groups = workload.problems.size() > 1 ? workload.problems.size() : 0;
+    return slowdown * all.stages / streams * sm.mma +
+           groups * speeds.searchCyclesPerGroup +
+           *s.ctasPerSm * (speeds.handOverLatency + part +
+                           helpers * (speeds.takeOverLatency + part));
   }
 
   /// A wave that leaves memory idle does not help one that is short of it.

@@ -34,12 +34,13 @@ static void printBudgets(const Schedule &s, int64_t products, raw_ostream &os) {
 
 static void printRunnerUp(const Candidate &candidate, raw_ostream &os) {
   const Schedule &s = candidate.schedule;
-  os << formatv(
-      "    {0,8:f2} us  tile = [{1}], cluster = [{2}], split_k = {3}, "
-      "swap = {4}, stages = {5}; bound by {6}\n",
-      candidate.estimate.microseconds, llvm::iterator_range(*s.tile),
-      llvm::iterator_range(*s.cluster), *s.splitK, *s.swap, *s.stages,
-      candidate.estimate.bound);
+  std::string division = *s.streamK ? "stream_k = true"
+                                    : formatv("split_k = {0}", *s.splitK).str();
+  os << formatv("    {0,8:f2} us  tile = [{1}], cluster = [{2}], {3}, "
+                "swap = {4}, stages = {5}; bound by {6}\n",
+                candidate.estimate.microseconds, llvm::iterator_range(*s.tile),
+                llvm::iterator_range(*s.cluster), division, *s.swap, *s.stages,
+                candidate.estimate.bound);
 }
 
 static void printVersion(const Version &version, MLIRContext *context,

@@ -2,6 +2,7 @@
 
 #include "nvfp4/Transforms/Selection.h"
 #include "nvfp4/Dialect/NVFP4/Format.h"
+#include "nvfp4/Transforms/Partials.h"
 
 #include <cmath>
 
@@ -69,9 +70,21 @@ static SmallVector<Schedule, 0> listShapes(const Schedule &given) {
   return schedules;
 }
 
+/// A schedule that gives `split_k` has said how to divide K. Stream K also
+/// needs scratch memory that a caller may not have allowed for, and would lose
+/// the order of tiles that a much larger problem needs.
+static bool mayChooseStreamK(MatmulOpInterface op, const Schedule &given,
+                             const Workload &workload) {
+  return given.target->hasField("stream_k") && !given.splitK.isGiven() &&
+         canBorrow(op) && workload.isBounded;
+}
+
 /// Returns the ways to run one shape of work, the plainest first.
-static SmallVector<Schedule, 0> listVariants(const Schedule &shape) {
+static SmallVector<Schedule, 0> listVariants(const Schedule &shape,
+                                             bool mayStream) {
   SmallVector<Schedule, 0> schedules{shape};
+  if (mayStream && shape.getClusterSize() == 1)
+    vary<bool>(schedules, &Schedule::streamK, {false, true});
   if (shape.target->hasField("ctas_per_sm"))
     vary<int64_t>(schedules, &Schedule::ctasPerSm, {1, 2});
   if (shape.target->hasField("widen_in_kernel"))
@@ -129,6 +142,11 @@ static void suggestLocality(Schedule &s, const Workload &workload) {
                                  : CachePolicy::Normal);
     return;
   }
+  // Stream K takes a narrow tile to end each run down M.
+  if (*s.streamK) {
+    s.raster.suggest(Raster::M);
+    s.rasterBand.suggest(0);
+  }
   // L2 does not mind the order of a single wave. Groups differ mostly in M, so
   // walking N then spares them a division at run time.
   bool isGrouped = workload.problems.size() > 1;
@@ -166,7 +184,8 @@ static void suggestEpilogueColumns(Schedule &schedule,
 /// Uses the fewest CTAs that are about as fast as any number. Spare ones would
 /// compete for bandwidth in the first waves, only to idle in the last.
 static void trimCtas(Candidate &best, const Workload &workload) {
-  if (best.estimate.waves < 2 || *best.schedule.ctasPerSm > 1)
+  if (best.estimate.waves < 2 || *best.schedule.ctasPerSm > 1 ||
+      *best.schedule.streamK)
     return;
   constexpr double tolerance = 1.001;
   double fastest = best.estimate.microseconds;
@@ -227,11 +246,12 @@ nvfp4::rankSchedules(MatmulOpInterface op, const Target &target,
   };
 
   SmallVector<Schedule, 0> schedules = listShapes(given);
+  bool mayStream = mayChooseStreamK(op, given, workload);
   SmallVector<Candidate, 0> candidates;
   for (const Schedule &shape : schedules) {
     if (failed(verifyFields(shape, ignoreError)))
       continue;
-    for (const Schedule &partial : listVariants(shape)) {
+    for (const Schedule &partial : listVariants(shape, mayStream)) {
       FailureOr<Schedule> schedule = complete(partial, ignoreError);
       if (failed(schedule))
         continue;

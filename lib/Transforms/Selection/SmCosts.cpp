@@ -134,6 +134,13 @@ double nvfp4::getTrimmedCost(const Schedule &s, int64_t products,
          getWgmmaStageCycles(s, products, s.getTileN());
 }
 
+int64_t nvfp4::getStageOverhead(const Schedule &s, int64_t products) {
+  int64_t half = s.getTileN() / 2;
+  double full = getWgmmaStageCycles(s, products, s.getTileN());
+  double column = (full - getWgmmaStageCycles(s, products, half)) / half;
+  return std::max<int64_t>(std::lround(full / column) - s.getTileN(), 0);
+}
+
 SmCosts nvfp4::getSmCosts(const Schedule &schedule, const Workload &workload) {
   return schedule.target->tensorCore == TensorCore::Wgmma
              ? getWgmmaCosts(schedule, workload)

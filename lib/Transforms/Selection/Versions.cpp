@@ -55,6 +55,10 @@ FailureOr<SmallVector<Version, 1>> nvfp4::selectVersions(MatmulOpInterface op,
   SmallVector<Version, 1> versions;
   for (std::optional<int64_t> maxRows : ranges) {
     Workload workload = getWorkload(op, maxRows);
+    // With more rows, stream K gains too little to be worth a version.
+    constexpr int64_t mostStreamedRows = 256;
+    if (maxRows > mostStreamedRows)
+      workload.isBounded = false;
     auto candidates = rankSchedules(op, target, workload);
     if (failed(candidates))
       return failure();

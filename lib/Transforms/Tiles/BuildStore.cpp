@@ -57,7 +57,7 @@ Value StoreBuilder::buildResult(StoreOp store) {
 }
 
 void StoreBuilder::build(ValueRange accs, Value dest, ValueRange origin,
-                         bool transposed) {
+                         bool transposed, Value partials) {
   Value destScales = problem.out.scales, globalScale;
   if (destScales) {
     globalScale = getFactor(problem.out);
@@ -73,7 +73,7 @@ void StoreBuilder::build(ValueRange accs, Value dest, ValueRange origin,
   }
   auto store = StoreOp::create(
       b, accs, dest, origin, /*written=*/nullptr, destScales, globalScale,
-      sideInputs, maps.empty() ? nullptr : outer,
+      sideInputs, maps.empty() ? nullptr : outer, partials,
       maps.empty() ? nullptr : b.getAffineMapArrayAttr(maps), transposed);
 
   OpBuilder::InsertionGuard guard(b);

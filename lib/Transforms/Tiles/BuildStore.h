@@ -17,7 +17,8 @@ public:
   StoreBuilder(KernelBuilder &b, MatmulOpInterface op, const Problem &problem,
                Value outer);
 
-  void build(ValueRange accs, Value dest, ValueRange origin, bool transposed);
+  void build(ValueRange accs, Value dest, ValueRange origin, bool transposed,
+             Value partials);
 
 private:
   void preload(Value operand);

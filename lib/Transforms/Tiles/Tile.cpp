@@ -7,6 +7,7 @@
 #include "nvfp4/Dialect/NVFP4/Format.h"
 #include "nvfp4/Transforms/KernelBuilder.h"
 #include "nvfp4/Transforms/KernelModule.h"
+#include "nvfp4/Transforms/Partials.h"
 #include "nvfp4/Transforms/Passes.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -40,6 +41,11 @@ public:
 
   void build() {
     b.setInsertionPointToStart(kernel.getBody());
+    if (model.out.scales && !model.out.hasRowMajorScales())
+      b.forEachProblem(kernel, [&](Int number) {
+        readOperands(number);
+        ClearPaddingOp::create(b, problem.out.scales, problem.out.values);
+      });
     b.forEachProblem(kernel, [&](Int number) { buildProblem(number); });
   }
 
@@ -51,18 +57,21 @@ private:
     Value scaleRow;
   };
 
-  void buildProblem(Value number) {
-    problem = model.withOperands(b.getOperands(kernel, number));
-    const QuantizedOperand &out = problem.out;
-    if (out.scales && !out.hasRowMajorScales())
-      ClearPaddingOp::create(b, out.scales, out.values);
+  void readOperands(Value number) {
+    SmallVector<Value> operands = b.getOperands(kernel, number);
+    partials = *schedule.streamK ? takePartials(operands) : nullptr;
+    problem = model.withOperands(operands);
+  }
 
+  void buildProblem(Value number) {
+    readOperands(number);
+    const QuantizedOperand &out = problem.out;
     Value depth = b.dim(problem.rhs.front().values, -1) * kValuesPerByte;
     auto buildTile = [&](const TilePlace &tile) {
       place = tile;
       StoreBuilder store(b, op, problem, place.outer);
       store.build(buildDepthLoop(depth), place.dest, place.origin,
-                  *schedule.swap);
+                  *schedule.swap, partials);
     };
     SmallVector<OpFoldResult> sizes =
         memref::getMixedSizes(b, b.getLoc(), out.values);
@@ -155,6 +164,7 @@ private:
   bool hasTail;
 
   Problem problem;
+  Value partials;
   TilePlace place;
 };
 } // namespace
@@ -200,8 +210,12 @@ static LogicalResult launchTiled(MatmulOpInterface op, KernelModule &kernels) {
   auto extents = llvm::map_to_vector(problems, [](const Problem &problem) {
     return problem.getShapes().inferExtents();
   });
+  SmallVector<Value> widened;
+  if (schedule.widensBeforehand())
+    widened = allocateWidened(op, problems);
+  Value partials = *schedule.streamK ? createPartials(op, schedule) : nullptr;
   if (schedule.widensBeforehand() &&
-      failed(widenLhs(op, problems, schedule, kernels)))
+      failed(widenLhs(op, problems, widened, partials, schedule, kernels)))
     return failure();
 
   SmallVector<Value> buffers;
@@ -209,6 +223,10 @@ static LogicalResult launchTiled(MatmulOpInterface op, KernelModule &kernels) {
   for (auto [problem, known] : llvm::zip_equal(problems, extents)) {
     types.push_back(refineTypes(problem.getShapes(), known));
     buffers.append(problem.getOperands());
+    if (partials) {
+      insertPartials(types.back(), cast<MemRefType>(partials.getType()));
+      insertPartials(buffers, partials);
+    }
   }
   OwningOpRef<KernelOp> kernel =
       createKernel(op, schedule, joinTypes(types), problems.size());

@@ -5,6 +5,7 @@
 #include "nvfp4/Dialect/NVFP4/Conversions.h"
 #include "nvfp4/Dialect/NVFP4/Format.h"
 #include "nvfp4/Transforms/Fragments.h"
+#include "nvfp4/Transforms/Partials.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -28,11 +29,15 @@ class WidenKernelBuilder {
 public:
   explicit WidenKernelBuilder(KernelOp kernel) : b(kernel), kernel(kernel) {}
 
-  void build() {
+  void build(bool hasPartials) {
     b.setInsertionPointToStart(kernel.getBody());
     b.role("widen", 0, kWarps, [&] {
       b.forEachProblem(kernel, [&](Int problem) {
         operands = b.getOperands(kernel, problem);
+        if (hasPartials) {
+          Value partials = takePartials(operands);
+          b.ifThen(problem == int64_t{0}, [&] { clearFlags(partials); });
+        }
         b.forEachTile(operands.back(), kWarps, kWarpSize * kValuesPerThread,
                       [&](ValueRange origin) { buildTile(origin); });
       });
@@ -43,6 +48,15 @@ private:
   bool isQuantized() const { return operands.size() == 3; }
   Type getElementType() const {
     return cast<MemRefType>(operands.back().getType()).getElementType();
+  }
+
+  void clearFlags(Value partials) {
+    constexpr int64_t each = kWgmmaThreads / (kWarps * kWarpSize);
+    b.forEach(b.blockId(), b.dim(partials, 0), b.gridSize(), [&](Int cta) {
+      LLVM::StoreOp::create(
+          b, b.zero(VectorType::get(each, b.getI32Type())),
+          getFlagPointer(b, partials, cta, b.threadId() * each));
+    });
   }
 
   void buildTile(ValueRange origin) {
@@ -153,25 +167,30 @@ static Type getWidenedType(KernelBuilder &b, const Problem &problem,
   return MemRefType::get(shape, element);
 }
 
-LogicalResult nvfp4::widenLhs(MatmulOpInterface op,
-                              MutableArrayRef<Problem> problems,
-                              const Schedule &schedule, KernelModule &kernels) {
+SmallVector<Value> nvfp4::allocateWidened(MatmulOpInterface op,
+                                          ArrayRef<Problem> problems) {
   KernelBuilder b(op);
-  SmallVector<Value> sizes, buffers;
-  SmallVector<Type> widenedTypes =
+  SmallVector<Value> sizes;
+  SmallVector<Type> types =
       llvm::map_to_vector(problems, [&](const Problem &problem) {
         return getWidenedType(b, problem, sizes);
       });
-  SmallVector<Value> widened =
-      ScratchOp::create(b, widenedTypes, sizes, op.getWorkspace()).getBuffers();
+  return ScratchOp::create(b, types, sizes, op.getWorkspace()).getBuffers();
+}
 
+LogicalResult nvfp4::widenLhs(MatmulOpInterface op,
+                              MutableArrayRef<Problem> problems,
+                              ValueRange widened, Value partials,
+                              const Schedule &schedule, KernelModule &kernels) {
+  SmallVector<Value> buffers;
   for (auto [problem, out] : llvm::zip_equal(problems, widened)) {
-    buffers.append({problem.lhs.values, problem.lhs.scales, out});
+    buffers.append({problem.lhs.values, problem.lhs.scales, partials, out});
     problem.lhs.values = out;
     problem.lhs.scales = nullptr;
   }
   llvm::erase(buffers, Value());
-  return launchPreparation(
-      op, "nvfp4_widen", buffers, schedule, kernels,
-      [](KernelOp kernel) { WidenKernelBuilder(kernel).build(); });
+  return launchPreparation(op, "nvfp4_widen", buffers, schedule, kernels,
+                           [&](KernelOp kernel) {
+                             WidenKernelBuilder(kernel).build(bool(partials));
+                           });
 }

@@ -7,11 +7,16 @@
 
 namespace mlir::nvfp4 {
 
-/// Launches, before `op`, a kernel that writes the left operand of each problem
-/// to scratch memory as wgmma reads it: 16 bits wide, in the order of
-/// Fragments.h, and padded with zeros to whole groups. That copy, which has no
-/// scales, becomes the problem's left operand.
+/// Takes scratch memory for a 16-bit copy of each problem's left operand.
+SmallVector<Value> allocateWidened(MatmulOpInterface op,
+                                   ArrayRef<Problem> problems);
+
+/// Launches, before `op`, a kernel that writes those copies as wgmma reads
+/// them: in the order of Fragments.h, and padded with zeros to whole groups.
+/// Each has no scales, and becomes its problem's left operand. The kernel also
+/// clears the flags of `partials`, if there are any.
 LogicalResult widenLhs(MatmulOpInterface op, MutableArrayRef<Problem> problems,
+                       ValueRange widened, Value partials,
                        const Schedule &schedule, KernelModule &kernels);
 
 } // namespace mlir::nvfp4

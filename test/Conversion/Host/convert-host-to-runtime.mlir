@@ -90,3 +90,15 @@ func.func @scratch_twice(%workspace: memref<?xi8>) -> (memref<4xi8>, memref<8xi8
   %b = nvtile.scratch() from(%workspace : memref<?xi8>) : memref<8xi8>
   return %a, %b : memref<4xi8>, memref<8xi8>
 }
+
+// -----
+
+// A loan that is refused has no rows.
+// CHECK-LABEL: func @borrowed(
+// CHECK:         %[[LOAN:.*]] = llvm.call @nvfp4_rt_borrow(
+// CHECK:         %[[REFUSED:.*]] = llvm.icmp "eq" %[[LOAN]],
+// CHECK:         llvm.select %[[REFUSED]],
+func.func @borrowed(%rows: index) -> memref<?x8xf32> {
+  %a = nvtile.scratch(%rows) {borrowed} : memref<?x8xf32>
+  return %a : memref<?x8xf32>
+}

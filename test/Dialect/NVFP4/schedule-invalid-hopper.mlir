@@ -138,3 +138,18 @@ func.func @one_weight(%a: !values, %s: !scales, %c: memref<?x?xf16>) {
       outs(%c : memref<?x?xf16>) {schedule = #s}
   return
 }
+
+// -----
+
+// expected-error @+1 {{expected split_k to be 1 with stream_k, but got 2}}
+#s = #nvfp4.schedule<target = "sm_90a", split_k = 2, stream_k = true>
+
+// -----
+
+// expected-error @+1 {{expected widen_in_kernel to be false with stream_k, but got true}}
+#s = #nvfp4.schedule<target = "sm_90a", stream_k = true, widen_in_kernel = true>
+
+// -----
+
+// expected-error @+1 {{schedule sets stream_k, which sm_100a does not have}}
+#s = #nvfp4.schedule<target = "sm_100a", stream_k = true>

@@ -72,6 +72,7 @@ HOPPER_FIELDS = {
     "cluster": (0.8, [[m, n] for m in (1, 1, 2) for n in (1, 1, 2)]),
     "swap": (0.1, BOOLEAN),
     "widen_in_kernel": (0.7, ["true", "true", "false"]),
+    "stream_k": (0.5, ["true", "true", "true", "false"]),
     "column_step": (0.5, [0, 24, 32, 64]),
     "ctas_per_sm": (0.3, [1, 2]),
 }

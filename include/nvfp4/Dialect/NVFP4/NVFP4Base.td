@@ -153,6 +153,7 @@ def NVFP4_ScheduleAttr : AttrDef<NVFP4_Dialect, "Schedule"> {
 
     | Field | Values | Meaning |
     |---|---|---|
+    | `stream_k` | Boolean | Clusters take equal shares of all tiles' steps of K, and add the parts of a tile through the workspace; excludes `split_k` and `widen_in_kernel` |
     | `widen_in_kernel` | Boolean | Each CTA widens its own tiles of `lhs`, so there is one launch and no workspace; suits few rows |
     | `column_step` | 0 to 256, a multiple of 8 | A tile at the edge multiplies only its live part of N, rounded up to a multiple of this; 0 is all of N |
     | `ctas_per_sm` | 1, 2 | CTAs that share an SM, with its registers and shared memory |

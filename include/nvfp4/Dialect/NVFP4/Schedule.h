@@ -52,6 +52,7 @@ struct Schedule {
   ScheduleField<int64_t> ctaGroup{1};
   ScheduleField<std::array<int64_t, 2>> cluster{{1, 1}};
   ScheduleField<int64_t> splitK{1};
+  ScheduleField<bool> streamK{false};
   /// wgmma takes decoded weights only on its M side.
   ScheduleField<bool> swap{target->needsWidening()};
   ScheduleField<int64_t> accumulators{1};
@@ -81,6 +82,7 @@ struct Schedule {
     visit("cta_group", &Schedule::ctaGroup);
     visit("cluster", &Schedule::cluster);
     visit("split_k", &Schedule::splitK);
+    visit("stream_k", &Schedule::streamK);
     visit("swap", &Schedule::swap);
     visit("accumulators", &Schedule::accumulators);
     visit("tmem_columns", &Schedule::tmemColumns);
@@ -132,6 +134,13 @@ struct Schedule {
   /// The number of CTAs in a cluster.
   int64_t getClusterSize() const {
     return *ctaGroup * (*cluster)[0] * (*cluster)[1] * *splitK;
+  }
+
+  /// The most CTAs that a launch has, or 0 for as many as the GPU holds. Under
+  /// stream K each needs scratch memory, so there is always a limit.
+  int64_t getMostCtas() const {
+    return *ctas == 0 && *streamK ? target->multiprocessors * *ctasPerSm
+                                  : *ctas;
   }
 
   /// The most shared memory that one CTA may use.

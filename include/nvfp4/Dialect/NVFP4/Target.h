@@ -30,6 +30,9 @@ constexpr int64_t kWgmmaThreads = 256, kTileRowUnit = 128, kGroupDepth = 128;
 /// this many stages ahead.
 constexpr int64_t kWidenWarps = 4, kWidenedSlots = 2;
 
+/// Stream K launches at most this many clusters for each tile.
+constexpr int64_t kMostStreamParts = 8;
+
 enum class TensorCore {
   /// Multiplies NVFP4 from shared memory into tensor memory.
   Tcgen05,
@@ -70,6 +73,13 @@ struct TargetSpeeds {
   double widenLatency, widenValuesPerCycle;
   /// What widening in the kernel adds to a stage, and for each value of it.
   double widenStageCycles, widenCyclesPerValue;
+  /// Under stream K: what it adds to hand partial sums over and to take them
+  /// over, and the rate at which they are stored and loaded.
+  double handOverLatency, takeOverLatency, partialBytesPerCycle;
+  /// What each group adds to the search for a cluster's share.
+  double searchCyclesPerGroup;
+  /// An operand of up to this many bytes stays in L2 for a whole kernel.
+  double cachedBytes;
   /// Beyond this many bytes of weights in flight to each SM, memory serves them
   /// less evenly and no faster. 0 if no such limit is known.
   int64_t usefulBytesInFlight;

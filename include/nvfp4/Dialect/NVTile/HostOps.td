@@ -62,13 +62,16 @@ def NVTile_ScratchOp : NVTile_Op<"scratch", [AttrSizedOperandSegments]> {
     empty in many calls, so a function may have them even if its workspace
     cannot be measured.
 
+    A buffer that is `borrowed` lasts only until the next matmul on the call's
+    stream. If the call's workspace has no room for it, its dynamic sizes are 0.
+
     ```mlir
     %a, %b = nvtile.scratch(%m) : memref<?x512xf16>, memref<64xf32>
     ```
   }];
   let arguments = (ins Variadic<Index>:$sizes,
                        Optional<MemRefRankOf<[I8], [1]>>:$workspace,
-                       UnitAttr:$on_demand);
+                       UnitAttr:$on_demand, UnitAttr:$borrowed);
   let results = (outs Res<Variadic<AnyMemRef>, "", [MemAlloc]>:$buffers);
   let assemblyFormat = [{
     `(` $sizes `)` (`from` `(` $workspace^ `:` type($workspace) `)`)? attr-dict

@@ -161,6 +161,8 @@ def NVTile_StoreOp : NVTile_Op<"store", [AttrSizedOperandSegments, SingleBlock]>
     With `quantized`, `dest` holds packed values, and the region yields `f32`.
 
     With `split`, each CTA along the cluster's K axis holds a part of the sum.
+    With `partials`, any clusters may be made to share the tile, and pass their
+    sums through that scratch memory.
 
     ```mlir
     nvtile.store %acc to %c[%m, %n] : tensor<128x128xf32> -> memref<?x?xf16> {
@@ -177,6 +179,7 @@ def NVTile_StoreOp : NVTile_Op<"store", [AttrSizedOperandSegments, SingleBlock]>
                        Optional<AnyMemRef>:$dest_scales,
                        Optional<F32>:$global_scale,
                        Variadic<AnyMemRef>:$side_inputs, Optional<Index>:$outer,
+                       Optional<AnyMemRef>:$partials,
                        OptionalAttr<AffineMapArrayAttr>:$side_maps,
                        UnitAttr:$transposed, UnitAttr:$split);
   let regions = (region SizedRegion<1>:$epilogue);
@@ -185,6 +188,7 @@ def NVTile_StoreOp : NVTile_Op<"store", [AttrSizedOperandSegments, SingleBlock]>
     (`transposed` $transposed^)?
     (`quantized` `(` $dest_scales^ `,` $global_scale `:` type($dest_scales) `)`)?
     (`ins` `(` $side_inputs^ `:` type($side_inputs) `)`)? (`at` $outer^)?
+    (`partials` `(` $partials^ `:` type($partials) `)`)?
     attr-dict `:` type($accs) `->` type($dest) $epilogue
   }];
   let hasRegionVerifier = 1;
@@ -195,6 +199,35 @@ def NVTile_StoreOp : NVTile_Op<"store", [AttrSizedOperandSegments, SingleBlock]>
       return cast<AffineMapAttr>(getSideMapsAttr()[number]).getValue();
     }
   }];
+}
+
+class NVTile_HandoverOp<string mnemonic, string preposition,
+                        list<Trait> traits = []>
+    : NVTile_Op<mnemonic, traits # [AttrSizedOperandSegments]> {
+  let arguments = (ins Variadic<NVTile_TileOrFragments>:$accs,
+      Arg<MemRefRankOf<[F32], [2]>, "", [MemRead, MemWrite]>:$partials,
+      Index:$cta, Optional<Index>:$columns);
+  let assemblyFormat = "$accs `" # preposition # [{` $partials `[` $cta `]`
+    (`columns` $columns^)? attr-dict `:` type($partials) `,` type($accs)
+  }];
+}
+
+def NVTile_HandOverOp : NVTile_HandoverOp<"hand_over", "to"> {
+  let summary = "Leaves the sums of an unfinished tile for another CTA";
+  let description = [{
+    They go to row `cta` of `partials`, which must be empty. `columns` is as in
+    `nvtile.mma`.
+  }];
+}
+
+def NVTile_TakeOverOp : NVTile_HandoverOp<"take_over", "from", [
+    RangedTypesMatchWith<"results match accumulators", "accs", "results",
+                         "$_self">]> {
+  let summary = "Adds the sums that another CTA has handed over";
+  let description = [{
+    Waits until row `cta` of `partials` is full, and leaves it empty.
+  }];
+  let results = (outs Variadic<NVTile_TileOrFragments>:$results);
 }
 
 def NVTile_ClearPaddingOp : NVTile_Op<"clear_padding"> {
