@@ -29,7 +29,14 @@ def draw_cuda(draw):
     return lambda rows, k=K: draw(rows, k, lambda array: torch.from_numpy(array).cuda())
 
 
-ROWS = {"dense": 700, "split": 16, "stream": 200, "bf16": 16, "gated": 200, "groups": 70}
+ROWS = {
+    "dense": 700,
+    "split": 16,
+    "stream": 200,
+    "bf16": 16,
+    "gated": 200,
+    "groups": 70,
+}
 
 
 @pytest.fixture(params=ROWS)
