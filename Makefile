@@ -8,7 +8,9 @@ LIT := $(PYTHON) build/venv/bin/lit --succinct --verbose --show-unsupported \
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 # Python sets a locale if there is none, and the wheel must still find them.
-export CCACHE_SLOPPINESS := locale
+# The rest lets ccache keep objects that use the precompiled header.
+export CCACHE_SLOPPINESS := locale,pch_defines,time_macros
+export CCACHE_PCH_EXTSUM := 1
 
 .PHONY: build demo test test-large test-gpu lint bench bench-gpu test-tools \
         test-asan test-tsan fuzz wheel clean

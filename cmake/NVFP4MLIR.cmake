@@ -47,6 +47,7 @@ function(nvfp4_add_library name)
   add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PUBLIC ${ARG_LINK_LIBS} NVFP4MLIR)
   add_dependencies(${name} nvfp4-headers)
+  nvfp4_use_precompiled_header(${name})
 endfunction()
 
 # Makes a shared library export only what this directory's exports.map names.

@@ -1,3 +1,7 @@
+# The tests spend much of their time here.
+set_property(SOURCE Product.cpp APPEND PROPERTY
+  COMPILE_OPTIONS -O3 -ffp-contract=fast)
+
 nvfp4_add_library(NVFP4Runner
   Compare.cpp
   Device.cpp
@@ -21,7 +25,3 @@ nvfp4_add_library(NVFP4Runner
   LINK_LIBS
   $<BUILD_INTERFACE:NVFP4CUDAHeaders>
   NVFP4Compiler)
-
-# The tests spend much of their time here.
-set_property(SOURCE Product.cpp APPEND PROPERTY
-  COMPILE_OPTIONS -O3 -ffp-contract=fast)
