@@ -34,7 +34,7 @@ public:
       for (auto [kept, offered] : llvm::zip_equal(own, share))
         kept = b.select(self == owner, offered, kept);
     }
-    receive(own);
+    receive(own, b.boolean(true));
     OpOperand &first = store.getIndicesMutable()[store.getIndices().size() - 2];
     first.set(self * (columns / parts) + first.get());
   }
@@ -46,8 +46,9 @@ public:
     Int owner = b.threadId() / threads;
     open(threads, getSize(own.front()));
     send(own, owner);
-    receive(own);
-    store->moveBefore(scf::IfOp::create(b, owner == self).thenYield());
+    Value isOwner = owner == self;
+    receive(own, isOwner);
+    store->moveBefore(scf::IfOp::create(b, isOwner).thenYield());
   }
 
 private:
@@ -86,16 +87,24 @@ private:
     });
   }
 
-  /// Gives the store `sums` plus the other CTAs' parts.
-  void receive(MutableArrayRef<Value> sums) {
+  Value addParts(Value sum, Value inbox) {
+    for (int64_t part : llvm::seq(parts - 1))
+      sum = arith::AddFOp::create(
+          b, sum,
+          ReadChunkOp::create(b, sum.getType(), inbox,
+                              b.index(part * getSize(sum))));
+    return sum;
+  }
+
+  /// Gives the store `sums` plus the other CTAs' parts. The branch also keeps
+  /// LLVM from putting off the adds, for which all parts would need registers.
+  void receive(MutableArrayRef<Value> sums, Value isOwner) {
     RingCommitOp::create(b, outgoing.getSlot());
     auto incoming = RingWaitOp::create(b, ring);
-    for (auto [sum, inbox] : llvm::zip_equal(sums, incoming.getBuffers()))
-      for (int64_t part : llvm::seq(parts - 1))
-        sum = arith::AddFOp::create(
-            b, sum,
-            ReadChunkOp::create(b, sum.getType(), inbox,
-                                b.index(part * getSize(sum))));
+    for (size_t i : llvm::seq(sums.size()))
+      sums[i] = b.choose(
+          isOwner, [&] { return addParts(sums[i], incoming.getBuffers()[i]); },
+          [&] { return sums[i]; });
     RingReleaseOp::create(b, incoming.getSlot());
     store.getAccsMutable().assign(ValueRange(sums));
     store.setSplit(false);
