@@ -63,8 +63,7 @@ private:
                   maxTiles);
     pendingTiles += tiles;
 
-    double work =
-        double(out.countFrom(0)) * double(first.sizes[first.rank - 1]);
+    double work = double(first.countFrom(0)) * double(out.sizes[out.rank - 1]);
     int64_t place = numPending++;
     for (; kernel.sortProblems && place > 0 && pending[place - 1].work < work;
          --place)

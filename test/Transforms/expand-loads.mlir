@@ -75,20 +75,40 @@ nvtile.kernel @no_address [] #nvfp4.schedule<target = "sm_100a"> {
 
 // -----
 
-// A tile with 20 live rows takes two steps of 16, and its barrier expects no more.
+// Of 84 rows, row 64 at k = 128 and 192 is row 232 and 316 of the stack.
+// CHECK-LABEL: @slabs
+// CHECK:       %[[MAP:.*]] = nvtile.tensor_map {{.*}} box = [64, 32]
+// CHECK-NEXT:  nvtile.tma.load %[[MAP]][%c0, %c232] into %c0_i32
+// CHECK-NEXT:  nvtile.tma.load %[[MAP]][%c0, %c316] into %c4096_i32
+nvtile.kernel @slabs [] #nvfp4.schedule<target = "sm_90a"> {
+  %x, %full = "test.inputs"() : () -> (memref<?x64xf16>, i32)
+  %rows = arith.constant 84 : index
+  %row = arith.constant 64 : index
+  %k = arith.constant 128 : index
+  %at = arith.constant 0 : i32
+  %to = nvtile.view %at : memref<32x128xf16, 3>
+  nvtile.async_load %x[%row, %k] slab_rows %rows into %to signal %full
+      : memref<?x64xf16> -> memref<32x128xf16, 3>
+}
+
+// -----
+
+// A tile with 40 live rows takes two of its thirds, and its barrier expects no more.
 // CHECK-LABEL: @edge
-// CHECK:       scf.for %{{.*}} = %c0 to %c20 step %c16
-// CHECK:       %[[MAP:.*]] = nvtile.tensor_map {{.*}} box = [64, 16]
+// CHECK:       scf.for %{{.*}} = %c0 to %c40 step %c32
+// CHECK:       %[[MAP:.*]] = nvtile.tensor_map {{.*}} box = [64, 32]
 // CHECK-COUNT-2: nvtile.tma.load %[[MAP]]
 // CHECK-NOT:   nvtile.tma.load
-// CHECK:       nvtile.barrier.expect %{{.*}} bytes 8192
+// CHECK:       nvtile.barrier.expect %{{.*}} bytes 16384
 // CHECK-NOT:   nvtile.barrier.expect
 nvtile.kernel @edge [] #nvfp4.schedule<target = "sm_90a", column_step = 16> {
-  %x, %at, %i:3 = "test.inputs"() : () -> (memref<84x?xf16>, i32, index, index, index)
-  %row = arith.constant 64 : index
-  %to = nvtile.view %at : memref<64x128xf16, 3>
+  %x, %at, %i:3 = "test.inputs"() : () -> (memref<?x64xf16>, i32, index, index, index)
+  %rows = arith.constant 136 : index
+  %row = arith.constant 96 : index
+  %to = nvtile.view %at : memref<96x128xf16, 3>
   scf.for %k = %i#0 to %i#1 step %i#2 {
-    nvtile.async_load %x[%row, %k] into %to signal %at : memref<84x?xf16> -> memref<64x128xf16, 3>
-    nvtile.barrier.expect %at bytes 16384
+    nvtile.async_load %x[%row, %k] slab_rows %rows into %to signal %at
+        : memref<?x64xf16> -> memref<96x128xf16, 3>
+    nvtile.barrier.expect %at bytes 24576
   }
 }

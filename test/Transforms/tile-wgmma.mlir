@@ -7,14 +7,16 @@
 !sb = memref<3x3x32x4x4xf8E4M3FN>
 
 // One kernel widens lhs into scratch, whose K = 192 is padded to whole groups.
+// The other reads that as four slabs of 4 x 64.
 // CHECK-LABEL: func @quantized
 // CHECK-NEXT:    %[[WIDE:.*]] = nvtile.scratch() : memref<4x256xf16>
+// CHECK-NEXT:    %[[SLABS:.*]] = memref.reinterpret_cast %[[WIDE]] to offset: [0], sizes: [16, 64]
 // CHECK-NEXT:    nvtile.launch @nvfp4_kernels::@nvfp4_widen(%arg0, %arg1, %[[WIDE]]) stream(%arg5)
-// CHECK-NEXT:    nvtile.launch @nvfp4_kernels::@nvfp4_matmul(%[[WIDE]], %arg2, %arg3, %arg4) stream(%arg5)
+// CHECK-NEXT:    nvtile.launch @nvfp4_kernels::@nvfp4_matmul(%[[SLABS]], %arg2, %arg3, %arg4) stream(%arg5)
 // CHECK:       gpu.module @nvfp4_kernels [#nvvm.target<{{.*}}chip = "sm_90a"
 
-// Thread 43 writes the odd pairs among positions 160 to 191 of row 1. They are from
-// the words at k = 136 and 168, and zeros for those at 200 and 232.
+// Thread 43 writes the odd pairs among positions 160 to 191 of row 1, in the third
+// slab. They are from the words at k = 136 and 168, and zeros for those at 200 and 232.
 // CHECK:       nvtile.kernel @nvfp4_widen
 // CHECK:         llvm.getelementptr %{{.*}}[164]
 // CHECK:         llvm.getelementptr %{{.*}}[1040]
@@ -23,15 +25,15 @@
 // CHECK:         llvm.getelementptr %{{.*}}[1042]
 // CHECK:         nvtile.unpack_values
 // CHECK-NOT:     nvtile.unpack_values
-// CHECK:         %[[TO:.*]] = llvm.getelementptr %{{.*}}[424]
+// CHECK:         %[[TO:.*]] = llvm.getelementptr %{{.*}}[616]
 // CHECK-NEXT:    llvm.store %{{.*}}, %[[TO]] : vector<8xf16>
-// CHECK:         %[[TO:.*]] = llvm.getelementptr %{{.*}}[440]
+// CHECK:         %[[TO:.*]] = llvm.getelementptr %{{.*}}[632]
 // CHECK-NEXT:    llvm.store %{{.*}}, %[[TO]] : vector<8xf16>
 
 // Weights are the MMA's M side, and the widened operand has no scales.
 // CHECK:       nvtile.kernel @nvfp4_matmul
 // CHECK:         %[[SUM:.*]] = scf.for %[[K:.*]] = %c0 to %c192 step %c128
-// CHECK-DAG:       %[[X:.*]] = nvtile.load {{.*}} -> tensor<16x128xf16>
+// CHECK-DAG:       %[[X:.*]] = nvtile.load {{.*}} slab_rows %c4 : memref<16x64xf16> -> tensor<16x128xf16>
 // CHECK-DAG:       %[[Y:.*]] = nvtile.load {{.*}} -> tensor<128x128xf4E2M1FN>
 // CHECK-DAG:       %[[SY:.*]] = nvtile.load {{.*}} -> tensor<128x8xf8E4M3FN>
 // CHECK:           nvtile.mma %{{.*}}, %[[Y]] scale %[[SY]], %[[X]] depth
@@ -53,8 +55,9 @@ func.func @quantized(%a: !a, %sa: !sa, %b: !b, %sb: !sb, %c: memref<4x300xf16>, 
 // CHECK:         %[[ROWS:.*]] = memref.dim %arg0, %c0
 // CHECK:         %[[PADDED:.*]] = arith.muli %{{.*}}, %c128
 // CHECK-NEXT:    %[[WIDE:.*]] = nvtile.scratch(%[[ROWS]], %[[PADDED]]) : memref<?x?xbf16>
+// CHECK:         %[[SLABS:.*]] = memref.reinterpret_cast %[[WIDE]] {{.*}} to memref<?x64xbf16
 // CHECK-NEXT:    nvtile.launch @nvfp4_kernels::@nvfp4_widen(%arg0, %[[WIDE]])
-// CHECK-NEXT:    nvtile.launch @nvfp4_kernels::@nvfp4_matmul(%[[WIDE]], %arg1, %arg2, %arg3)
+// CHECK-NEXT:    nvtile.launch @nvfp4_kernels::@nvfp4_matmul(%[[SLABS]], %arg1, %arg2, %arg3)
 // CHECK:       nvtile.kernel @nvfp4_widen
 // CHECK-NOT:     nvtile.unpack
 // CHECK:       nvtile.kernel @nvfp4_matmul

@@ -38,8 +38,7 @@ public:
   BarrierExpectOp findTrimmableExpect() {
     const Schedule &schedule = getSchedule(load);
     auto loop = dyn_cast<scf::ForOp>(load->getParentOp());
-    if (*schedule.columnStep == 0 || *schedule.widenInKernel ||
-        tile.getElementTypeBitWidth() != 16 ||
+    if (*schedule.columnStep == 0 || !load.getSlabRows() ||
         cluster.getSize(load.getMulticast()) > 1 || !loop ||
         !loop.isDefinedOutsideOfLoop(row))
       return nullptr;
@@ -49,16 +48,20 @@ public:
     return nullptr;
   }
 
-  /// TMA takes several times longer to fill a row with zeros than to load one,
-  /// so a tile at the edge takes only the steps of rows that are live.
+  /// A narrow tile's MMAs would outrun the load of a whole one, so it takes
+  /// only the pieces that have live rows. Small ones would be too many to
+  /// issue.
   void expandLiveValues(BarrierExpectOp expect) {
-    int64_t rows = tile.getDimSize(0), step = *getSchedule(load).columnStep;
+    constexpr int64_t mostPieces = 3;
+    int64_t rows = tile.getDimSize(0);
+    int64_t step = llvm::alignTo(llvm::divideCeil(rows, mostPieces),
+                                 *getSchedule(load).columnStep);
     int64_t widest = llvm::alignDown(rows - 1, step);
     if (widest == 0)
       return expandValues();
     // Weights come from further away, and must not queue behind many copies.
     b.setInsertionPoint(expect);
-    Int live = b.dim(load.getSource(), -2) - row;
+    Int live = b.wrap(load.getSlabRows()) - row;
     // Even a tile that is wholly dead multiplies one step.
     Value end = b.select(live > int64_t{0}, live, b.index(1));
     b.ifThen(
@@ -115,9 +118,15 @@ private:
     Value map =
         createMap({rowDim + 1, rowDim}, {rowBytes / elementBytes, count},
                   elementBytes, /*swizzle=*/rowBytes);
+    auto locate = [&](int64_t depth) -> SmallVector<Value> {
+      if (Value rows = load.getSlabRows())
+        return {b.index(0),
+                (k / slabDepth + depth / slabDepth) * rows + row + first};
+      return {k / valuesPerElement + depth / valuesPerElement, row + first};
+    };
     for (int64_t depth = 0; depth < tile.getDimSize(1); depth += slabDepth)
-      copy(map, {k / valuesPerElement + depth / valuesPerElement, row + first},
-           first * rowBytes + getSlabOffset(tile, depth), load.getMulticast());
+      copy(map, locate(depth), first * rowBytes + getSlabOffset(tile, depth),
+           load.getMulticast());
   }
 
   /// The batch, if any, becomes the outermost dimension.

@@ -52,7 +52,8 @@ static void pipeline(ArrayRef<LoadOp> loads, Engine consumer) {
   Value barrier = RingBarrierOp::create(b, acquire.getSlot());
   for (auto [index, buffer] : llvm::enumerate(acquire.getBuffers())) {
     LoadOp load = loads[index];
-    AsyncLoadOp::create(b, load.getSource(), load.getIndices(), buffer, barrier,
+    AsyncLoadOp::create(b, load.getSource(), load.getIndices(),
+                        load.getSlabRows(), buffer, barrier,
                         load.getMulticast(), load.getCache());
   }
   RingCommitOp::create(b, acquire.getSlot());

@@ -61,6 +61,8 @@ private:
     SmallVector<Value> operands = b.getOperands(kernel, number);
     partials = *schedule.streamK ? takePartials(operands) : nullptr;
     problem = model.withOperands(operands);
+    if (schedule.widensBeforehand())
+      slabRows = b.dim(problem.out.values, -2);
   }
 
   void buildProblem(Value number) {
@@ -119,20 +121,20 @@ private:
     Int row = b.wrap(ArrayRef(place.origin).take_back(2)[isRhs]);
     int64_t rows = extents[isRhs], depth = schedule.getTileK();
     auto load = [&](Value source, Value firstRow, ArrayRef<int64_t> shape,
-                    Type element) -> Value {
+                    Type element, Value slabRows = nullptr) -> Value {
       SmallVector<Value> indices;
       if (cast<MemRefType>(input.values.getType()).getRank() > 2)
         indices.push_back(place.outer);
       indices.append({firstRow, k});
       return LoadOp::create(b, RankedTensorType::get(shape, element), source,
-                            indices, Axes::None,
+                            indices, slabRows, Axes::None,
                             isRhs ? *schedule.rhsCache : *schedule.lhsCache);
     };
 
     ScaledTile tile;
     if (!input.scales) {
       tile.values = load(input.values, row, {rows, depth},
-                         getElementTypeOrSelf(input.values));
+                         getElementTypeOrSelf(input.values), slabRows);
       return tile;
     }
     tile.values =
@@ -164,7 +166,7 @@ private:
   bool hasTail;
 
   Problem problem;
-  Value partials;
+  Value partials, slabRows;
   TilePlace place;
 };
 } // namespace
@@ -206,7 +208,7 @@ static LogicalResult launchTiled(MatmulOpInterface op, KernelModule &kernels) {
   if (problems.front().isRagged() &&
       failed(prepareRagged(op, problems.front(), schedule, kernels)))
     return failure();
-  // A widened lhs is padded, and no longer tells K.
+  // A widened lhs no longer tells M or K.
   auto extents = llvm::map_to_vector(problems, [](const Problem &problem) {
     return problem.getShapes().inferExtents();
   });
@@ -222,6 +224,8 @@ static LogicalResult launchTiled(MatmulOpInterface op, KernelModule &kernels) {
   SmallVector<SmallVector<MemRefType>> types;
   for (auto [problem, known] : llvm::zip_equal(problems, extents)) {
     types.push_back(refineTypes(problem.getShapes(), known));
+    if (schedule.widensBeforehand())
+      types.back().front() = cast<MemRefType>(problem.lhs.values.getType());
     buffers.append(problem.getOperands());
     if (partials) {
       insertPartials(types.back(), cast<MemRefType>(partials.getType()));

@@ -9,6 +9,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -23,6 +24,7 @@ using namespace mlir::nvfp4::nvtile;
 static constexpr int64_t kWarps = 4;
 static constexpr int64_t kValuesPerRun = kValuesPerWord * kThreadsPerRow;
 static constexpr int64_t kValuesPerThread = kValuesPerRun / 2;
+static constexpr int64_t kSlabValues = kSlabBytes / sizeof(uint16_t);
 
 namespace {
 class WidenKernelBuilder {
@@ -76,13 +78,22 @@ private:
         Value even = b.shuffle(word, word, {0, 1, 4, 5});
         words.push_back(b.select(parity == 1, odd, even));
       }
+      Int slabRow = position / kSlabValues * b.dim(out, -2) + row;
       for (int64_t pair : {0, 1}) {
-        Value pairs = gatherPairs(words, pair);
         Int offset = (parity + 2 * pair) * kValuesPerWord;
-        LLVM::StoreOp::create(b, pairs,
-                              getPointer(out, {row, position + offset}));
+        LLVM::StoreOp::create(
+            b, gatherPairs(words, pair),
+            getSlabPointer(slabRow, position % kSlabValues + offset));
       }
     });
+  }
+
+  /// The output's type tells the host how to tile it, and not how it is stored.
+  Value getSlabPointer(Int row, Int column) {
+    Value first = getPointer(operands.back(), {b.index(0), b.index(0)});
+    Value offset = row.toInteger(64) * kSlabValues + column.toInteger(64);
+    return LLVM::GEPOp::create(b, first.getType(), getElementType(), first,
+                               offset);
   }
 
   /// Returns one of the two pairs in each of `words`.
@@ -178,14 +189,30 @@ SmallVector<Value> nvfp4::allocateWidened(MatmulOpInterface op,
   return ScratchOp::create(b, types, sizes, op.getWorkspace()).getBuffers();
 }
 
+/// Views a matrix, or each of a batch, as a stack of slabs.
+static Value viewAsSlabs(KernelBuilder &b, Value matrix) {
+  Int rows = b.dim(matrix, -2), depth = b.dim(matrix, -1);
+  SmallVector<Value> shape, strides;
+  if (cast<MemRefType>(matrix.getType()).getRank() > 2) {
+    shape.push_back(b.dim(matrix, 0));
+    strides.push_back(rows * depth);
+  }
+  shape.append({depth / kSlabValues * rows, b.index(kSlabValues)});
+  strides.append({b.index(kSlabValues), b.index(1)});
+  return memref::ReinterpretCastOp::create(b, matrix, b.getIndexAttr(0),
+                                           getAsOpFoldResult(shape),
+                                           getAsOpFoldResult(strides));
+}
+
 LogicalResult nvfp4::widenLhs(MatmulOpInterface op,
                               MutableArrayRef<Problem> problems,
                               ValueRange widened, Value partials,
                               const Schedule &schedule, KernelModule &kernels) {
+  KernelBuilder b(op);
   SmallVector<Value> buffers;
   for (auto [problem, out] : llvm::zip_equal(problems, widened)) {
     buffers.append({problem.lhs.values, problem.lhs.scales, partials, out});
-    problem.lhs.values = out;
+    problem.lhs.values = viewAsSlabs(b, out);
     problem.lhs.scales = nullptr;
   }
   llvm::erase(buffers, Value());

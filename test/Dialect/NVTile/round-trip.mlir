@@ -30,6 +30,8 @@ nvtile.kernel @tiles [!values, !out] #s attributes {problems = 2} {
   %true = arith.constant true
   // CHECK: nvtile.load %[[A]][%[[I]], %[[I]]] multicast "pair|m" cache evict_last : memref<?x?xi8> -> tensor<128x256xf4E2M1FN>
   %x = nvtile.load %a[%i, %i] multicast "pair|m" cache evict_last : !values -> !x
+  // CHECK: nvtile.load %[[A]][%[[I]], %[[I]]] slab_rows %[[I]] : memref<?x?xi8>
+  %stacked = nvtile.load %a[%i, %i] slab_rows %i : !values -> !x
   // CHECK: %[[SUM:.*]] = nvtile.mma %{{.*}}, %{{.*}} scale %{{.*}}, %{{.*}} scale %{{.*}} from %[[I]] depth %[[I]] :
   %sum = nvtile.mma %zero, %x scale %sx, %x scale %sx from %i depth %i : !sum, !x, !sx, !x, !sx
   // CHECK: nvtile.store split %[[SUM]] if %true to %{{.*}}[%[[I]], %[[I]]] transposed : tensor<128x128xf32> -> memref<?x?xf32> {

@@ -25,14 +25,16 @@ def NVTile_TileOrFragments
     : AnyTypeOf<[NVTile_Tile, NVTile_Chunk], "", "::mlir::ShapedType">;
 
 class NVTile_LoadLikeOp<string mnemonic, dag extra, string format>
-    : NVTile_Op<mnemonic> {
+    : NVTile_Op<mnemonic, [AttrSizedOperandSegments]> {
   let arguments = !con(
-    (ins Arg<AnyMemRef, "", [MemRead]>:$source, Variadic<Index>:$indices),
+    (ins Arg<AnyMemRef, "", [MemRead]>:$source, Variadic<Index>:$indices,
+         Optional<Index>:$slab_rows),
     extra,
     (ins DefaultValuedAttr<NVTile_Axes, "Axes::None">:$multicast,
          DefaultValuedAttr<NVFP4_CachePolicy, "CachePolicy::Normal">:$cache));
   let assemblyFormat = [{
-    $source `[` $indices `]` (`multicast` $multicast^)? (`cache` $cache^)?
+    $source `[` $indices `]` (`slab_rows` $slab_rows^)?
+    (`multicast` $multicast^)? (`cache` $cache^)?
   }] # format;
   let hasVerifier = 1;
 }
@@ -44,6 +46,10 @@ def NVTile_LoadOp : NVTile_LoadLikeOp<"load", (ins),
     The indices are the batch if any, the first row and the first `k`, however
     the operand is stored. A tile of scales covers whole atoms. What lies
     outside the operand reads as zero.
+
+    With `slab_rows`, the operand has that many rows, and `source` holds it cut
+    along `k` into slabs of 128 bytes a row, one below the other. Rows past its
+    end then read as anything, which spares TMA from filling them.
 
     `multicast` promises that the CTAs along those cluster axes load this same
     tile.
