@@ -19,22 +19,31 @@ struct Candidate {
 /// too. Without a name, the schedules decide, and then the default does.
 const Target *selectTarget(ModuleOp module, StringRef name);
 
+/// Returns true if CTAs share SMs though each could have its own, or are left
+/// with a single stage. The model does not see what either costs.
+bool sharesSmsInVain(const Schedule &schedule, const Estimate &modelled);
+
 /// Returns the candidates that keep every field of the op's own schedule, the
 /// fastest on `workload` first. If there is none, reports why.
 FailureOr<SmallVector<Candidate, 0>> rankSchedules(MatmulOpInterface op,
                                                    const Target &target,
                                                    const Workload &workload);
 
-/// The choice for one range of M.
-struct Version {
-  /// The range ends here, and starts after that of the version before. For a
-  /// ragged op it counts rows an expert.
-  std::optional<int64_t> maxRows;
-  Workload workload;
-  SmallVector<Candidate, 0> candidates;
+/// The values of M that are greater than `after`, up to `last` if there is one.
+/// For a ragged op they count rows an expert.
+struct RowRange {
+  int64_t after;
+  std::optional<int64_t> last;
 };
 
-/// Returns the versions of `op` to compile. Only a dynamic M gives several.
+/// A schedule, and the ranges that it serves, in ascending order.
+struct Version {
+  Schedule schedule;
+  SmallVector<RowRange> rows;
+};
+
+/// Returns the versions of `op` to compile, in the order of their first rows.
+/// Only a dynamic M gives several.
 FailureOr<SmallVector<Version, 1>> selectVersions(MatmulOpInterface op,
                                                   const Target &target);
 

@@ -92,10 +92,11 @@ static constexpr TargetSpeeds getHopperSpeeds() {
   speeds.widenCyclesPerValue = 0.00462;
   speeds.epilogueCyclesPerColumn = 4.34;
   speeds.clusterLatency = 394;
-  // Fitted apart from those, to stream K on 31 shapes.
-  speeds.handOverLatency = 2600;
-  speeds.takeOverLatency = 500;
-  speeds.partialBytesPerCycle = 52;
+  // Fitted apart from those.
+  speeds.widenerCyclesPerValue = 0.11;
+  speeds.handOverLatency = 2340;
+  speeds.takeOverLatency = 620;
+  speeds.partialBytesPerCycle = 57;
   speeds.searchCyclesPerGroup = 900;
   // Assumed: half of L2, as each of its two parts may hold a copy.
   speeds.cachedBytes = 25e6;

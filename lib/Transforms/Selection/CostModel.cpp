@@ -264,7 +264,7 @@ private:
     double part = workload.products * s.getTileM() * s.getTileN() *
                   sizeof(float) / speeds.partialBytesPerCycle;
     // With every tensor core busy, the clock falls.
-    constexpr double slowdown = 0.07;
+    constexpr double slowdown = 0.03;
     double groups = workload.problems.size() > 1 ? workload.problems.size() : 0;
     return slowdown * all.stages / streams * sm.mma +
            groups * speeds.searchCyclesPerGroup +

@@ -43,35 +43,66 @@ static void printRunnerUp(const Candidate &candidate, raw_ostream &os) {
                 candidate.estimate.bound);
 }
 
-static void printVersion(const Version &version, MLIRContext *context,
-                         raw_ostream &os) {
-  const auto &[schedule, estimate] = version.candidates.front();
-  if (version.workload.isRagged) {
+static void printRows(ArrayRef<RowRange> ranges, StringRef unit,
+                      raw_ostream &os) {
+  os << ", for M ";
+  llvm::interleaveComma(ranges, os, [&](RowRange range) {
+    if (range.after)
+      os << "over " << range.after << unit << (range.last ? " " : "");
+    if (range.last)
+      os << "up to " << *range.last << unit;
+  });
+}
+
+static void printChoice(const Schedule &schedule, const Workload &workload,
+                        MLIRContext *context, raw_ostream &os) {
+  Estimate estimate = nvfp4::estimate(schedule, workload);
+  if (workload.isRagged) {
     os << "  experts taken as: ";
-    llvm::interleaveComma(version.workload.problems, os,
+    llvm::interleaveComma(workload.problems, os,
                           [&](const ProblemSizes &sizes) {
                             os << formatv("{0} of {1}x{2}x{3}", sizes.batch,
                                           sizes.m, sizes.n, sizes.k);
                           });
     os << "\n";
-  } else if (!version.workload.isExact) {
-    const ProblemSizes &sizes = version.workload.problems.front();
+  } else if (!workload.isExact) {
+    const ProblemSizes &sizes = workload.problems.front();
     os << formatv("  dynamic sizes taken as: M = {0}, N = {1}, K = {2}\n",
                   sizes.m, sizes.n, sizes.k);
   }
   os << "  schedule: " << ScheduleAttr::get(context, schedule) << "\n";
-  printBudgets(schedule, version.workload.products, os);
+  printBudgets(schedule, workload.products, os);
   os << formatv("  work: {0} CTAs, {1} waves, {2:f0} MMA cycles on the busiest "
                 "SM, {3:f0} bytes loaded\n",
                 estimate.ctas, estimate.waves, estimate.mmaCycles,
                 estimate.loadedBytes);
   os << formatv("  modelled time: {0:f2} us, bound by {1}\n",
                 estimate.microseconds, estimate.bound);
-  ArrayRef<Candidate> others = ArrayRef(version.candidates).drop_front();
-  if (!others.empty())
+}
+
+/// Describes a version at the end of its first range.
+static LogicalResult printVersion(MatmulOpInterface op, const Version &version,
+                                  raw_ostream &os) {
+  Workload workload = getWorkload(op, version.rows.front().last);
+  os << op->getName();
+  if (auto at = op.getLoc()->findInstanceOf<FileLineColLoc>())
+    os << " at " << at.getFilename().getValue() << ":" << at.getLine();
+  if (version.rows.front().after || version.rows.front().last)
+    printRows(version.rows, workload.isRagged ? " E" : "", os);
+  os << "\n";
+  printChoice(version.schedule, workload, op.getContext(), os);
+
+  auto others = rankSchedules(op, *version.schedule.target, workload);
+  if (failed(others))
+    return failure();
+  llvm::erase_if(*others, [&](const Candidate &other) {
+    return other.schedule == version.schedule;
+  });
+  if (!others->empty())
     os << "  runners-up (modelled):\n";
-  for (const Candidate &other : others.take_front(kRunnersUp))
+  for (const Candidate &other : ArrayRef(*others).take_front(kRunnersUp))
     printRunnerUp(other, os);
+  return success();
 }
 
 LogicalResult nvfp4::explainSchedules(ModuleOp module, StringRef targetName,
@@ -83,18 +114,9 @@ LogicalResult nvfp4::explainSchedules(ModuleOp module, StringRef targetName,
     FailureOr<SmallVector<Version, 1>> versions = selectVersions(op, *target);
     if (failed(versions))
       return failure();
-    for (const Version &version : *versions) {
-      os << op->getName();
-      if (auto at = op.getLoc()->findInstanceOf<FileLineColLoc>())
-        os << " at " << at.getFilename().getValue() << ":" << at.getLine();
-      if (version.maxRows)
-        os << ", for M up to " << *version.maxRows
-           << (version.workload.isRagged ? " E" : "");
-      else if (versions->size() > 1)
-        os << ", for larger M";
-      os << "\n";
-      printVersion(version, op.getContext(), os);
-    }
+    for (const Version &version : *versions)
+      if (failed(printVersion(op, version, os)))
+        return failure();
     return success();
   });
   return failure(result.wasInterrupted());

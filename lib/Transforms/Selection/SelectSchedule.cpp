@@ -16,22 +16,35 @@ namespace mlir::nvfp4 {
 using namespace mlir;
 using namespace mlir::nvfp4;
 
+/// Tests whether `op` has rows in one of `ranges`, given that it has none in
+/// the ranges before the first.
+static Value buildTest(KernelBuilder &b, MatmulOpInterface op,
+                       ArrayRef<RowRange> ranges) {
+  Problem problem = op.getProblems().front();
+  Int rows = b.dim(problem.out.values, -2);
+  Int experts =
+      problem.isRagged() ? b.dim(problem.rhs.front().values, 0) : b.index(1);
+  auto isUpTo = [&](std::optional<int64_t> last) {
+    return last ? rows < experts * *last + 1 : b.boolean(true);
+  };
+  Int isServed = isUpTo(ranges.front().last);
+  for (RowRange range : ranges.drop_front()) {
+    Int isAfter = rows > experts * range.after;
+    isServed = isServed | (isAfter & isUpTo(range.last));
+  }
+  return isServed;
+}
+
 /// Builds a copy of `op` for each version, in a chain of tests on M.
 static void buildVersions(KernelBuilder &b, MatmulOpInterface op,
                           ArrayRef<Version> versions) {
   auto buildFirst = [&] {
     cast<MatmulOpInterface>(b.clone(*op))
-        .setScheduleAttr(b.getAttr<ScheduleAttr>(
-            versions.front().candidates.front().schedule));
+        .setScheduleAttr(b.getAttr<ScheduleAttr>(versions.front().schedule));
   };
-  std::optional<int64_t> maxRows = versions.front().maxRows;
-  if (!maxRows)
+  if (versions.size() == 1)
     return buildFirst();
-  Problem problem = op.getProblems().front();
-  Int rows = b.dim(problem.out.values, -2);
-  Int experts =
-      problem.isRagged() ? b.dim(problem.rhs.front().values, 0) : b.index(1);
-  b.ifThen(rows < experts * *maxRows + 1, buildFirst,
+  b.ifThen(buildTest(b, op, versions.front().rows), buildFirst,
            [&] { buildVersions(b, op, versions.drop_front()); });
 }
 
@@ -44,17 +57,25 @@ struct SelectSchedulePass
     const Target *gpu = selectTarget(getOperation(), target);
     if (!gpu)
       return signalPassFailure();
+    // A model repeats its layers, and selection sees nothing else of an op.
+    using Signature = std::tuple<OperationName, Attribute, Type>;
+    DenseMap<Signature, SmallVector<Version, 1>> known;
     for (MatmulOpInterface op : collect<MatmulOpInterface>(getOperation())) {
-      FailureOr<SmallVector<Version, 1>> versions = selectVersions(op, *gpu);
-      if (failed(versions))
-        return signalPassFailure();
       KernelBuilder b(op);
-      if (versions->size() == 1) {
-        op.setScheduleAttr(b.getAttr<ScheduleAttr>(
-            versions->front().candidates.front().schedule));
+      auto &versions = known[{
+          op->getName(), op->getAttrDictionary(),
+          b.getFunctionType(op->getOperandTypes(), op->getResultTypes())}];
+      if (versions.empty()) {
+        auto selected = selectVersions(op, *gpu);
+        if (failed(selected))
+          return signalPassFailure();
+        versions = std::move(*selected);
+      }
+      if (versions.size() == 1) {
+        op.setScheduleAttr(b.getAttr<ScheduleAttr>(versions.front().schedule));
         continue;
       }
-      buildVersions(b, op, *versions);
+      buildVersions(b, op, versions);
       op.erase();
     }
   }

@@ -148,10 +148,12 @@ static void suggestLocality(Schedule &s, const Workload &workload) {
     s.rasterBand.suggest(0);
   }
   // L2 does not mind the order of a single wave. Groups differ mostly in M, so
-  // walking N then spares them a division at run time.
+  // walking N then spares them a division at run time. It also puts a problem's
+  // narrow tiles last, where they cannot all fall to the same CTAs.
   bool isGrouped = workload.problems.size() > 1;
-  bool walksRows =
-      isGrouped && tiles * s.getClusterSize() <= s.target->multiprocessors;
+  bool walksRows = isGrouped
+                       ? tiles * s.getClusterSize() <= s.target->multiprocessors
+                       : *s.columnStep > 0;
   s.raster.suggest(rows <= columns && !walksRows ? Raster::M : Raster::N);
   s.rasterBand.suggest(isWide ? band : 0);
 
@@ -200,6 +202,11 @@ static void trimCtas(Candidate &best, const Workload &workload) {
     if (trimmed.microseconds <= tolerance * fastest)
       best = {fewer, trimmed};
   }
+}
+
+bool nvfp4::sharesSmsInVain(const Schedule &s, const Estimate &modelled) {
+  return *s.ctasPerSm > 1 &&
+         (modelled.ctas <= s.target->multiprocessors || *s.stages == 1);
 }
 
 FailureOr<SmallVector<Candidate, 0>>
@@ -256,9 +263,7 @@ nvfp4::rankSchedules(MatmulOpInterface op, const Target &target,
       if (failed(schedule))
         continue;
       Estimate modelled = estimate(*schedule, workload);
-      // CTAs that could each have an SM should.
-      if (given.ctasPerSm.isGiven() || *schedule->ctasPerSm == 1 ||
-          modelled.ctas > target.multiprocessors)
+      if (given.ctasPerSm.isGiven() || !sharesSmsInVain(*schedule, modelled))
         candidates.push_back({*schedule, modelled});
     }
   }

@@ -83,17 +83,23 @@ static double getWgmmaStageCycles(const Schedule &s, int64_t products,
   // only behind long ones.
   double issue =
       steps * (speeds.decodeCycles + width * speeds.decodeCyclesPerColumn);
-  double widen = *s.widenInKernel
-                     ? speeds.widenStageCycles + s.getTileN() * s.getTileK() *
-                                                     speeds.widenCyclesPerValue
-                     : 0;
+  // Another CTA's warps fill some of the gaps.
+  constexpr double sharedIssue = 0.9;
+  if (*s.ctasPerSm > 1)
+    issue *= sharedIssue;
   // A stage starts with no MMA in flight, unless the stage before or another
   // CTA has one.
   double start = s.overlapsStages(products) || *s.ctasPerSm > 1
                      ? speeds.overlappedStageCycles
                      : speeds.stageCycles;
-  return overlap(steps * width * speeds.mmaCyclesPerColumn, issue) + widen +
-         start;
+  double cycles =
+      overlap(steps * width * speeds.mmaCyclesPerColumn, issue) + start;
+  if (!*s.widenInKernel)
+    return cycles;
+  int64_t values = s.getTileN() * s.getTileK();
+  return overlap(cycles + speeds.widenStageCycles +
+                     values * speeds.widenCyclesPerValue,
+                 values * speeds.widenerCyclesPerValue);
 }
 
 static SmCosts getWgmmaCosts(const Schedule &s, const Workload &workload) {

@@ -1,9 +1,30 @@
-//===- Versions.cpp - A schedule for each range of a dynamic M ------------===//
+//===- Versions.cpp - A few schedules that cover a dynamic M --------------===//
+//
+// The best schedule changes with every few rows, but each is a kernel to
+// compile. So M is cut into short ranges, and selection looks for the few
+// schedules that together serve all of them best. One may serve ranges that lie
+// far apart, wherever its tiles happen to fill the GPU.
+//
+//===----------------------------------------------------------------------===//
 
 #include "nvfp4/Transforms/Selection.h"
 
+#include <cmath>
+
 using namespace mlir;
 using namespace mlir::nvfp4;
+
+static constexpr size_t kMostVersions = 4;
+
+/// Where the ranges end, but for the last. Each is modelled at its end, since
+/// fewer rows take no longer.
+static constexpr int64_t kRangeEnds[] = {
+    8,   16,  32,  48,  64,  96,  128,  160,  192,  256,  320,
+    384, 448, 512, 640, 768, 896, 1024, 1280, 1536, 1792, 2048};
+/// An expert's rows are a guess, which short ranges would not make better.
+static constexpr int64_t kRaggedRangeEnds[kMostVersions - 1] = {2, 16, 96};
+/// The schedules on offer are those that suit one of these, or a large M.
+static constexpr int64_t kProbes[] = {8, 16, 64, 128, 256, 512};
 
 /// Returns true if the op can, and should, pick a kernel by its M at launch.
 static bool needsVersions(MatmulOpInterface op) {
@@ -14,64 +35,166 @@ static bool needsVersions(MatmulOpInterface op) {
          !(schedule && schedule.getValue().tile.isGiven());
 }
 
-/// The best schedule for some rows may leave half of the SMs idle with half as
-/// many. Of the candidates that come close, puts first the best for both.
-static void preferForBoth(MutableArrayRef<Candidate> candidates,
-                          const Workload &fewer) {
-  constexpr double close = 1.15;
-  double limit = close * candidates.front().estimate.microseconds;
-  SmallVector<double> products;
-  for (const Candidate &candidate : candidates)
-    if (candidate.estimate.microseconds <= limit)
-      products.push_back(candidate.estimate.microseconds *
-                         estimate(candidate.schedule, fewer).microseconds);
-  Candidate *best =
-      candidates.begin() + (llvm::min_element(products) - products.begin());
-  std::rotate(candidates.begin(), best, best + 1);
+static SmallVector<RowRange> cutRows(ArrayRef<int64_t> ends) {
+  SmallVector<RowRange> ranges;
+  int64_t after = 0;
+  for (int64_t last : ends)
+    ranges.push_back({std::exchange(after, last), last});
+  ranges.push_back({after, std::nullopt});
+  return ranges;
 }
 
-/// Drops the version whose rows the next one serves best.
-static void dropLeastUseful(SmallVectorImpl<Version> &versions) {
-  SmallVector<double> losses;
-  for (auto [version, next] : llvm::zip(versions, llvm::drop_begin(versions)))
-    losses.push_back(
-        estimate(next.candidates.front().schedule, version.workload)
-            .microseconds /
-        version.candidates.front().estimate.microseconds);
-  versions.erase(versions.begin() +
-                 (llvm::min_element(losses) - losses.begin()));
+/// Gives `rows`, which follow all that `versions` have, to `schedule`.
+static void assign(SmallVectorImpl<Version> &versions, RowRange rows,
+                   const Schedule &schedule) {
+  Version *version = llvm::find_if(versions, [&](const Version &other) {
+    return other.schedule == schedule;
+  });
+  if (version == versions.end())
+    versions.push_back({schedule, {rows}});
+  else if (version->rows.back().last == rows.after)
+    version->rows.back().last = rows.last;
+  else
+    version->rows.push_back(rows);
 }
+
+namespace {
+/// Minimizes the geometric mean of the time over M, in which every doubling of
+/// M counts the same.
+class Coverer {
+public:
+  Coverer(MatmulOpInterface op, const Target &target)
+      : op(op), target(target), ranges(cutRows(kRangeEnds)) {
+    for (RowRange range : ranges)
+      workloads.push_back(getWorkload(op, range.last));
+  }
+
+  FailureOr<SmallVector<Version, 1>> run() {
+    if (failed(addOptions(std::nullopt)))
+      return failure();
+    for (int64_t rows : kProbes)
+      if (failed(addOptions(rows)))
+        return failure();
+    Choice chosen = choose();
+    SmallVector<Version, 1> versions;
+    for (auto [number, range] : llvm::enumerate(ranges))
+      assign(versions, range, findBest(chosen, number)->schedule);
+    return versions;
+  }
+
+private:
+  struct Option {
+    Schedule schedule;
+    /// For each range, the logarithm of the time, times the range's doublings.
+    SmallVector<double> costs;
+  };
+  using Choice = SmallVector<const Option *>;
+
+  LogicalResult addOptions(std::optional<int64_t> rows) {
+    auto candidates = rankSchedules(op, target, getWorkload(op, rows));
+    if (failed(candidates))
+      return failure();
+    constexpr double close = 1.25;
+    double limit = close * candidates->front().estimate.microseconds;
+    for (const Candidate &candidate : *candidates) {
+      auto isSame = [&](const Option &option) {
+        return option.schedule == candidate.schedule;
+      };
+      if (candidate.estimate.microseconds > limit ||
+          llvm::any_of(options, isSame))
+        continue;
+      Option &option = options.emplace_back(Option{candidate.schedule, {}});
+      for (auto [range, workload] : llvm::zip_equal(ranges, workloads))
+        option.costs.push_back(getCost(option.schedule, range, workload));
+      // Only a schedule for a large M has an order of tiles that suits any.
+      if (rows)
+        option.costs.back() = HUGE_VAL;
+    }
+    return success();
+  }
+
+  static double getCost(const Schedule &schedule, RowRange range,
+                        const Workload &workload) {
+    constexpr int64_t mostRows = 8192;
+    double doublings = std::log2(1.0 * range.last.value_or(mostRows) /
+                                 std::max<int64_t>(range.after, 1));
+    Estimate modelled = estimate(schedule, workload);
+    constexpr double penalty = 2;
+    return doublings *
+           std::log(modelled.microseconds *
+                    (sharesSmsInVain(schedule, modelled) ? penalty : 1));
+  }
+
+  static const Option *findBest(const Choice &choice, size_t range) {
+    return *llvm::min_element(choice, [&](const Option *a, const Option *b) {
+      return a->costs[range] < b->costs[range];
+    });
+  }
+
+  double getCost(const Choice &choice) const {
+    double sum = 0;
+    for (size_t range : llvm::seq(ranges.size()))
+      sum += findBest(choice, range)->costs[range];
+    return sum;
+  }
+
+  /// Adds one option at a time, while it saves 5% over a doubling of M.
+  Choice choose() const {
+    constexpr double leastGain = 0.05;
+    Choice chosen;
+    for (double cost = HUGE_VAL; chosen.size() < kMostVersions;) {
+      Choice more = chosen;
+      more.push_back(&options.front());
+      double lower = improve(more);
+      if (!chosen.empty() && lower > cost - leastGain)
+        break;
+      chosen = more;
+      cost = lower;
+    }
+    return chosen;
+  }
+
+  /// Exchanges options, the last first, until none helps. Returns the cost.
+  double improve(Choice &choice) const {
+    constexpr double roundingError = 1e-6;
+    double cost = getCost(choice);
+    for (double before = HUGE_VAL; cost < before;) {
+      before = cost;
+      for (const Option *&slot : llvm::reverse(choice)) {
+        for (const Option &option : options) {
+          const Option *old = std::exchange(slot, &option);
+          if (double now = getCost(choice); now < cost - roundingError)
+            cost = now;
+          else
+            slot = old;
+        }
+      }
+    }
+    return cost;
+  }
+
+  MatmulOpInterface op;
+  const Target &target;
+  SmallVector<RowRange> ranges;
+  SmallVector<Workload, 0> workloads;
+  SmallVector<Option, 0> options;
+};
+} // namespace
 
 FailureOr<SmallVector<Version, 1>> nvfp4::selectVersions(MatmulOpInterface op,
                                                          const Target &target) {
-  // Each range is tuned for its end and its middle, and the last, which has no
-  // end, for a large M.
-  SmallVector<std::optional<int64_t>> ranges{std::nullopt};
-  if (needsVersions(op) && op.getProblems().front().isRagged())
-    ranges = {2, 16, 96, std::nullopt};
-  else if (needsVersions(op))
-    ranges = {16, 64, 256, 1024, std::nullopt};
-
+  ArrayRef<int64_t> ends;
+  if (needsVersions(op)) {
+    if (!op.getProblems().front().isRagged())
+      return Coverer(op, target).run();
+    ends = kRaggedRangeEnds;
+  }
   SmallVector<Version, 1> versions;
-  for (std::optional<int64_t> maxRows : ranges) {
-    Workload workload = getWorkload(op, maxRows);
-    // With more rows, stream K gains too little to be worth a version.
-    constexpr int64_t mostStreamedRows = 256;
-    if (maxRows > mostStreamedRows)
-      workload.isBounded = false;
-    auto candidates = rankSchedules(op, target, workload);
+  for (RowRange range : cutRows(ends)) {
+    auto candidates = rankSchedules(op, target, getWorkload(op, range.last));
     if (failed(candidates))
       return failure();
-    if (maxRows && !versions.empty() && !workload.isRagged)
-      preferForBoth(*candidates, getWorkload(op, *maxRows / 2));
-    if (!versions.empty() && versions.back().candidates.front().schedule ==
-                                 candidates->front().schedule)
-      versions.pop_back();
-    versions.push_back({maxRows, workload, std::move(*candidates)});
+    assign(versions, range, candidates->front().schedule);
   }
-  // Each is a kernel to compile.
-  constexpr size_t mostVersions = 4;
-  if (versions.size() > mostVersions)
-    dropLeastUseful(versions);
   return versions;
 }

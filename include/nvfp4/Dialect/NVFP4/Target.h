@@ -73,6 +73,8 @@ struct TargetSpeeds {
   double widenLatency, widenValuesPerCycle;
   /// What widening in the kernel adds to a stage, and for each value of it.
   double widenStageCycles, widenCyclesPerValue;
+  /// What the warps that widen need for a value, which no stage can outrun.
+  double widenerCyclesPerValue;
   /// Under stream K: what it adds to hand partial sums over and to take them
   /// over, and the rate at which they are stored and loaded.
   double handOverLatency, takeOverLatency, partialBytesPerCycle;
