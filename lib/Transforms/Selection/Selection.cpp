@@ -151,9 +151,9 @@ static void suggestLocality(Schedule &s, const Workload &workload) {
   // walking N then spares them a division at run time. It also puts a problem's
   // narrow tiles last, where they cannot all fall to the same CTAs.
   bool isGrouped = workload.problems.size() > 1;
-  bool walksRows = isGrouped
-                       ? tiles * s.getClusterSize() <= s.target->multiprocessors
-                       : *s.columnStep > 0;
+  bool walksRows =
+      *s.columnStep > 0 ||
+      (isGrouped && tiles * s.getClusterSize() <= s.target->multiprocessors);
   s.raster.suggest(rows <= columns && !walksRows ? Raster::M : Raster::N);
   s.rasterBand.suggest(isWide ? band : 0);
 

@@ -16,15 +16,14 @@ using namespace mlir::nvfp4;
 
 static constexpr size_t kMostVersions = 4;
 
-/// Where the ranges end, but for the last. Each is modelled at its end, since
-/// fewer rows take no longer.
+/// Where the ranges end, but for the last. Each is modelled at its end.
 static constexpr int64_t kRangeEnds[] = {
-    8,   16,  32,  48,  64,  96,  128,  160,  192,  256,  320,
-    384, 448, 512, 640, 768, 896, 1024, 1280, 1536, 1792, 2048};
+    16,  32,  48,  64,  96,  128,  160,  192,  256,  320, 384,
+    448, 512, 640, 768, 896, 1024, 1280, 1536, 1792, 2048};
 /// An expert's rows are a guess, which short ranges would not make better.
 static constexpr int64_t kRaggedRangeEnds[kMostVersions - 1] = {2, 16, 96};
 /// The schedules on offer are those that suit one of these, or a large M.
-static constexpr int64_t kProbes[] = {8, 16, 64, 128, 256, 512};
+static constexpr int64_t kProbes[] = {16, 64, 128, 256, 512};
 
 /// Returns true if the op can, and should, pick a kernel by its M at launch.
 static bool needsVersions(MatmulOpInterface op) {
@@ -59,8 +58,9 @@ static void assign(SmallVectorImpl<Version> &versions, RowRange rows,
 }
 
 namespace {
-/// Minimizes the geometric mean of the time over M, in which every doubling of
-/// M counts the same.
+/// Minimizes a geometric mean of the time over M. Every doubling of M counts
+/// the same, and a power of two as much again, since servers pad batches to
+/// those.
 class Coverer {
 public:
   Coverer(MatmulOpInterface op, const Target &target)
@@ -75,6 +75,7 @@ public:
     for (int64_t rows : kProbes)
       if (failed(addOptions(rows)))
         return failure();
+    reserveFewestRows();
     Choice chosen = choose();
     SmallVector<Version, 1> versions;
     for (auto [number, range] : llvm::enumerate(ranges))
@@ -85,10 +86,12 @@ public:
 private:
   struct Option {
     Schedule schedule;
-    /// For each range, the logarithm of the time, times the range's doublings.
+    /// For each range, the logarithm of the time, times the range's weight.
     SmallVector<double> costs;
   };
   using Choice = SmallVector<const Option *>;
+  /// More than any other cost, but finite, so that the search can lower it.
+  static constexpr double kUnfit = 1e4;
 
   LogicalResult addOptions(std::optional<int64_t> rows) {
     auto candidates = rankSchedules(op, target, getWorkload(op, rows));
@@ -108,19 +111,31 @@ private:
         option.costs.push_back(getCost(option.schedule, range, workload));
       // Only a schedule for a large M has an order of tiles that suits any.
       if (rows)
-        option.costs.back() = HUGE_VAL;
+        option.costs.back() = kUnfit;
     }
     return success();
+  }
+
+  /// Leaves the first range to the option that suits it best. A wider tile
+  /// costs more there than the model sees, above all with a single row.
+  void reserveFewestRows() {
+    double least = HUGE_VAL;
+    for (const Option &option : options)
+      least = std::min(least, option.costs.front());
+    for (Option &option : options)
+      if (option.costs.front() > least)
+        option.costs.front() = kUnfit;
   }
 
   static double getCost(const Schedule &schedule, RowRange range,
                         const Workload &workload) {
     constexpr int64_t mostRows = 8192;
-    double doublings = std::log2(1.0 * range.last.value_or(mostRows) /
-                                 std::max<int64_t>(range.after, 1));
+    int64_t last = range.last.value_or(mostRows);
+    double weight = std::log2(1.0 * last / std::max<int64_t>(range.after, 1)) +
+                    llvm::isPowerOf2_64(last);
     Estimate modelled = estimate(schedule, workload);
     constexpr double penalty = 2;
-    return doublings *
+    return weight *
            std::log(modelled.microseconds *
                     (sharesSmsInVain(schedule, modelled) ? penalty : 1));
   }
