@@ -14,6 +14,7 @@ from typing import Any
 import nvfp4
 import torch
 from measuring.problem import Call, Problem, cold_copies
+from measuring.report import print_row
 from measuring.shapes import dense
 from measuring.timing import Graph, median_times, use_side_stream
 from torch import Tensor
@@ -74,18 +75,19 @@ def main() -> None:
         sys.exit("error: PyTorch finds no GPU")
     use_side_stream()
 
-    def show(*cells: str) -> None:
-        print("|", " | ".join(cells), "|", flush=True)
-
-    show("Problem", "Plain", *(f"`{name}`" if name else "Bias" for name in ACTIVATIONS))
-    show("---", *["--:"] * (1 + len(ACTIVATIONS)))
+    print_row(
+        "Problem", "Plain", *(f"`{name}`" if name else "Bias" for name in ACTIVATIONS)
+    )
+    print_row("---", *["--:"] * (1 + len(ACTIVATIONS)))
     ratios = []
     for benchmark in PROBLEMS:
         plain, *fused = measure(Problem(benchmark), options.replays)
         ratios.append([time / plain for time in fused])
-        show(benchmark.name, f"{plain:.1f}", *(f"{r - 1:+.1%}" for r in ratios[-1]))
+        print_row(
+            benchmark.name, f"{plain:.1f}", *(f"{r - 1:+.1%}" for r in ratios[-1])
+        )
     means = map(statistics.geometric_mean, zip(*ratios, strict=True))
-    show("Geometric mean", "", *(f"{ratio - 1:+.1%}" for ratio in means))
+    print_row("Geometric mean", "", *(f"{ratio - 1:+.1%}" for ratio in means))
     print(f"\nMicroseconds, measured on an {torch.cuda.get_device_name()}.")
 
 

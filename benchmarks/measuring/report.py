@@ -49,6 +49,11 @@ def table(header: list[str], rows: Iterable[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in [header, rule, *rows])
 
 
+def print_row(*cells: str) -> None:
+    """Of a table that is shown while it is measured."""
+    print("|", " | ".join(cells), "|", flush=True)
+
+
 def format_time(measurement: Measurement) -> str:
     if "failure" in measurement:
         return "failed"

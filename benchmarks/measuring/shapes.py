@@ -11,7 +11,7 @@ BYTE_RATE = 4.25e6
 NVFP4_BYTES = 1 / 2 + 1 / 16
 
 
-def dense(*shapes: tuple[int, int, int]) -> list[Benchmark]:
+def dense(*shapes: tuple[int | None, int, int]) -> list[Benchmark]:
     return [Benchmark("matmul", [shape], math.nan) for shape in shapes]
 
 
