@@ -7,7 +7,6 @@ and writes together, so the ratio of their times is that of their bandwidths.
 import argparse
 import ctypes
 import functools
-import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -18,7 +17,7 @@ from measuring.compiling import add_compiler_options, compile_library
 from measuring.ours import launch
 from measuring.problem import cold_copies
 from measuring.report import table
-from measuring.timing import Replay, median_times, use_side_stream
+from measuring.timing import Replay, median_times, start_on_gpu
 from torch import Tensor
 from workloads import memref
 
@@ -119,9 +118,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_compiler_options(parser)
     options = parser.parse_args()
-    if not torch.cuda.is_available():
-        sys.exit("error: PyTorch finds no GPU")
-    use_side_stream()
+    start_on_gpu()
     rows = []
     with tempfile.TemporaryDirectory() as directory:
         for number, case in enumerate(CASES):

@@ -10,13 +10,17 @@ from concurrent.futures import Future
 from pathlib import Path
 
 import torch
-from measuring.compiling import add_compiler_options, parallel_compiler
+from measuring.compiling import (
+    add_compiler_options,
+    parallel_compiler,
+    require_compiler,
+)
 from measuring.contest import OUR_FAILURES, enter_ours
 from measuring.ours import Arguments
 from measuring.problem import Problem
 from measuring.report import print_row
 from measuring.shapes import dense
-from measuring.timing import median_times, use_side_stream
+from measuring.timing import median_times, start_on_gpu
 from workloads import Benchmark
 
 #: N and K.
@@ -52,11 +56,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_compiler_options(parser)
     options = parser.parse_args()
-    if not torch.cuda.is_available():
-        sys.exit("error: PyTorch finds no GPU")
-    if not options.compiler.exists():
-        sys.exit(f"error: {options.compiler} does not exist; run make")
-    use_side_stream()
+    start_on_gpu()
+    require_compiler(options.compiler)
 
     print_row("M", *(f"{n}x{k}" for n, k in WEIGHTS))
     print_row(*["--:"] * (1 + len(WEIGHTS)))

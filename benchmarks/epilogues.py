@@ -16,7 +16,7 @@ import torch
 from measuring.problem import Call, Problem, cold_copies
 from measuring.report import print_row
 from measuring.shapes import dense
-from measuring.timing import Graph, median_times, use_side_stream
+from measuring.timing import Graph, median_times, start_on_gpu
 from torch import Tensor
 from torch.nn.functional import gelu, silu
 
@@ -71,9 +71,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--replays", type=int, default=45)
     options = parser.parse_args()
-    if not torch.cuda.is_available():
-        sys.exit("error: PyTorch finds no GPU")
-    use_side_stream()
+    start_on_gpu()
 
     print_row(
         "Problem", "Plain", *(f"`{name}`" if name else "Bias" for name in ACTIVATIONS)

@@ -14,7 +14,13 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from measuring.compiling import CompileError, add_compiler_options, parallel_compiler
+from measuring.compiling import (
+    CompileError,
+    add_compiler_options,
+    parallel_compiler,
+    require_compiler,
+)
+from measuring.report import print_row
 from workloads import Benchmark, groups
 
 EXPERTS, CHOSEN = 256, 8
@@ -78,11 +84,9 @@ def run(options: argparse.Namespace, cases: list[Case]) -> None:
         import torch
         from measuring.problem import Problem
         from measuring.routed import measure
-        from measuring.timing import use_side_stream
+        from measuring.timing import start_on_gpu
 
-        if not torch.cuda.is_available():
-            sys.exit("error: PyTorch finds no GPU")
-        use_side_stream()
+        start_on_gpu()
         print("| Problem | Live experts | nvfp4 | `_grouped_mm` | Speed-up | Memory |")
         print("| --- | --: | --: | --: | --: | --: |")
         for case, futures in zip(cases, libraries, strict=True):
@@ -103,7 +107,7 @@ def run(options: argparse.Namespace, cases: list[Case]) -> None:
                         f"{peer.microseconds / ours.microseconds:.2f}",
                         f"{ours.memory_bytes / peer.memory_bytes:.1%}",
                     ]
-                print("|", " | ".join(cells), "|", flush=True)
+                print_row(*cells)
         device = torch.cuda.get_device_name()
         print(
             f"\nMicroseconds, measured on an {device} with torch {torch.__version__}."
@@ -129,8 +133,7 @@ def main() -> None:
     cases = [case for case in list_cases() if re.search(options.only, case.name)]
     if not cases:
         sys.exit(f"error: no problem's name matches {options.only!r}")
-    if not options.compiler.exists():
-        sys.exit(f"error: {options.compiler} does not exist; run make")
+    require_compiler(options.compiler)
     try:
         run(options, cases)
     except CompileError as error:

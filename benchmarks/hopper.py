@@ -15,7 +15,11 @@ import re
 import sys
 from pathlib import Path
 
-from measuring.compiling import add_compiler_options, parallel_compiler
+from measuring.compiling import (
+    add_compiler_options,
+    parallel_compiler,
+    require_compiler,
+)
 from measuring.report import OURS, Results, markdown, plot
 from measuring.shapes import NAMED
 
@@ -34,8 +38,8 @@ def run(options: argparse.Namespace) -> Results:
     names = [name for name in NAMED if re.search(options.only, name)]
     if not names:
         sys.exit(f"error: no problem's name matches {options.only!r}")
-    if options.lhs and not options.compiler.exists():
-        sys.exit(f"error: {options.compiler} does not exist; run make")
+    if options.lhs:
+        require_compiler(options.compiler)
     with parallel_compiler(options.compiler, options.target) as compile_:
         libraries = {
             name: {lhs: compile_(NAMED[name], lhs, "") for lhs in options.lhs}
@@ -45,11 +49,9 @@ def run(options: argparse.Namespace) -> Results:
         import torch
         from measuring.contest import measure
         from measuring.problem import Problem
-        from measuring.timing import use_side_stream
+        from measuring.timing import start_on_gpu
 
-        if not torch.cuda.is_available():
-            sys.exit("error: PyTorch finds no GPU")
-        use_side_stream()
+        start_on_gpu()
         results = Results(
             device=torch.cuda.get_device_name(),
             versions=installed_versions(),

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from baselines import BASELINES
+from measuring.report import print_row
 from workloads import Benchmark
 
 TOOLS = Path(__file__).resolve().parent.parent / "build/bin"
@@ -82,10 +83,6 @@ def evaluate(benchmark: Benchmark, schedule: str, most_simulated: int) -> Result
     if work <= most_simulated:
         simulated = read_figures(run(program, "nvfp4-run", "--counters"))
     return Result(summarize(explanation), read_figures(explanation), simulated)
-
-
-def print_row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def print_header(*cells: str) -> None:

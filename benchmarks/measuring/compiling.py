@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import os
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -28,6 +29,11 @@ class Compile(Protocol):
 def add_compiler_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--compiler", type=Path, default=BUILT_COMPILER)
     parser.add_argument("--target", default="sm_90a")
+
+
+def require_compiler(compiler: Path) -> None:
+    if not compiler.exists():
+        sys.exit(f"error: {compiler} does not exist; run make")
 
 
 def compile_library(compiler: Path, target: str, source: str, library: Path) -> Path:

@@ -49,9 +49,9 @@ def table(header: list[str], rows: Iterable[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in [header, rule, *rows])
 
 
-def print_row(*cells: str) -> None:
+def print_row(*cells: object) -> None:
     """Of a table that is shown while it is measured."""
-    print("|", " | ".join(cells), "|", flush=True)
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def format_time(measurement: Measurement) -> str:

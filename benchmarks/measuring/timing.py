@@ -3,6 +3,7 @@
 import itertools
 import math
 import statistics
+import sys
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
@@ -24,6 +25,13 @@ Result = TypeVar("Result")
 def use_side_stream() -> None:
     """The default stream cannot be captured."""
     torch.cuda.set_stream(torch.cuda.Stream())  # type: ignore[no-untyped-call]
+
+
+def start_on_gpu() -> None:
+    """Exits if there is none."""
+    if not torch.cuda.is_available():
+        sys.exit("error: PyTorch finds no GPU")
+    use_side_stream()
 
 
 class Replay(Generic[Result]):
