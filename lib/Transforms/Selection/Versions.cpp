@@ -161,7 +161,7 @@ private:
       Choice more = chosen;
       more.push_back(&options.front());
       double lower = improve(more);
-      if (!chosen.empty() && lower > cost - leastGain)
+      if (lower > cost - leastGain)
         break;
       chosen = more;
       cost = lower;
