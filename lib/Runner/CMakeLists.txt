@@ -14,11 +14,13 @@ nvfp4_add_library(NVFP4Runner
   Matmul.cpp
   Matrix.cpp
   Npy.cpp
+  OperandSizes.cpp
   Product.cpp
   Routing.cpp
   Runner.cpp
   ScalarOps.cpp
   Semantics.cpp
+  Summation.cpp
   Timing.cpp
   Tuner.cpp
 

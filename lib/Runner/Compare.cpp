@@ -23,14 +23,18 @@ class Comparison {
 public:
   Comparison(const HostArray &actual, const ExpectedArray &expected)
       : actual(actual), expected(expected) {
-    if (actual.holdsResults())
-      largestFinite =
-          APFloat::getLargest(
-              cast<FloatType>(actual.elementType).getFloatSemantics())
-              .convertToDouble();
+    if (!actual.holdsResults())
+      return;
+    const llvm::fltSemantics &format =
+        cast<FloatType>(actual.elementType).getFloatSemantics();
+    largestFinite = APFloat::getLargest(format).convertToDouble();
+    smallest = APFloat::getSmallest(format).convertToDouble();
   }
 
-  llvm::Error run(StringRef name, Agreement &agreement) {
+  llvm::Error run(const Argument &argument, Agreement &agreement) {
+    bool isOutput = argument.isWritten || expected.isWritten;
+    if (!isOutput && actual.bytes == expected.array.bytes)
+      return llvm::Error::success();
     int64_t wrong = 0, first = 0;
     for (int64_t at = 0, end = actual.bytes.size() / actual.elementBytes;
          at < end; ++at) {
@@ -40,23 +44,31 @@ public:
       else if (wrong++ == 0)
         first = at;
     }
-    agreement.elements += actual.layout.getNumElements();
-    agreement.vague += countVague();
-    if (wrong == 0)
-      return llvm::Error::success();
-    return llvm::createStringError(
-        llvm::formatv("{0} has {1} wrong elements; the first, {2}, {3}", name,
-                      wrong, locate(first), describe(first)));
+    if (wrong != 0)
+      return llvm::createStringError(
+          llvm::formatv("{0} has {1} wrong elements; the first, {2}, {3}",
+                        argument.name, wrong, locate(first), describe(first)));
+
+    int64_t elements = isOutput ? actual.layout.getNumElements() : 0;
+    int64_t vague = llvm::count(expected.vague, true);
+    int64_t computed =
+        expected.results.empty()
+            ? elements
+            : llvm::count_if(
+                  llvm::seq<int64_t>(expected.results.size()),
+                  [&](int64_t at) { return expected.isComputed(at); });
+    if (vague > computed / 10)
+      return llvm::createStringError(llvm::formatv(
+          "cannot check {0}: for {1} of its {2} elements, rounding along the "
+          "way makes the tolerance too large to tell right from wrong; check "
+          "fewer ops at a time",
+          argument.name, vague, computed));
+    agreement.elements += elements - vague;
+    agreement.vague += vague;
+    return llvm::Error::success();
   }
 
 private:
-  int64_t countVague() const {
-    double largest = getLargestFinite(expected.results);
-    return llvm::count_if(expected.results, [&](const Approximation &result) {
-      return result.error > std::max(largest / 10, 1e-6);
-    });
-  }
-
   bool isUnchanged(int64_t at) const {
     return !std::memcmp(actual.at(at), expected.array.at(at),
                         actual.elementBytes);
@@ -69,6 +81,8 @@ private:
 
   /// As a fraction of the tolerance. NaN counts as too large.
   double getError(int64_t at) const {
+    if (!expected.scratch.empty() && expected.scratch[at])
+      return 0;
     if (!expected.isComputed(at))
       return isUnchanged(at) || isOtherChoice(at) ? 0 : INFINITY;
     double got = actual.readFloat(at);
@@ -82,7 +96,8 @@ private:
       got = got > 0 ? std::max(want, largestFinite)
                     : std::min(want, -largestFinite);
     double tolerance =
-        error + getRoundingError(actual.elementType) * (std::abs(want) + error);
+        error + std::max(smallest / 2, getRoundingError(actual.elementType) *
+                                           (std::abs(want) + error));
     return got == want ? 0 : std::abs(got - want) / tolerance;
   }
 
@@ -119,7 +134,7 @@ private:
 
   const HostArray &actual;
   const ExpectedArray &expected;
-  double largestFinite = 0;
+  double largestFinite = 0, smallest = 0;
 };
 } // namespace
 
@@ -129,9 +144,9 @@ llvm::Expected<Agreement> nvfp4::compare(const Signature &signature,
   Agreement agreement;
   for (auto [argument, got, want] :
        llvm::zip(signature.arguments, actual, expected))
-    if (argument.isWritten)
+    if (isa<MemRefType>(argument.type))
       if (llvm::Error error =
-              Comparison(got.array, want).run(argument.name, agreement))
+              Comparison(got.array, want).run(argument, agreement))
         return error;
   return agreement;
 }

@@ -75,9 +75,8 @@ Error DeviceArguments::launch(CUstream stream) {
 Error DeviceArguments::download(HostArguments &arguments) const {
   if (Error error = NVFP4_CUDA(*device, cuStreamSynchronize, nullptr))
     return error;
-  for (auto [declared, argument, buffer] :
-       llvm::zip(function->signature.arguments, arguments, buffers))
-    if (declared.isWritten)
+  for (auto [argument, buffer] : llvm::zip(arguments, buffers))
+    if (!argument.array.bytes.empty())
       if (Error error = device->download(buffer.get(), argument.array.bytes))
         return error;
   return Error::success();

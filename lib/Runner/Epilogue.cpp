@@ -56,8 +56,15 @@ llvm::Expected<EpilogueEvaluator> EpilogueEvaluator::create(Block &body) {
 /// operands before those are already chosen.
 static void includeBounds(const ScalarOp &op, ArrayRef<Interval> open,
                           MutableArrayRef<double> operands, Interval &result) {
-  if (open.empty())
-    return result.include(op.compute(operands.data()));
+  if (open.empty()) {
+    double number = op.compute(operands.data());
+    double slack = op.absoluteSlack ? op.absoluteSlack(operands.data()) : 0;
+    if (slack > 0 && std::isfinite(number)) {
+      result.include(number - slack);
+      number += slack;
+    }
+    return result.include(number);
+  }
   auto tryAt = [&](double bound) {
     operands[operands.size() - open.size()] = bound;
     includeBounds(op, open.drop_front(), operands, result);

@@ -1,10 +1,12 @@
 //===- Expected.cpp - What a buffer should hold ---------------------------===//
 
+#include "Summation.h"
 #include "nvfp4/Runner/Reference.h"
 
 #include "llvm/ADT/APFloat.h"
 
 #include <cmath>
+#include <limits>
 
 using namespace mlir;
 using namespace mlir::nvfp4;
@@ -46,17 +48,42 @@ double nvfp4::getLargestFinite(ArrayRef<Approximation> numbers) {
 }
 
 void nvfp4::allowForArithmetic(Approximations &results) {
-  for (Approximation &result : results)
-    result.error +=
-        1e-7 +
-        (std::isfinite(result.value) ? 1e-5 * std::abs(result.value) : 0);
+  for (Approximation &result : results) {
+    result.error += kUnderflowError;
+    if (std::isfinite(result.value))
+      result.error += kOrdinaryError * std::abs(result.value);
+  }
+}
+
+/// Sets one of the flags of `array`'s elements, which are empty until one is
+/// true.
+static void setFlag(std::vector<bool> &flags, const HostArray &array,
+                    int64_t offset, bool value) {
+  if (value && flags.empty())
+    flags.resize(array.bytes.size() / array.elementBytes);
+  if (!flags.empty())
+    flags[offset] = value;
 }
 
 void ExpectedArray::setResults(const Layout &layout,
                                ArrayRef<Approximation> elements) {
+  isWritten = true;
   results.resize(array.bytes.size() / array.elementBytes, {0, kNotComputed});
+  // Results that are all zero, or so small that underflow decides them, give
+  // nothing to measure a tolerance against.
+  double largest = getLargestFinite(elements);
+  double limit =
+      largest < 0x1p-120 ? std::numeric_limits<float>::max() : largest / 10;
   const Approximation *next = elements.begin();
-  layout.forEach([&](int64_t offset) { results[offset] = *next++; });
+  layout.forEach([&](int64_t offset) {
+    const Approximation &result = results[offset] = *next++;
+    setFlag(vague, array, offset, result.error > limit);
+  });
+}
+
+void ExpectedArray::setScratch(const Layout &layout) {
+  layout.forEach(
+      [&](int64_t offset) { setFlag(scratch, array, offset, true); });
 }
 
 Approximation ExpectedArray::readStored(int64_t offset) const {
@@ -70,6 +97,10 @@ Approximation ExpectedArray::readStored(int64_t offset) const {
 }
 
 void ExpectedArray::setChoices(int64_t offset, ArrayRef<uint8_t> bytes) {
+  isWritten = true;
+  setFlag(scratch, array, offset, false);
+  // Near a boundary, or near zero, each value of a pair has up to four codes.
+  setFlag(vague, array, offset, bytes.size() > 16);
   *array.at(offset) = bytes.front();
   if (bytes.size() > 1)
     choices[offset] = SmallVector<uint8_t, 8>(bytes);

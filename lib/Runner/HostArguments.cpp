@@ -271,8 +271,15 @@ private:
       ArrayRef<uint64_t> choices = getFractions(type);
       return fill([&] { return choices[random() % choices.size()]; });
     }
-    if (array.elementBytes > 1)
-      return fill([&]() -> uint64_t { return randomByte(); });
+    // These may be offsets, which give no expert a row unless they rise from 0.
+    if (array.elementBytes > 1) {
+      ArrayRef<int64_t> sizes = array.layout.sizes;
+      int64_t position = 0, offset = 0;
+      return fill([&] {
+        bool isFirst = sizes.empty() || position++ % sizes.back() == 0;
+        return offset = isFirst ? 0 : offset + 1 + randomByte() % 16;
+      });
+    }
     uint8_t mask = (1 << array.elementType.getIntOrFloatBitWidth()) - 1;
     fill([&]() -> uint8_t { return randomByte() & mask; });
   }

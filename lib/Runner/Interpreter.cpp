@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "OperandSizes.h"
 #include "Semantics.h"
 #include "nvfp4/Conversion/Host/Passes.h"
 #include "nvfp4/Dialect/NVFP4/NVFP4.h"
@@ -203,8 +204,13 @@ private:
   }
 
   Error compute(Operation *op) {
-    Error error =
-        evaluate(op, [&](Value name) { return values.lookup(name).view; });
+    auto getView = [&](Value name) { return values.lookup(name).view; };
+    if (Error error = checkOperandSizes(op, getView))
+      return cannot(op, llvm::toString(std::move(error)));
+    if (auto matmul = dyn_cast<MatmulOpInterface>(op))
+      if (View workspace = getView(matmul.getWorkspace()))
+        workspace.buffer->setScratch(workspace.layout);
+    Error error = evaluate(op, getView);
     return error ? cannot(op, llvm::toString(std::move(error)))
                  : Error::success();
   }
@@ -249,6 +255,14 @@ FailureOr<Reference> Reference::create(OwningOpRef<ModuleOp> source) {
   if (failed(pm.run(*source)))
     return failure();
   return Reference(std::move(source));
+}
+
+SmallVector<StringRef> Reference::getPublicFunctions() const {
+  SmallVector<StringRef> names;
+  for (auto function : module.get().getOps<func::FuncOp>())
+    if (function.isPublic())
+      names.push_back(function.getName());
+  return names;
 }
 
 /// The types may belong to different contexts.

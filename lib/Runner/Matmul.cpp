@@ -1,6 +1,7 @@
 //===- Matmul.cpp - What one product should give --------------------------===//
 
 #include "Matmul.h"
+#include "Summation.h"
 
 #include "llvm/Support/Parallel.h"
 
@@ -58,21 +59,30 @@ private:
 };
 } // namespace
 
-/// The errors are only those that earlier ops have left in the inputs.
-static Approximations computeSums(const Matrix &lhs, const Matrix &rhs) {
+/// Each error includes the one in `ordinaryErrors`.
+static Approximations computeSums(const Matrix &lhs, const Matrix &rhs,
+                                  std::vector<double> &ordinaryErrors) {
   Factor a(lhs), b(rhs);
   double scale = lhs.getGlobalScale() * rhs.getGlobalScale();
-  std::vector<double> product(lhs.getRows() * rhs.getRows());
+  std::vector<Sum> product(lhs.getRows() * rhs.getRows());
   multiply(a.getValues(), b.getValues(), product.data());
   Approximations sums;
   sums.reserve(product.size());
-  for (double sum : product)
-    sums.push_back({sum * scale});
+  SummationBound bound(product, lhs.getColumns(), /*hasWideLhs=*/!lhs.scales);
+  for (const Sum &sum : product) {
+    double error = bound.getOrdinaryError(sum);
+    ordinaryErrors.push_back(error * std::abs(scale));
+    sums.push_back(Approximation{sum.value, error + bound.getDrift(sum)} *
+                   scale);
+    if (sum.mass != 0)
+      sums.back().error += kUnderflowError;
+  }
 
+  // What earlier ops have left in the inputs.
   auto addErrors = [&](const PackedMatrix &x, const PackedMatrix &y) {
     multiply(x, y, product.data());
     for (auto [sum, error] : llvm::zip_equal(sums, product))
-      sum.error += error * std::abs(scale);
+      sum.error += error.value * std::abs(scale);
   };
   auto error = [](const Approximation &x) { return x.error; };
   auto magnitude = [](const Approximation &x) {
@@ -85,23 +95,44 @@ static Approximations computeSums(const Matrix &lhs, const Matrix &rhs) {
   return sums;
 }
 
-/// Sums in f32 err in proportion to their terms, even where those cancel.
-static void allowForSummation(Approximations &results) {
-  double largest = getLargestFinite(results);
-  for (Approximation &result : results)
-    result.error += 1e-5 * largest;
-}
-
 static Approximation applySwiGLU(const Approximation &gate,
                                  const Approximation &up) {
-  // The slope of SiLU is under 1.1.
+  // The slope of SiLU is under 1.1, and vanishes for a negative gate. There the
+  // exponential magnifies the rounding of its argument, and then overflows.
+  double size = std::abs(gate.value);
+  double slope =
+      std::fmin(1.1, (1 + size + gate.error) * std::exp(gate.getHigh()));
   Approximation silu{gate.value / (1 + std::exp(-gate.value)),
-                     1.1 * gate.error};
+                     slope * gate.error};
+  if (std::isfinite(size) && gate.value < 0)
+    silu.error += std::abs(silu.value) * (size > 87 ? 1 : size * 0x1p-22);
   Approximation result{silu.value * up.value};
-  if (silu.error + up.error > 0)
+  if (std::isinf(gate.error + up.error))
+    result.error = INFINITY;
+  else if (std::isfinite(result.value))
     result.error = silu.error * (std::abs(up.value) + up.error) +
                    std::abs(silu.value) * up.error;
   return result;
+}
+
+/// Leaves the results in `gates`. The worst that two ordinary errors can do
+/// together is far from usual, so a share of the largest result caps it.
+static void applyGating(Approximations &gates, const Approximations &ups,
+                        ArrayRef<std::vector<double>> ordinaryErrors) {
+  Approximations results;
+  for (auto [gate, up] : llvm::zip_equal(gates, ups))
+    results.push_back(applySwiGLU(gate, up));
+  double cap = kOrdinaryError * getLargestFinite(results);
+  for (auto [result, gate, up, ofGate, ofUp] : llvm::zip_equal(
+           results, gates, ups, ordinaryErrors[0], ordinaryErrors[1])) {
+    double rest = applySwiGLU({gate.value, gate.error - ofGate},
+                              {up.value, up.error - ofUp})
+                      .error;
+    // If the results are few, all may be far below what their sums could give.
+    double usual = ofGate * ofUp / (4 * kOrdinaryError);
+    result.error = std::fmin(result.error, rest + std::max(cap, usual));
+  }
+  gates = std::move(results);
 }
 
 /// Leaves the results in the first of `sums`.
@@ -126,18 +157,14 @@ static void applyEpilogue(const MatmulViews &views,
 
 void nvfp4::evaluateMatmul(const MatmulViews &views) {
   SmallVector<Approximations, 2> sums;
+  SmallVector<std::vector<double>, 2> ordinaryErrors;
   for (const Matrix &rhs : views.rhs)
-    sums.push_back(computeSums(views.lhs, rhs));
+    sums.push_back(computeSums(views.lhs, rhs, ordinaryErrors.emplace_back()));
   Approximations &results = sums[0];
-  if (views.epilogue) {
-    llvm::for_each(sums, allowForSummation);
+  if (views.epilogue)
     applyEpilogue(views, sums);
-  } else {
-    if (bool isGated = sums.size() == 2; isGated)
-      llvm::transform(llvm::zip_equal(sums[0], sums[1]), results.begin(),
-                      [](auto pair) { return std::apply(applySwiGLU, pair); });
-    allowForSummation(results);
-  }
+  else if (bool isGated = sums.size() == 2; isGated)
+    applyGating(results, sums[1], ordinaryErrors);
   allowForArithmetic(results);
   writeMatrix(views.out, results);
 }

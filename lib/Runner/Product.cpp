@@ -11,6 +11,7 @@
 #include "llvm/Support/MathExtras.h"
 #include "llvm/Support/Parallel.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstring>
@@ -60,7 +61,7 @@ void PackedMatrix::decodeBlock(int64_t row, int64_t block, double *out,
 namespace {
 /// Both are multiples of every panel width.
 constexpr int64_t kTileRows = 256, kTileColumns = 384;
-constexpr int64_t kSliceDepth = 128;
+constexpr int64_t kMostPanelRows = 8;
 
 struct Range {
   int64_t begin, size;
@@ -69,8 +70,8 @@ struct Range {
 struct Tile {
   const PackedMatrix &lhs, &rhs;
   Range rows, columns;
-  /// `kTileRows` by `kTileColumns`.
-  double *sums;
+  /// Each has rows of `kTileColumns`. `reach` is a total over the slices.
+  double *sums, *least, *most, *reach, *mass;
 };
 } // namespace
 
@@ -108,6 +109,35 @@ multiplyPanels(const double *a, const double *b, int64_t depth, double *sums) {
                   sizeof(Vector));
 }
 
+/// Returns the norm of each row of a panel.
+template <int Width>
+[[gnu::always_inline]] static inline std::array<double, Width>
+measurePanel(const double *panel, int64_t depth) {
+  std::array<double, Width> norms{};
+  for (int64_t k = 0; k < depth; ++k, panel += Width)
+    for (int i = 0; i < Width; ++i)
+      norms[i] += panel[i] * panel[i];
+  for (double &norm : norms)
+    norm = std::sqrt(norm);
+  return norms;
+}
+
+/// Notes where the sums of `Columns` elements from `first` on are after a
+/// slice.
+template <size_t Columns>
+[[gnu::always_inline]] static inline void
+recordSlice(const Tile &tile, int64_t first, double rowNorm,
+            const std::array<double, Columns> &columnNorms) {
+  for (size_t j = 0, at = first; j < Columns; ++j, ++at) {
+    double sum = tile.sums[at], least = std::min(tile.least[at], sum),
+           most = std::max(tile.most[at], sum);
+    tile.least[at] = least;
+    tile.most[at] = most;
+    tile.reach[at] += std::max(sum - least, most - sum);
+    tile.mass[at] += rowNorm * columnNorms[j];
+  }
+}
+
 template <int Lanes, int Rows, int Vectors>
 [[gnu::always_inline]] static inline void multiplyTile(const Tile &tile) {
   constexpr int columns = Lanes * Vectors;
@@ -116,11 +146,21 @@ template <int Lanes, int Rows, int Vectors>
     Range depth{k, std::min(kSliceDepth, tile.lhs.depth - k)};
     decodePanels(tile.lhs, tile.rows, depth, Rows, a.data());
     decodePanels(tile.rhs, tile.columns, depth, columns, b.data());
-    for (int64_t j = 0; j < tile.columns.size; j += columns)
-      for (int64_t i = 0; i < tile.rows.size; i += Rows)
+    std::array<double, Rows> rowNorms[kTileRows / Rows];
+    for (int64_t i = 0; i < tile.rows.size; i += Rows)
+      rowNorms[i / Rows] = measurePanel<Rows>(&a[i * kSliceDepth], depth.size);
+    for (int64_t j = 0; j < tile.columns.size; j += columns) {
+      auto norms = measurePanel<columns>(&b[j * kSliceDepth], depth.size);
+      for (int64_t i = 0; i < tile.rows.size; i += Rows) {
+        int64_t first = i * kTileColumns + j;
         multiplyPanels<Lanes, Rows, Vectors>(&a[i * kSliceDepth],
                                              &b[j * kSliceDepth], depth.size,
-                                             tile.sums + i * kTileColumns + j);
+                                             tile.sums + first);
+        for (int row = 0; row < Rows; ++row)
+          recordSlice(tile, first + row * kTileColumns, rowNorms[i / Rows][row],
+                      norms);
+      }
+    }
   }
 }
 
@@ -145,21 +185,23 @@ static void multiplyTileOnThisCpu(const Tile &tile) {
 }
 
 void mlir::nvfp4::multiply(const PackedMatrix &lhs, const PackedMatrix &rhs,
-                           double *out) {
+                           Sum *out) {
   int64_t across = llvm::divideCeil(rhs.rows, kTileColumns);
   int64_t down = llvm::divideCeil(lhs.rows, kTileRows);
+  double slices = std::max(llvm::divideCeilSigned(lhs.depth, kSliceDepth), 1L);
   llvm::parallelFor(0, down * across, [&](int64_t index) {
     int64_t row = index / across * kTileRows,
             column = index % across * kTileColumns;
-    std::vector<double> sums(kTileRows * kTileColumns);
-    Tile tile{lhs,
-              rhs,
-              {row, std::min(kTileRows, lhs.rows - row)},
-              {column, std::min(kTileColumns, rhs.rows - column)},
-              sums.data()};
-    multiplyTileOnThisCpu(tile);
-    for (int64_t i = 0; i < tile.rows.size; ++i)
-      std::copy_n(&sums[i * kTileColumns], tile.columns.size,
-                  out + (row + i) * rhs.rows + column);
+    Range rows{row, std::min(kTileRows, lhs.rows - row)},
+        columns{column, std::min(kTileColumns, rhs.rows - column)};
+    size_t size = llvm::alignTo(rows.size, kMostPanelRows) * kTileColumns;
+    std::vector<double> sums(size), least(size), most(size), reach(size),
+        mass(size);
+    multiplyTileOnThisCpu({lhs, rhs, rows, columns, sums.data(), least.data(),
+                           most.data(), reach.data(), mass.data()});
+    for (int64_t i = 0; i < rows.size; ++i)
+      for (int64_t j = 0, at = i * kTileColumns; j < columns.size; ++j, ++at)
+        out[(row + i) * rhs.rows + column + j] = {sums[at], reach[at] / slices,
+                                                  mass[at]};
   });
 }

@@ -37,9 +37,21 @@ struct PackedMatrix {
   void decodeBlock(int64_t row, int64_t block, double *out, int64_t step) const;
 };
 
+/// Partial sums are looked at after each slice of this many terms.
+inline constexpr int64_t kSliceDepth = 128;
+
+/// One element of a product, with what decides how well f32 can add it up.
+struct Sum {
+  double value = 0;
+  /// The mean size of its partial sums, wherever along K those may start.
+  double reach = 0;
+  /// At least the sum of its terms' magnitudes.
+  double mass = 0;
+};
+
 /// Writes `lhs` times the transpose of `rhs` to a dense row-major array, using
 /// every core.
-void multiply(const PackedMatrix &lhs, const PackedMatrix &rhs, double *out);
+void multiply(const PackedMatrix &lhs, const PackedMatrix &rhs, Sum *out);
 
 } // namespace mlir::nvfp4
 

@@ -41,6 +41,13 @@ nvfp4::selectFunctions(const Executable &executable,
     return createStringError("there is no public function '" +
                              options.function + "'; there are " +
                              llvm::join(names, ", "));
+  if (options.reference && options.function.empty()) {
+    DenseSet<StringRef> present(llvm::from_range, names);
+    for (StringRef name : options.reference->getPublicFunctions())
+      if (!present.contains(name))
+        return createStringError("the source has a public function '" + name +
+                                 "', which the program lacks");
+  }
   if (selected.size() > 1 &&
       !(options.inputs.files.empty() && options.outputs.empty()))
     return createStringError(".npy files need one --function, out of " +
@@ -99,8 +106,8 @@ static Error runFunction(const Device &device, const CompiledFunction &function,
         signature.name, agreement->elements, agreement->worstError);
     if (agreement->vague)
       log << llvm::formatv(
-          "{0}: warning: for {1} of them, rounding along the way makes the "
-          "tolerance over a tenth of the largest output\n",
+          "{0}: {1} more were not checked, since rounding along the way makes "
+          "their tolerance too large\n",
           signature.name, agreement->vague);
   } else if (!options.bench) {
     log << signature.name << ": ran\n";

@@ -99,6 +99,24 @@ static const FloatTable &getInexactFunctions() {
   return table;
 }
 
+/// With `afn`, some ops become instructions that flush subnormal numbers to
+/// zero, or whose error does not shrink with their result.
+static double (*getAbsoluteSlack(Operation *op))(Floats) {
+  auto fast = dyn_cast<arith::ArithFastMathInterface>(op);
+  if (!fast || !bitEnumContainsAll(fast.getFastMathFlagsAttr().getValue(),
+                                   arith::FastMathFlags::afn))
+    return nullptr;
+  if (isa<arith::DivFOp>(op))
+    return
+        [](Floats x) { return fabs(x[1]) > 0x1p126 ? fabs(x[0] / x[1]) : 0; };
+  if (isa<math::ExpOp, math::Exp2Op, math::PowFOp>(op))
+    return [](Floats) { return 0x1p-126; };
+  if (isa<math::SinOp, math::CosOp, math::TanOp, math::LogOp, math::Log2Op,
+          math::Log10Op>(op))
+    return [](Floats) { return 0x1p-21; };
+  return nullptr;
+}
+
 /// A result is sign-extended or truncated to its type. Dividing by zero is
 /// undefined, and here gives zero.
 static const llvm::StringMap<APInt (*)(Integers)> &getIntegerFunctions() {
@@ -209,9 +227,10 @@ std::optional<ScalarOp> nvfp4::getScalarOp(Operation *op) {
   if (auto function = getExactFunctions().lookup(name))
     return ScalarOp{function};
   if (auto function = getInexactFunctions().lookup(name))
-    return ScalarOp{function, isa<math::MathDialect>(op->getDialect())
-                                  ? kLibrarySlack
-                                  : kArithmeticSlack};
+    return ScalarOp{function,
+                    isa<math::MathDialect>(op->getDialect()) ? kLibrarySlack
+                                                             : kArithmeticSlack,
+                    getAbsoluteSlack(op)};
   if (auto function = getIntegerFunctions().lookup(name))
     return ScalarOp{[=](Floats x) {
       SmallVector<APInt, 2> operands;

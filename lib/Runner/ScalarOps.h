@@ -15,6 +15,9 @@ struct ScalarOp {
   std::function<double(const double *operands)> compute;
   /// How far from that a GPU may be, as a fraction of it.
   double slack = 0;
+  /// How much further an approximation may be, where the result is near zero.
+  /// May be null.
+  double (*absoluteSlack)(const double *operands) = nullptr;
 };
 
 /// Returns nothing for an op that is not known, or whose integers are too wide

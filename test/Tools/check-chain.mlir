@@ -1,8 +1,8 @@
 // The device may round an intermediate result the other way. --check allows for
 // that, and still notices a second layer with the wrong weights.
 
-// RUN: nvfp4-run %s --device=sim --target=sm_90a --check | FileCheck %s
-// CHECK: outputs match the reference
+// RUN: not nvfp4-run %s --device=sim --target=sm_90a --check 2>&1 | FileCheck %s
+// CHECK: f: 8192 outputs match the reference
 
 // RUN: sed 's/rhs(%%w2,/rhs(%%w1,/' %s \
 // RUN: | not nvfp4-run %s --device=sim --target=sm_90a --check=- 2>&1 \
@@ -19,9 +19,7 @@ func.func @f(%x: !h, %w1: !w, %w2: !w, %s: !s, %h: !h, %y: memref<16x256xf32>) {
   return
 }
 
-// CHECK-NOT:  warning
-// CHECK:      deep: {{.*}} outputs match the reference
-// CHECK-NEXT: deep: warning: for {{[0-9]+}} of them, rounding along the way makes the tolerance over a tenth
+// CHECK-NEXT: error: deep: cannot check {{.*}}: for {{[0-9]+}} of its 4096 elements, rounding along the way makes the tolerance too large
 func.func @deep(%x: !h, %w: !w, %s: !s, %even: !h, %odd: !h) {
   nvfp4.matmul lhs(%x : !h) rhs(%w, %s : !w, !s) outs(%even : !h)
   nvfp4.matmul lhs(%even : !h) rhs(%w, %s : !w, !s) outs(%odd : !h)

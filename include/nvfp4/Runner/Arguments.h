@@ -51,7 +51,8 @@ public:
   /// Calls the function, and does not wait for it.
   llvm::Error launch(CUstream stream);
 
-  /// Waits for the default stream, and then reads the outputs back.
+  /// Waits for the default stream, and then reads every array back, since a
+  /// wrong program may write any.
   llvm::Error download(HostArguments &arguments) const;
 
   /// The address of an argument's first element.

@@ -39,6 +39,12 @@ struct ExpectedArray {
   Approximations results;
   /// All the right bytes, where a number is too near a boundary between codes.
   DenseMap<int64_t, SmallVector<uint8_t, 8>> choices;
+  /// For each element of the storage, or else empty: whether its tolerance has
+  /// grown too large to tell right from wrong.
+  std::vector<bool> vague;
+  /// Likewise: whether it was last used as an op's workspace.
+  std::vector<bool> scratch;
+  bool isWritten = false;
 
   bool isComputed(int64_t offset) const {
     return !results.empty() && results[offset].error != kNotComputed;
@@ -47,6 +53,9 @@ struct ExpectedArray {
   void setResults(const Layout &layout, ArrayRef<Approximation> elements);
   /// The float that a later op reads: an input, or a result once rounded.
   Approximation readStored(int64_t offset) const;
+
+  /// Lets these bytes hold anything.
+  void setScratch(const Layout &layout);
 
   /// For elements of one byte. The first choice is that of exact arithmetic.
   void setChoices(int64_t offset, ArrayRef<uint8_t> bytes);
@@ -57,6 +66,8 @@ struct ExpectedArray {
 class Reference {
 public:
   static FailureOr<Reference> create(OwningOpRef<ModuleOp> source);
+
+  SmallVector<StringRef> getPublicFunctions() const;
 
   /// Returns how each argument should be after a call.
   llvm::Expected<std::vector<ExpectedArray>>
@@ -70,14 +81,16 @@ private:
 };
 
 struct Agreement {
+  /// Those of the outputs that could be checked.
   int64_t elements = 0;
   /// The largest error, as a fraction of that allowed.
   double worstError = 0;
-  /// The floats whose tolerance is over a tenth of their array's largest.
+  /// Those whose tolerance is too large to tell right from wrong.
   int64_t vague = 0;
 };
 
-/// Fails if an output is wrong, or a byte around one has changed.
+/// Fails if an output is wrong, if any other byte has changed, or if over a
+/// tenth of an output's elements cannot be checked.
 llvm::Expected<Agreement> compare(const Signature &signature,
                                   const HostArguments &actual,
                                   ArrayRef<ExpectedArray> expected);
