@@ -11,6 +11,7 @@ from . import _devices
 from ._matmul import gated_matmul, matmul
 from ._quantize import quantize
 from ._tensor import QuantizedTensor, expect_quantized
+from ._weight import Weight
 from .torch import _LIBRARY
 
 _16_BIT = torch.float16, torch.bfloat16
@@ -103,6 +104,8 @@ class Linear(nn.Module):
         quantize_input: By default inputs stay 16-bit on sm_90a, which is the
             only target that allows it, and are quantized elsewhere.
         target: As for `nvfp4.matmul`.
+        dtype: What `weight.dtype` says, until `to` or the like changes it. By
+            default it is the bias's type, or else float32.
     """
 
     values: Tensor
@@ -111,6 +114,7 @@ class Linear(nn.Module):
     global_divisor: Tensor | None
     input_scale: Tensor | None
     input_divisor: Tensor | None
+    _dtype: torch.dtype | None = None
 
     def __init__(
         self,
@@ -121,6 +125,7 @@ class Linear(nn.Module):
         *,
         quantize_input: bool | None = None,
         target: str | None = None,
+        dtype: torch.dtype | None = None,
     ) -> None:
         super().__init__()
         expect_quantized(weight, "weight")
@@ -133,7 +138,10 @@ class Linear(nn.Module):
                 "expected quantize_input to be True, False or None, "
                 f"but got {quantize_input!r}"
             )
+        if dtype is not None and not getattr(dtype, "is_floating_point", False):
+            raise TypeError(f"expected dtype to be a float type, but got {dtype!r}")
         _devices.choose(_devices.HOST, "sim", target)
+        self._dtype = dtype
         self.out_features, self.in_features = weight.shape
         self.quantize_input, self.target = quantize_input, target
 
@@ -162,8 +170,16 @@ class Linear(nn.Module):
             self.bias = nn.Parameter(bias, requires_grad=False)
 
     @property
-    def weight(self) -> QuantizedTensor:
-        """A view of the buffers."""
+    def weight(self) -> Weight:
+        """A view of the buffers, which model code may treat as a tensor."""
+        factors = self.global_scale, self.global_divisor
+        return Weight(self._float_type(), self.values, self.scales, *factors)
+
+    def _float_type(self) -> torch.dtype:
+        return self._dtype or (torch.float32 if self.bias is None else self.bias.dtype)
+
+    def _matrix(self) -> QuantizedTensor:
+        """The weight, as no more than a kernel needs."""
         # As attributes, these would take longer to find than to wrap.
         buffers = self._buffers
         return QuantizedTensor(
@@ -197,7 +213,7 @@ class Linear(nn.Module):
 
     def _project(self, lhs: QuantizedTensor | Tensor, dtype: torch.dtype) -> Tensor:
         result: Tensor = matmul(
-            lhs, self.weight, bias=self.bias, out_dtype=dtype, target=self.target
+            lhs, self._matrix(), bias=self.bias, out_dtype=dtype, target=self.target
         )
         return result
 
@@ -211,6 +227,9 @@ class Linear(nn.Module):
                 return tensor.to(result.device)
             return result
 
+        sample = fn(self.values.new_empty(0, dtype=self._float_type()))
+        if sample.is_floating_point():
+            self._dtype = sample.dtype
         super()._apply(convert, recurse)  # type: ignore[no-untyped-call]
         self.values = _align_rows(self.values)
         return self
@@ -239,6 +258,11 @@ class SwiGLU(nn.Module):
     `down_proj` quantizes its input with a fixed scale, that kernel does it.
     """
 
+    #: For one that stands in for a model's block: that block's name for `x`, and
+    #: the attributes that its formula was read from.
+    _input_name = "x"
+    _formula_names: tuple[str, ...] = ()
+
     def __init__(self, gate_proj: Linear, up_proj: Linear, down_proj: Linear) -> None:
         super().__init__()
         self.gate_proj, self.up_proj, self.down_proj = gate_proj, up_proj, down_proj
@@ -248,7 +272,7 @@ class SwiGLU(nn.Module):
                     f"expected {name} to be an nvfp4.nn.Linear, "
                     f"but got {type(layer).__module__}.{type(layer).__name__}"
                 )
-        shapes = [x.weight.shape for x in (gate_proj, up_proj, down_proj)]
+        shapes = [tuple(x.weight.shape) for x in (gate_proj, up_proj, down_proj)]
         if shapes[0] != shapes[1] or shapes[0][0] != shapes[2][1]:
             raise ValueError(
                 "expected the weights to have shapes [I, K], [I, K] and [N, I], "
@@ -257,7 +281,19 @@ class SwiGLU(nn.Module):
         if not share_input_scale(gate_proj, up_proj):
             raise ValueError("expected gate_proj and up_proj to have one input scale")
 
-    def forward(self, x: Tensor) -> Tensor:
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._formula_names:
+            raise AttributeError(
+                f"cannot change {name}, since its block has become an nvfp4.nn.SwiGLU; "
+                "change it before swap, or skip= the block"
+            )
+        super().__setattr__(name, value)
+
+    def forward(self, x: Tensor | None = None, **named: Tensor) -> Tensor:
+        if x is None:
+            x = named.pop(self._input_name, None)
+        if x is None or named:
+            raise TypeError(f"expected one argument, {self._input_name}")
         return _on_rows(x, self.gate_proj.in_features, self._run)
 
     def _run(self, x: Tensor) -> Tensor:
@@ -266,8 +302,8 @@ class SwiGLU(nn.Module):
         is_fused = is_fixed and down._quantizes()
         hidden = gated_matmul(
             gate._take(x),
-            gate.weight,
-            up.weight,
+            gate._matrix(),
+            up._matrix(),
             gate_bias=gate.bias,
             up_bias=up.bias,
             out_dtype="nvfp4" if is_fused else x.dtype,

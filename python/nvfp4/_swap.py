@@ -132,7 +132,8 @@ class _Plan:
             raise ValueError(
                 f"{names[0]} has hooks, or a forward of its own, that would be lost"
             )
-        new = Linear(*layer, **self._options).train(old.training)
+        new = Linear(*layer, dtype=old.weight.dtype, **self._options)
+        new.train(old.training)
         if not old.weight.is_meta:
             new.to(old.weight.device)
         self.modules |= dict.fromkeys(names, new)
