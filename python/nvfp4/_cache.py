@@ -14,6 +14,8 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
+from ._process import open_descriptor, path_from_environment
+
 _VERSION = 1
 
 
@@ -21,10 +23,15 @@ class _NewerEntryError(Exception):
     pass
 
 
+def _warn(message: str) -> None:
+    with contextlib.suppress(ValueError):  # That of a closed sys.stderr.
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+
 def _directory() -> Path:
-    if chosen := os.environ.get("NVFP4_CACHE_DIR"):
+    if chosen := path_from_environment("NVFP4_CACHE_DIR"):
         return Path(chosen)
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    home = path_from_environment("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     return Path(home, "nvfp4", "kernels")
 
 
@@ -49,7 +56,8 @@ def _write(path: Path, contents: bytes) -> None:
     partial = path.with_suffix(f".{os.urandom(8).hex()}.partial")
     try:
         header = f"nvfp4 cache {_VERSION}\n".encode()
-        partial.write_bytes(header + hashlib.sha256(contents).digest() + contents)
+        with open(partial, "wb", opener=open_descriptor) as file:
+            file.write(header + hashlib.sha256(contents).digest() + contents)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -62,7 +70,8 @@ def _read_or_build(path: Path, build: Callable[[], bytes]) -> bytes:
         # The lock only saves others from doing the same work.
         with contextlib.suppress(OSError):
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            lock = held.enter_context(path.with_suffix(".lock").open("a"))
+            name = path.with_suffix(".lock")
+            lock = held.enter_context(open(name, "a", opener=open_descriptor))
             fcntl.flock(lock, fcntl.LOCK_EX)
             # Closing would not release it if we were forked meanwhile.
             held.callback(fcntl.flock, lock, fcntl.LOCK_UN)
@@ -72,11 +81,9 @@ def _read_or_build(path: Path, build: Callable[[], bytes]) -> bytes:
         try:
             _write(path, contents)
         except OSError as error:
-            warnings.warn(
+            _warn(
                 f"cannot cache kernels in {path.parent} ({error.strerror}); "
-                "set NVFP4_CACHE_DIR to a writable directory",
-                RuntimeWarning,
-                stacklevel=1,
+                "set NVFP4_CACHE_DIR to a writable directory"
             )
         return contents
 
@@ -87,5 +94,5 @@ def find_or_build(key: object, build: Callable[[], bytes]) -> bytes:
     try:
         return _read_or_build(path, build)
     except _NewerEntryError as error:
-        warnings.warn(f"{error}; compiling without it", RuntimeWarning, stacklevel=1)
+        _warn(f"{error}; compiling without it")
     return build()

@@ -5,6 +5,7 @@ import os
 
 from . import _native, _worker
 from ._installation import SIMULATOR
+from ._process import driver_from_environment
 
 #: Where an array is: here, or else on the GPU with that number.
 HOST = -1
@@ -16,7 +17,7 @@ def describe(place: int) -> str:
 
 @functools.cache
 def gpu(ordinal: int) -> _native.Device:
-    return _native.open_gpu(os.environ.get("NVFP4_DRIVER", ""), ordinal)
+    return _native.open_gpu(driver_from_environment(), ordinal)
 
 
 @functools.cache

@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
+from ._process import path_from_environment
+
 PACKAGE = Path(__file__).parent
 SIMULATOR = PACKAGE / "lib" / "libnvfp4_sim.so"
 COMPILER_DIGEST = PACKAGE / "lib" / "libnvfp4_core.sha256"
@@ -16,7 +18,7 @@ TOOLKIT_FILES = ("bin/ptxas", "nvvm/libdevice/libdevice.10.bc")
 
 def find_toolkit() -> Path | None:
     """$CUDA_ROOT, or else the directory of NVIDIA's Python packages."""
-    roots = [Path(root).absolute()] if (root := os.environ.get("CUDA_ROOT")) else []
+    roots = [Path(root)] if (root := path_from_environment("CUDA_ROOT")) else []
     if spec := importlib.util.find_spec("nvidia"):
         roots += [Path(path, "cu13") for path in spec.submodule_search_locations or []]
     whole = (root for root in roots if all((root / f).exists() for f in TOOLKIT_FILES))
@@ -28,6 +30,8 @@ def _become(tool: str) -> NoReturn:
         os.environ["CUDA_ROOT"] = str(toolkit)
     # Python ignores this signal, and the tool would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    # If the host ignores this one, the tool could not wait for ptxas.
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     program = str(PACKAGE / "bin" / tool)
     os.execv(program, [program, *sys.argv[1:]])
 

@@ -8,16 +8,21 @@ import atexit
 import contextlib
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import threading
 from collections.abc import Callable
-from multiprocessing.connection import Connection, Pipe
+from multiprocessing.connection import Connection
 from typing import Any, TypeVar
+
+from ._process import above_standard_streams, absolute, path_from_environment
 
 T = TypeVar("T")
 
+#: Where this package and its dependencies were found, wherever the host moves to.
+_SEARCH_PATH = [absolute(entry) for entry in sys.path if isinstance(entry, str)]
 _START = f"""\
 import sys
 sys.path[:] = sys.argv[2:]
@@ -32,6 +37,11 @@ def serve(descriptor: int) -> None:
         os.read(0, 1)
         os._exit(0)
 
+    # A host's settings are inherited, but the compiler must wait for ptxas, and
+    # `kill` must reach both.
+    for number in (signal.SIGCHLD, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
     threading.Thread(target=end_with_parent, daemon=True).start()
     connection = Connection(descriptor)
     with contextlib.suppress(EOFError):
@@ -43,18 +53,30 @@ def serve(descriptor: int) -> None:
                 connection.send((None, error))
 
 
+def _socket_pair() -> list[Connection]:
+    ends = socket.socketpair()
+    for end in ends:
+        end.setblocking(True)
+    return [Connection(above_standard_streams(end.detach())) for end in ends]
+
+
 class _Worker:
-    def __init__(self) -> None:
-        self.connection, theirs = Pipe()
-        self.log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        with theirs:
+    def __init__(self, settings: dict[str, str]) -> None:
+        self.connection, theirs = _socket_pair()
+        # Nothing is sent on this. The child ends when it closes.
+        self.lifeline, their_input = _socket_pair()
+        with tempfile.TemporaryFile() as file:
+            log = above_standard_streams(os.dup(file.fileno()))
+        self.log = open(log, "r+b", buffering=0)  # noqa: SIM115
+        ours = {"OPENBLAS_NUM_THREADS": "1", "TMPDIR": tempfile.gettempdir()}
+        with theirs, their_input:
             self.process = subprocess.Popen(
-                [sys.executable, "-c", _START, str(theirs.fileno()), *sys.path],
-                stdin=subprocess.PIPE,
+                [sys.executable, "-c", _START, str(theirs.fileno()), *_SEARCH_PATH],
+                stdin=their_input.fileno(),
                 stdout=self.log,
                 stderr=self.log,
                 pass_fds=[theirs.fileno()],
-                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+                env=os.environ | settings | ours,
                 start_new_session=True,
             )
 
@@ -65,6 +87,9 @@ class _Worker:
         except (EOFError, ConnectionError):
             status = self.process.wait()
             cause = signal.strsignal(-status) if status < 0 else f"status {status}"
+            # This is what `wait` says when the host ignores SIGCHLD, or reaps.
+            if status == 0:
+                cause = "its exit status is not known"
             return None, RuntimeError(f"nvfp4's worker process died ({cause})")
         return reply
 
@@ -79,15 +104,16 @@ class _Worker:
         # The first signal lets the compiler remove its temporary files.
         for number in (signal.SIGTERM, signal.SIGKILL):
             if self.process.poll() is None:
-                os.killpg(self.process.pid, number)
-                with contextlib.suppress(subprocess.TimeoutExpired):
+                with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
+                    os.killpg(self.process.pid, number)
                     self.process.wait(1)
         self.close()
 
     def close(self) -> None:
         self.connection.close()
+        self.lifeline.close()
         self.log.close()
-        self.process.__exit__(None, None, None)
+        self.process.wait()
 
 
 #: By their target and settings, which a simulator reads only once.
@@ -106,15 +132,17 @@ os.register_at_fork(after_in_child=lambda: _end_idle(_Worker.close))
 
 def call(target: str, function: Callable[..., T], *arguments: Any) -> T:
     """Calls `function` in a child. What it prints joins its error, or our stderr."""
-    settings = [item for item in os.environ.items() if item[0].startswith("NVFP4_SIM")]
-    idle = _idle.setdefault((target, *sorted(settings)), [])
+    settings = {k: x for k, x in os.environ.items() if k.startswith("NVFP4_SIM")}
+    if trace := path_from_environment("NVFP4_SIM_TRACE"):
+        settings["NVFP4_SIM_TRACE"] = trace
+    idle = _idle.setdefault((target, *sorted(settings.items())), [])
     try:
         worker = idle.pop()
     except IndexError:
-        worker = _Worker()
+        worker = _Worker(settings)
     if worker.process.poll() is not None:
         worker.close()
-        worker = _Worker()
+        worker = _Worker(settings)
 
     result: T
     try:
@@ -130,6 +158,8 @@ def call(target: str, function: Callable[..., T], *arguments: Any) -> T:
         idle.append(worker)
     if error:
         raise type(error)(f"{error}\n{log}".strip()) if log else error
-    if log:
-        sys.stderr.write(log)
+    if log and sys.stderr:
+        # The host may have closed the stream, or its descriptor.
+        with contextlib.suppress(OSError, ValueError):
+            sys.stderr.write(log)
     return result

@@ -1,5 +1,5 @@
 # RUN: %pytest %s
-"""The disk cache, Ctrl-C and forking, as other processes see them."""
+"""The disk cache, Ctrl-C, forking and unusual hosts, as other processes see them."""
 
 import contextlib
 import os
@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from nvfp4._installation import find_toolkit
+from nvfp4._installation import SIMULATOR, find_toolkit
 
 PRELUDE = """
 import logging, os, numpy as np, nvfp4
@@ -19,7 +19,9 @@ SCHEDULE = '#nvfp4.schedule<target = "sm_100a", tile = [128, 64, 256]>'
 def multiply(m, n=16, k=64):
     a, b = (
         nvfp4.QuantizedTensor(
-            np.full((rows, k // 2), 0x22, "u1"), np.full((rows, k // 16), 0x38, "u1")
+            np.full((rows, k // 2), 0x22, "u1"),
+            np.full((rows, k // 16), 0x38, "u1"),
+            scale_layout="row_major",
         )
         for rows in (m, n)
     )
@@ -27,9 +29,10 @@ def multiply(m, n=16, k=64):
 """
 
 
-def start(script, cache, **variables):
+def start(script, cache, cwd=None, **variables):
     return subprocess.Popen(
         [sys.executable, "-u", "-c", PRELUDE + script],
+        cwd=cwd,
         env=os.environ | {"NVFP4_CACHE_DIR": str(cache), **variables},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -147,3 +150,58 @@ multiply(16384, 2048, 2048)
         while command.read_bytes():
             assert time.monotonic() < deadline
             time.sleep(0.1)
+
+
+@pytest.mark.parametrize("closed", [[0], [1], [2], [0, 1], [1, 2], [0, 1, 2]])
+def test_closed_standard_streams(tmp_path, closed):
+    """Our descriptors keep off their numbers, which the host may use again."""
+    script = f"""
+for number in {closed}:
+    os.close(number)
+multiply(1)
+assert [os.open(os.devnull, os.O_RDWR) for _ in {closed}] == {closed}
+multiply(2)
+"""
+    finish(start(script, tmp_path, NVFP4_SIM_COUNTERS="1"))
+
+
+@pytest.mark.parametrize("change", ["sys.stderr = None", "sys.stderr.close()"])
+def test_no_stderr(tmp_path, change):
+    (tmp_path / "file").touch()
+    script = f"import sys; logging.disable(); {change}; multiply(1)"
+    finish(start(script, tmp_path / "file" / "cache", NVFP4_SIM_COUNTERS="1"))
+
+
+def test_an_ignored_sigchld(tmp_path):
+    script = """
+import signal
+signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD, signal.SIGTERM])
+multiply(1)
+try:
+    nvfp4._worker.call("sm_100a", signal.raise_signal, signal.SIGKILL)
+except RuntimeError as error:
+    print(error)
+multiply(2)
+"""
+    assert "died (its exit status is not known)" in finish(start(script, tmp_path))
+
+
+@pytest.mark.parametrize("prefix", ["~", "."])
+@pytest.mark.parametrize("variable", ["NVFP4_CACHE_DIR", "XDG_CACHE_HOME"])
+def test_paths_in_the_environment(tmp_path, prefix, variable):
+    """They mean what they did at the start, even from a directory that is gone."""
+    (tmp_path / "cuda").symlink_to(find_toolkit())
+    (tmp_path / "driver.so").symlink_to(SIMULATOR)
+    names = {variable: "k", "CUDA_ROOT": "cuda", "NVFP4_DRIVER": "driver.so"}
+    paths = {key: f"{prefix}/{name}" for key, name in names.items()}
+    script = """
+os.mkdir("gone"); os.chdir("gone"); os.rmdir("../gone")
+multiply(1)
+del os.environ["NVFP4_SIM_TRACE"]
+print(nvfp4._installation.find_toolkit().name, nvfp4._devices.gpu(0).target)
+"""
+    paths |= {"HOME": str(tmp_path), "NVFP4_SIM_TRACE": f"{prefix}/trace.json"}
+    assert "cuda sm_100a" in finish(start(script, "", tmp_path, **paths))
+    made = {path.name for path in tmp_path.iterdir()}
+    assert made == {"cuda", "driver.so", "k", "trace.json"}
