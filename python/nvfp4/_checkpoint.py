@@ -61,6 +61,8 @@ class Layer(NamedTuple):
 class Checkpoint:
     """A safetensors checkpoint. Only the tensors that are asked for are read.
 
+    They come from the files as they were when this was made, or reading raises.
+
     Args:
         path: A file, an index of shards, or a directory. The configuration is
             read from that directory, if it is there.
@@ -76,7 +78,9 @@ class Checkpoint:
         input_scales: bool = True,
     ) -> None:
         self._shards = Shards(Path(path))
-        self._flavour = Flavour(self._shards.directory)
+        self._flavour = Flavour(self._shards)
+        # The configuration must be of the same save as the tensors.
+        self._shards.expect_unchanged()
         self._device, self._wants_input_scales = device, input_scales
 
     @property
@@ -146,6 +150,7 @@ class Checkpoint:
                 parts["weight_scale"],
                 parts.get(_MODELOPT.weight_global),
                 global_divisor=parts.get(_COMPRESSED.weight_global),
+                scale_layout="row_major",
             )
         inputs = (parts.get(x.input_global) for x in (_MODELOPT, _COMPRESSED))
         return Layer(weight, parts.get("bias"), *inputs)
@@ -177,14 +182,10 @@ class Checkpoint:
         self, prefix: str, stored: set[str], form: _Format
     ) -> dict[str, Any]:
         weight = prefix + form.values
+        self._flavour.expect_plain_order(weight)
         needs_input = self._flavour.has_input_scale(weight)
         known = {*form, "weight_scale", "bias"}
         _expect_only(prefix, stored, known, "a plain NVFP4 layer")
-        if "quantization_config" in self._shards.metadata(weight):
-            raise ValueError(
-                f"{weight} is of a flavour that is not supported: ModelOpt's files "
-                "for diffusion models do not say whether their scales are swizzled"
-            )
 
         values = self._read(weight, ("uint8",), ("N", "K/2"))
         parts = {

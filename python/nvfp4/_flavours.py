@@ -1,7 +1,8 @@
 """What a checkpoint's configuration says about each layer.
 
 The tensors' names tell who wrote a layer. They do not show FP8 activations,
-rotations at run time, or that an input scale was lost; only this does.
+rotations at run time, the order of scales and nibbles, or that an input scale
+was lost; only this and the files' metadata do.
 """
 
 import contextlib
@@ -10,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ._shards import read_json
+from ._shards import Shards, read_json
 from ._source import BLOCK
 
 #: Each setting's default in compressed-tensors, and the values that mean NVFP4.
@@ -24,6 +25,19 @@ _SETTINGS: dict[str, tuple[Any, tuple[Any, ...]]] = {
 }
 #: These transforms are already part of the stored weights.
 _FOLDED = ("weight_input", "weight_output")
+#: Keys of a file's metadata, and what they tell of it.
+_MARKS = {
+    "quantization_config": "ModelOpt's files for diffusion models do not say whether "
+    "their scales are swizzled",
+    "_quantization_metadata": "ComfyUI's files have swizzled scales, and do not say "
+    "which nibble comes first",
+}
+#: Settings that are about the order of bytes, and the values that mean ours.
+_ORDER = re.compile(r"swizzl|nibble|scales?_layout|packed_qkv|comfy_quant")
+_PLAIN_ORDER = (None, False, "linear", "row_major")
+#: The parts of `config.json` that may hold settings, and their names there.
+_HOLDERS = ("text_config", "llm_config", "language_config")
+_KEYS = ("compression_config", "quantization_config")
 
 
 class _UnsupportedError(Exception):
@@ -77,18 +91,51 @@ def _judge_compressed_tensors(config: dict[str, Any], layer: str) -> bool | None
     return bool(inputs) and inputs.get("dynamic") is not True
 
 
-class Flavour:
-    """The quantization settings in a directory, which may have none."""
+def _find_order(settings: Any) -> Iterator[str]:
+    """The settings, at any depth, that ask for another order than ours."""
+    for key, value in settings.items() if isinstance(settings, dict) else ():
+        if isinstance(value, dict):
+            yield from _find_order(value)
+        elif _ORDER.search(key) and value not in _PLAIN_ORDER:
+            yield f"{key} = {value!r}"
 
-    def __init__(self, directory: Path) -> None:
+
+def _find_other_convention(shards: Shards, configs: dict[Path, Any]) -> Iterator[str]:
+    """Signs of other orders. Writers leave one anywhere, and mean it for all."""
+    for key, meaning in _MARKS.items():
+        if key in shards.marks:
+            yield f"{shards.marks[key]} has {key} in its metadata, and {meaning}"
+    for key in filter(_ORDER.search, shards.marks):
+        yield f"{shards.marks[key]} has {key} in its metadata"
+    for name in shards.names:
+        if name.endswith("comfy_quant"):
+            yield f"there is a tensor {name}, and {_MARKS['_quantization_metadata']}"
+    for path, config in configs.items():
+        yield from (f"{path} has {setting}" for setting in _find_order(config))
+
+
+class Flavour:
+    """The quantization settings of a checkpoint, which may have none."""
+
+    def __init__(self, shards: Shards) -> None:
+        directory = shards.directory
         self._configs: dict[Path, Any] = {}
         if (path := directory / "hf_quant_config.json").exists():
             self._configs[path] = read_json(path)
         if (path := directory / "config.json").exists():
             model = read_json(path)
-            for holder in (model.get("text_config"), model):
-                if isinstance(holder, dict) and holder.get("quantization_config"):
-                    self._configs[path] = holder["quantization_config"]
+            for holder in (*(model.get(name, {}) for name in _HOLDERS), model):
+                for key in _KEYS if isinstance(holder, dict) else ():
+                    if settings := holder.get(key):
+                        self._configs[path] = settings
+        self._convention = next(_find_other_convention(shards, self._configs), None)
+
+    def expect_plain_order(self, tensor: str) -> None:
+        """Row-major scales and the even k low: names and shapes cannot show that."""
+        if self._convention:
+            raise ValueError(
+                f"{tensor} is of a flavour that is not supported: {self._convention}"
+            )
 
     @contextlib.contextmanager
     def _blaming(self, tensor: str, path: Path) -> Iterator[None]:

@@ -1,30 +1,24 @@
 """The files of a safetensors checkpoint, and the tensors in them."""
 
 import bisect
-import functools
+import copy
 import json
-import math
 import re
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import numpy as np
-
 from ._arrays import Shape, numpy_dtype
+from ._tensor_file import TensorFile, Version, check_header
 
-#: The library cannot give these to NumPy, so they are read as bytes.
-_FLOAT8 = {
-    "F8_E4M3": "float8_e4m3fn",
-    "F8_E5M2": "float8_e5m2",
-    "F8_E8M0": "float8_e8m0fnu",
-}
 _DTYPES = {
     **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
     **{f"U{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
     **{f"F{bits}": f"float{bits}" for bits in (16, 32, 64)},
     "BF16": "bfloat16",
     "BOOL": "bool",
-    **_FLOAT8,
+    "F8_E4M3": "float8_e4m3fn",
+    "F8_E5M2": "float8_e5m2",
+    "F8_E8M0": "float8_e8m0fnu",
 }
 
 
@@ -39,44 +33,8 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
-class _File:
-    """One safetensors file. The library checks its header when it is opened."""
-
-    def __init__(self, path: Path) -> None:
-        try:
-            import safetensors
-        except ImportError:
-            raise ImportError(
-                "reading checkpoints needs: pip install 'nvfp4[checkpoints]'"
-            ) from None
-        if not path.is_file():
-            raise FileNotFoundError(f"there is no file {path}")
-        self._path = path
-        try:
-            # A mapping would crash the process if the file were cut short.
-            self.handle = safetensors.safe_open(path, "numpy", backend="pread")
-        except safetensors.SafetensorError as error:
-            raise ValueError(
-                f"{path} is damaged, or is not a safetensors file: {error}"
-            ) from None
-        self.names = frozenset(self.handle.keys())
-
-    @functools.cached_property
-    def _starts(self) -> dict[str, int]:
-        with self._path.open("rb") as file:
-            size = int.from_bytes(file.read(8), "little")
-            header = json.loads(file.read(size))
-        return {name: 8 + size + header[name]["data_offsets"][0] for name in self.names}
-
-    def read_bytes(self, name: str, shape: Shape) -> Any:
-        data = np.fromfile(
-            self._path, np.uint8, math.prod(shape), offset=self._starts[name]
-        )
-        return data.reshape(shape)
-
-
-def _read_index(index: Path) -> dict[str, Path]:
-    shards = read_json(index).get("weight_map")
+def _read_index(index: Path, content: dict[str, Any]) -> dict[str, Path]:
+    shards = content.get("weight_map")
     if not isinstance(shards, dict):
         raise ValueError(f"expected {index} to have a weight_map")
     for name, shard in shards.items():
@@ -111,25 +69,57 @@ def _find_files(directory: Path) -> list[Path]:
 
 
 class Shards:
-    """Tensors by name. With an index, a file is opened when it is first needed."""
+    """Tensors by name, from the files as they were when this was made."""
 
     def __init__(self, path: Path) -> None:
         if not path.exists():
             raise FileNotFoundError(f"there is no file or directory {path}")
-        self._path = path
+        self._path = path = path.absolute()
         self.directory = path if path.is_dir() else path.parent
-        self._files: dict[Path, _File] = {}
+        #: The keys in the metadata of the files, each with a file that has it.
+        self.marks: dict[str, Path] = {}
+        self._versions: dict[Path, Version] = {}
+        #: What is wrong with a shard matters only once it is needed.
+        self._faults: dict[Path, OSError | ValueError] = {}
+        self._files: dict[Path, TensorFile] = {}
         self._homes: dict[str, Path] = {}
         for file in _find_files(path) if path.is_dir() else [path]:
             if file.suffix == ".json":
-                self._homes = _read_index(file)
+                self._add_index(file)
                 continue
-            for name in self._open(file).names:
+            self._add_file(file)
+            for name in self._open(file).entries:
                 if self._homes.setdefault(name, file) != file:
                     raise ValueError(
                         f"{name} is in both {self._homes[name]} and {file}"
                     )
         self.names = sorted(self._homes)
+
+    def _add_index(self, index: Path) -> None:
+        self._versions[index] = Version.take(index)
+        content = read_json(index)
+        self._homes = _read_index(index, content)
+        if isinstance(metadata := content.get("metadata"), dict):
+            self.marks |= dict.fromkeys(metadata, index)
+        for file in set(self._homes.values()):
+            self._add_file(file)
+
+    def _add_file(self, path: Path) -> None:
+        try:
+            if not path.is_file():
+                raise FileNotFoundError(f"there is no file {path}")
+            self._versions[path] = Version.take(path)
+            self.marks |= dict.fromkeys(check_header(path), path)
+        except (OSError, ValueError) as error:
+            self._faults[path] = error
+
+    def expect_unchanged(self) -> None:
+        """Every path still leads to what it did at the start."""
+        for path, version in self._versions.items():
+            version.expect(path, path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_files": {}}
 
     def __contains__(self, name: str) -> bool:
         return name in self._homes
@@ -142,47 +132,38 @@ class Shards:
         )
         return [name[len(prefix) :] for name in self.names[first:end]]
 
-    def _open(self, path: Path) -> _File:
+    def _open(self, path: Path) -> TensorFile:
+        if path in self._faults:
+            raise copy.copy(self._faults[path])
         if path not in self._files:
-            self._files[path] = _File(path)
+            self._files[path] = TensorFile(path, self._versions[path])
         return self._files[path]
 
-    def _file_of(self, name: str) -> _File:
+    def _file_of(self, name: str) -> TensorFile:
         if name not in self._homes:
             raise ValueError(f"{name} is missing from {self._path}")
         try:
             file = self._open(self._homes[name])
         except (OSError, ValueError) as error:
             raise type(error)(f"cannot read {name}: {error}") from None
-        if name not in file.names:
+        if name not in file.entries:
             raise ValueError(
                 f"{name} is missing from {self._homes[name]}, where the index puts it"
             )
         return file
 
-    def metadata(self, name: str) -> dict[str, str]:
-        """That of the file which holds a tensor."""
-        return self._file_of(name).handle.metadata() or {}
-
     def describe(self, name: str) -> tuple[Shape, str]:
         """A tensor's shape and dtype, from its file's header alone."""
-        entry = self._file_of(name).handle.get_slice(name)
-        return tuple(entry.get_shape()), _DTYPES.get(code := entry.get_dtype(), code)
+        entry = self._file_of(name).entries[name]
+        return entry.shape, _DTYPES.get(entry.dtype, entry.dtype)
 
     def read(self, name: str) -> Any:
         """A tensor, as a new NumPy array."""
-        from safetensors import SafetensorError
-
         shape, dtype = self.describe(name)
         if dtype not in _DTYPES.values():
             raise ValueError(f"{name} has an unsupported dtype: {dtype}")
-        # This also makes bfloat16 known to NumPy, for the library.
-        wanted, file = numpy_dtype(dtype), self._file_of(name)
         try:
-            if dtype in _FLOAT8.values():
-                return file.read_bytes(name, shape).view(wanted)
-            return file.handle.get_tensor(name)
-        except (SafetensorError, LookupError, OSError, ValueError) as error:
-            raise ValueError(
-                f"cannot read {name} from {self._homes[name]}: {error}"
-            ) from None
+            data = self._file_of(name).read(name)
+        except (OSError, ValueError) as error:
+            raise ValueError(f"cannot read {name}: {error}") from None
+        return data.view(numpy_dtype(dtype)).reshape(shape)
