@@ -1,7 +1,5 @@
 """Puts the NVFP4 modules into a model: all is prepared before anything changes."""
 
-import copy
-import fnmatch
 import os
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
@@ -9,44 +7,25 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor, nn
 
-from ._checkpoint import FLOATS, Checkpoint, Layer
-from ._modules import Linear, SwiGLU, share_input_scale
+from ._checkpoint import Checkpoint, Layer
+from ._inspection import asks_for_type, find_unregistered, has_hooks, own_attributes
+from ._loading import Loader
+from ._modules import Linear, share_input_scale
+from ._parts import Parts, Patterns, gather_aliases, lineage, parent_of
 from ._quantize import quantize
-from ._swiglu import find_projections, has_hooks
-from ._tensor import QuantizedTensor
+from ._swiglu import find_block
 
 #: These use their layers' weights, rather than call the layers.
 _READ_WEIGHTS = nn.MultiheadAttention, nn.TransformerEncoderLayer
+_INPUT_DTYPES = torch.float16, torch.bfloat16, torch.float32
 
 Progress: TypeAlias = Callable[[list[Any]], Iterable[Any]]
-
-
-def _lineage(name: str) -> list[str]:
-    """The name, and those of the modules around it."""
-    parts = name.split(".")
-    return [".".join(parts[:count]) for count in range(len(parts) + 1)]
-
-
-def _gather_aliases(named: Iterable[tuple[str, Any]]) -> list[tuple[list[str], Any]]:
-    """Each object once, with all of its names."""
-    found: dict[int, tuple[list[str], Any]] = {}
-    for name, item in named:
-        found.setdefault(id(item), ([], item))[0].append(name)
-    return list(found.values())
-
-
-def _expect_shape(name: str, shape: Iterable[int], wanted: Tensor) -> None:
-    if list(shape) != list(wanted.shape):
-        raise ValueError(
-            f"expected {name} to have shape {list(wanted.shape)}, as in the model, "
-            f"but got {list(shape)}"
-        )
 
 
 def _quantize(name: str, linear: nn.Linear) -> Layer:
     weight = linear.weight.detach()
     try:
-        if weight.is_meta:
+        if any(x.is_meta for x in linear.parameters()):
             raise ValueError("it is on the meta device")
         # On a GPU, `quantize` does not wait to find this out.
         if not weight.isfinite().all():
@@ -62,133 +41,174 @@ class _Plan:
     """The modules and tensors that are to take the place of a model's own."""
 
     def __init__(
-        self,
-        model: nn.Module,
-        checkpoint: Checkpoint | None,
-        skip: list[str],
-        options: dict[str, Any],
+        self, parts: Parts, loader: Loader | None, options: dict[str, Any]
     ) -> None:
-        self._model, self._checkpoint = model, checkpoint
-        self._skip, self._options = skip, options
-        self._named = dict(model.named_modules(remove_duplicate=False))
-        self._quantized = set(checkpoint.layer_names if checkpoint else ())
-        self._stored = set(checkpoint.tensor_names if checkpoint else ())
+        self._parts, self._loader, self._options = parts, loader, options
         self.modules: dict[str, nn.Module] = {}
         self.tensors: dict[str, Tensor] = {}
+        linears = (x for x in parts.modules.values() if type(x) is nn.Linear)
+        self._narrowest = min((x.weight.dtype.itemsize for x in linears), default=0)
+        #: Where a plain attribute holds a module or a tensor, by that one's `id`.
+        self._unregistered: dict[int, tuple[str, Tensor | nn.Module]] = {}
+        for names, module in gather_aliases(parts.modules.items()):
+            for attribute, value in own_attributes(module).items():
+                name = f"{names[0]}.{attribute}".removeprefix(".")
+                found = find_unregistered(value)
+                self._unregistered |= {id(x): (name, x) for x in found}
 
-    def _is_skipped(self, name: str) -> bool:
-        return any(
-            fnmatch.fnmatchcase(x, p) for x in _lineage(name) for p in self._skip
-        )
-
-    def find_linears(self) -> list[tuple[list[str], nn.Linear]]:
+    def find_linears(
+        self, skip: Patterns, ignore: Patterns
+    ) -> list[tuple[list[str], nn.Linear]]:
         """The layers that may be replaced, each with all of its names."""
-        linears = {
-            name: module
-            for name, module in self._named.items()
-            if name
-            and type(module) is nn.Linear
-            and not self._is_skipped(name)
-            and not isinstance(self._named[_lineage(name)[-2]], _READ_WEIGHTS)
-        }
-        for name in sorted(self._quantized - set(linears)):
-            if not self._is_skipped(name):
-                raise ValueError(
-                    f"{name} is quantized in the checkpoint, but the model has no "
-                    "torch.nn.Linear of that name to replace; skip= leaves it out"
+        named, linears, skipped = self._parts.modules, [], set()
+        for names, module in gather_aliases(named.items()):
+            if skip.cover(*names):
+                skipped.update(names)
+            elif (
+                type(module) is nn.Linear
+                and all(names)
+                and not any(
+                    isinstance(named[parent_of(x)], _READ_WEIGHTS) for x in names
                 )
-        if not self._checkpoint:
+            ):
+                linears.append((names, module))
+        if not self._loader:
             # A weight that an embedding shares would only be held twice.
-            tables = (x for x in self._named.values() if isinstance(x, nn.Embedding))
-            tied = {id(table.weight) for table in tables}
-            linears = {
-                name: x for name, x in linears.items() if id(x.weight) not in tied
-            }
-        return _gather_aliases(linears.items())
+            tied = {id(x.weight) for x in named.values() if isinstance(x, nn.Embedding)}
+            return [
+                (names, x)
+                for names, x in linears
+                if id(x.weight) not in tied and not ignore.cover(*names)
+            ]
+        placed = skipped.union(*(names for names, _ in linears))
+        if name := min(self._loader.layer_names & set(named) - placed, default=None):
+            raise ValueError(
+                f"{name} is quantized in the checkpoint, but the model has no "
+                "torch.nn.Linear of that name to replace; skip= loads it dequantized"
+            )
+        return linears
 
-    def _read(self, names: list[str], old: nn.Linear) -> Layer | None:
-        """A layer of the checkpoint, or None if it is not stored quantized."""
-        assert self._checkpoint
-        shards = self._checkpoint._shards
-        name = next((name for name in names if shards.under(f"{name}.")), None)
-        if name is None:
-            return None
-        layer = self._checkpoint.layer(name)
-        if not isinstance(layer.weight, QuantizedTensor):
-            return None
-        _expect_shape(f"the weight of {name}", layer.weight.shape, old.weight)
-        if (layer.bias is None) != (old.bias is None):
-            holder = "model" if layer.bias is None else "checkpoint"
-            raise ValueError(f"only the {holder} has {name}.bias")
-        if layer.bias is None:
-            return layer
-        return layer._replace(bias=layer.bias.to(old.bias.dtype))
+    def _find_test(self, names: list[str], *clues: str) -> str | None:
+        """The class of a module whose `forward` may test a type of this one."""
+        named = self._parts.modules
+        for name in names:
+            for owner in lineage(name)[:-1]:
+                path = name.removeprefix(f"{owner}.")
+                if asks_for_type(named[owner], path, set(clues)):
+                    return type(named[owner]).__name__
+        return None
+
+    def _find_obstacle(self, names: list[str], old: nn.Linear) -> str | None:
+        """Why the model would not work as before with this layer replaced."""
+        if has_hooks(old):
+            return "has hooks, or a forward of its own, that would be lost"
+        for name, part in (old._parameters | old._buffers | old._modules).items():
+            if part is not None and name not in ("weight", "bias"):
+                return f"holds {name}, which would be lost"
+        if old.weight.dtype not in _INPUT_DTYPES:
+            return f"is {old.weight.dtype}, which an nvfp4.nn.Linear takes no input of"
+        if owner := self._find_test(names, "Linear"):
+            return f"would no longer be the torch.nn.Linear that {owner} tests for"
+        # Such a test guards a cast of the input, as in a T5 that is partly float32.
+        is_wide = old.weight.dtype.itemsize > self._narrowest
+        if is_wide and (owner := self._find_test(names, "weight", "Tensor")):
+            return f"has a weight that {owner} must take for a tensor to cast its input"
+        return None
 
     def add_linear(self, names: list[str], old: nn.Linear) -> None:
-        layer = self._read(names, old) if self._checkpoint else _quantize(names[0], old)
+        loader = self._loader
+        layer = loader.read_linear(names) if loader else _quantize(names[0], old)
         if layer is None:
             return
-        if has_hooks(old):
-            raise ValueError(
-                f"{names[0]} has hooks, or a forward of its own, that would be lost"
-            )
+        if obstacle := self._find_obstacle(names, old):
+            raise ValueError(f"{names[0]} {obstacle}; skip= leaves it unquantized")
         new = Linear(*layer, dtype=old.weight.dtype, **self._options)
         new.train(old.training)
-        if not old.weight.is_meta:
-            new.to(old.weight.device)
+        new.to(loader.device if loader and old.weight.is_meta else old.weight.device)
+        for name, value in own_attributes(old).items():
+            if not hasattr(new, name):
+                setattr(new, name, value)
+            elif name not in ("in_features", "out_features"):
+                raise ValueError(
+                    f"{names[0]} has an attribute {name}, as an nvfp4.nn.Linear does; "
+                    "skip= leaves it unquantized"
+                )
         self.modules |= dict.fromkeys(names, new)
 
-    def add_tensors(self) -> None:
-        """Loads the rest, since smoothing and rotations change norms and the like."""
-        state = self._model.state_dict(keep_vars=True)
-        rest = (
-            (name, tensor)
-            for name, tensor in state.items()
-            if isinstance(tensor, Tensor) and _lineage(name)[-2] not in self.modules
-        )
-        for names, old in _gather_aliases(rest):
-            wanted = [name for name in names if not self._is_skipped(name)]
-            if not wanted:
-                continue
-            stored = [name for name in wanted if name in self._stored] or wanted[:1]
-            first = self._read_tensor(stored[0], old)
-            self.tensors |= dict.fromkeys(names, first)
-            # Tied tensors stay tied, unless the checkpoint tells them apart.
-            for name in stored[1:]:
-                if not torch.equal(new := self._read_tensor(name, old), first):
-                    self.tensors[name] = new
+    def _kept_tensors(self) -> dict[str, Tensor]:
+        return {
+            name: tensor
+            for name, tensor in self._parts.tensors.items()
+            if name not in self.tensors and parent_of(name) not in self.modules
+        }
 
-    def _read_tensor(self, name: str, old: Tensor) -> Tensor:
-        assert self._checkpoint
-        new: Tensor = self._checkpoint.tensor(name)
-        _expect_shape(name, new.shape, old)
-        if (
-            new.dtype != old.dtype
-            and str(new.dtype).removeprefix("torch.") not in FLOATS
-        ):
-            raise ValueError(
-                f"expected {name} to have dtype {old.dtype}, but got {new.dtype}"
-            )
-        new = new.to(new.device if old.is_meta else old.device, old.dtype)
-        if isinstance(old, nn.Parameter):
-            return nn.Parameter(new, old.requires_grad)
-        return new
+    def add_tensors(self, loader: Loader) -> None:
+        self.tensors = loader.read_tensors(self.modules)
+        tensors = self._parts.tensors.values()
+        if all(x.is_meta for x in tensors if isinstance(x, nn.Parameter)):
+            # The buffers that the model computed follow its parameters.
+            for names, old in gather_aliases(self._kept_tensors().items()):
+                if not old.is_meta and (new := old.to(loader.device)) is not old:
+                    self.tensors |= dict.fromkeys(names, new)
+
+    def expect_nothing_stale(self) -> None:
+        """Nothing stays on the meta device, or keeps a weight that is replaced."""
+        parts, kept = self._parts, self._kept_tensors()
+        held = list(self._unregistered.values())
+        for name, item in (*kept.items(), *held):
+            if isinstance(item, Tensor) and item.is_meta:
+                raise ValueError(
+                    f"{name} would be left on the meta device; give it its value "
+                    "before swap, or build only the model's parameters there"
+                )
+
+        replaced = {id(parts.modules[name]): name for name in self.modules}
+        # Without a checkpoint, the old numbers are still the right ones.
+        for name, tensor in parts.tensors.items() if self._loader else ():
+            if name not in kept:
+                replaced[id(tensor.untyped_storage())] = name
+        registered = set(map(id, parts.modules.values()))
+        held += ((k, x) for k, x in kept.items() if not parts.is_persistent(k))
+        for name, item in held:
+            if isinstance(item, Tensor):
+                is_dense = item.layout is torch.strided
+                keys = [id(item.untyped_storage())] if is_dense else []
+            else:
+                inside = [item] if id(item) in registered else item.modules()
+                keys = [id(module) for module in inside]
+            if old := next((replaced[key] for key in keys if key in replaced), None):
+                raise ValueError(
+                    f"{name} refers to {old}, and would keep the old one; "
+                    "set it after swap"
+                )
 
     def fuse_blocks(self) -> None:
-        for name in {_lineage(name)[-2] for name in self.modules} - {""}:
-            old = self._named[name]
-            paths = [f"{name}.{child}" for child in find_projections(old) or ()]
-            layers: list[Any] = [self.modules.get(path) for path in paths]
-            if layers and all(layers) and share_input_scale(layers[0], layers[1]):
-                self.modules[name] = SwiGLU(*layers).train(old.training)
+        named = self._parts.modules
+        parents = {id(named[parent_of(name)]) for name in self.modules}
+        for names, old in gather_aliases(named.items()):
+            if (
+                id(old) not in parents
+                or id(old) in self._unregistered
+                or not all(names)
+            ):
+                continue
+            classes = (
+                x.__name__ for x in type(old).__mro__ if x not in nn.Module.__mro__
+            )
+            block = find_block(old)
+            if not block or any(self._find_test(names, x) for x in classes):
+                continue
+            paths = [f"{name}.{x}" for name in names for x in block.projections]
+            layers: list[Any] = [self.modules.get(path) for path in paths[:3]]
+            if all(layers) and share_input_scale(layers[0], layers[1]):
+                self.modules |= dict.fromkeys(names, block.replace(layers))
                 for path in paths:
                     del self.modules[path]
 
     def apply(self) -> list[str]:
         for name, new in {**self.tensors, **self.modules}.items():
-            parent, _, child = name.rpartition(".")
-            setattr(self._named[parent], child, new)
-        return [name for name in self._named if name in self.modules]
+            setattr(*self._parts.slot(name), new)
+        return [name for name in self._parts.modules if name in self.modules]
 
 
 def swap(
@@ -196,6 +216,7 @@ def swap(
     checkpoint: Checkpoint | str | os.PathLike[str] | None = None,
     *,
     skip: str | Iterable[str] = (),
+    ignore: str | Iterable[str] = (),
     quantize_input: bool | None = None,
     target: str | None = None,
     progress: Progress = iter,
@@ -208,7 +229,10 @@ def swap(
         checkpoint: Its quantized layers are replaced, and the model's other
             tensors are loaded from it. Without one, the model's own weights are
             quantized.
-        skip: Names or shell patterns of modules to leave alone.
+        skip: Names or shell patterns of modules not to replace. They still get
+            the checkpoint's weights, dequantized if need be.
+        ignore: The same, of modules or tensors to leave out altogether: the
+            checkpoint's are not read, and the model's stay as they are.
         quantize_input, target: As for `Linear`.
         progress: Wraps the list of layers to work through, as `tqdm` does.
 
@@ -219,22 +243,22 @@ def swap(
         raise TypeError(
             f"expected model to be a torch.nn.Module, but got {type(model).__name__}"
         )
+    parts, skipped, ignored = Parts(model), Patterns(skip), Patterns(ignore)
+    loader = None
     if checkpoint is not None:
         if not isinstance(checkpoint, Checkpoint):
             checkpoint = Checkpoint(checkpoint)
-        if checkpoint._device is None:
-            checkpoint = copy.copy(checkpoint)
-            checkpoint._device = "cpu"
-    patterns = [skip] if isinstance(skip, str) else list(skip)
-    options = {"quantize_input": quantize_input, "target": target}
+        loader = Loader(checkpoint, parts, ignored)
 
-    plan = _Plan(model, checkpoint, patterns, options)
-    for names, linear in progress(plan.find_linears()):
+    plan = _Plan(parts, loader, {"quantize_input": quantize_input, "target": target})
+    for names, linear in progress(plan.find_linears(skipped, ignored)):
         plan.add_linear(names, linear)
+    if loader:
+        plan.add_tensors(loader)
+        loader.expect_all_read(skipped)
     if not plan.modules:
-        which = " that is NVFP4 in the checkpoint" if checkpoint else " to quantize"
+        which = " that is NVFP4 in the checkpoint" if loader else " to quantize"
         raise ValueError(f"there is no torch.nn.Linear inside the model{which}")
-    if checkpoint:
-        plan.add_tensors()
+    plan.expect_nothing_stale()
     plan.fuse_blocks()
     return plan.apply()
