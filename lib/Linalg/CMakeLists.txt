@@ -2,17 +2,20 @@ nvfp4_add_library(NVFP4Linalg
   ArrayBuilder.cpp
   Decompose.cpp
   DecomposeMatmul.cpp
+  ElementSources.cpp
   Elementwise.cpp
   EpilogueBuilder.cpp
   Factors.cpp
   Fuse.cpp
   Fusion.cpp
   PackArguments.cpp
+  ProductSearch.cpp
   RaiseToNVFP4.cpp
   Routing.cpp
   ScaledContraction.cpp
   SwiGLU.cpp
   Utils.cpp
+  ValueNumbering.cpp
 
   LINK_LIBS
   NVFP4Dialect)

@@ -3,11 +3,7 @@
 #include "Elementwise.h"
 #include "Utils.h"
 
-#include "nvfp4/Dialect/NVFP4/Conversions.h"
-
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
-
-#include <set>
 
 using namespace mlir;
 using namespace mlir::nvfp4;
@@ -36,10 +32,8 @@ std::optional<Product> Product::get(Operation *op) {
   auto matmul = dyn_cast_or_null<MatmulOpInterface>(op);
   if (!matmul || op->getNumResults() != 1)
     return std::nullopt;
-  SmallVector<Operation *> readers = getReaders(op);
-  if (readers.size() != 1 || readers[0]->getBlock() != op->getBlock())
-    return Product{matmul, nullptr};
-  return Product{matmul, dyn_cast<tensor::ExpandShapeOp>(readers[0])};
+  return Product{matmul,
+                 dyn_cast_or_null<tensor::ExpandShapeOp>(getOnlyReader(op))};
 }
 
 Operation *Product::getLast() const {
@@ -57,58 +51,4 @@ SmallVector<ReassociationIndices> Product::getDimensionGroups() const {
   return llvm::map_to_vector(
       llvm::seq(cast<ShapedType>(op->getResultTypes()[0]).getRank()),
       [](int64_t dim) { return ReassociationIndices{dim}; });
-}
-
-SmallVector<Product> nvfp4::findProductsBefore(ArrayRef<Operation *> ops) {
-  SmallVector<Product> products;
-  SetVector<Operation *> seen(llvm::from_range, ops);
-  for (size_t i = 0; i < seen.size(); ++i) {
-    if (std::optional<Product> product = Product::get(seen[i]))
-      products.push_back(*product);
-    else if (isElementwise(seen[i]) || isa<tensor::ExpandShapeOp>(seen[i]))
-      for (Value operand : seen[i]->getOperands())
-        if (isa<TensorType>(operand.getType()) && operand.getDefiningOp())
-          seen.insert(operand.getDefiningOp());
-  }
-  return products;
-}
-
-Consumers nvfp4::findConsumers(ArrayRef<Product> products) {
-  Block *block = products.front().op->getBlock();
-  auto isBefore = [](Operation *a, Operation *b) {
-    return a->isBeforeInBlock(b);
-  };
-  std::set<Operation *, decltype(isBefore)> waiting(isBefore);
-  Consumers consumers;
-  auto addReaders = [&](Operation *op) {
-    for (Operation *reader : getReaders(op)) {
-      // A reader in a region, or in a later block, is never absorbed.
-      Operation *ancestor = block->findAncestorOpInBlock(*reader);
-      if (ancestor && (ancestor == reader || !isElementwise(ancestor)))
-        waiting.insert(ancestor);
-      else
-        consumers.obstacle = reader;
-    }
-  };
-  for (const Product &product : products)
-    addReaders(product.getLast());
-
-  while (!waiting.empty()) {
-    Operation *op = waiting.extract(waiting.begin()).value();
-    bool quantizes = isa<QuantizeOp>(op);
-    if (!quantizes && !isElementwise(op)) {
-      consumers.obstacle = op;
-      break;
-    }
-    consumers.ops.insert(op);
-    if (waiting.empty() && !consumers.obstacle && !isa<tensor::CastOp>(op))
-      consumers.ends.push_back(op);
-    if (quantizes) {
-      consumers.obstacle =
-          waiting.empty() ? consumers.obstacle : *waiting.begin();
-      break;
-    }
-    addReaders(op);
-  }
-  return consumers;
 }

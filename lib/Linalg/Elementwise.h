@@ -6,7 +6,6 @@
 #include "nvfp4/Dialect/NVFP4/NVFP4.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "llvm/ADT/SetVector.h"
 
 namespace mlir::nvfp4 {
 
@@ -29,22 +28,6 @@ struct Product {
   /// For each dimension of the matmul's result, those of `getLast()`'s.
   SmallVector<ReassociationIndices> getDimensionGroups() const;
 };
-
-/// Returns the products that `ops` are computed from by elementwise ops alone.
-SmallVector<Product> findProductsBefore(ArrayRef<Operation *> ops);
-
-/// The ops after some products, in order, up to the first that is neither
-/// elementwise nor `nvfp4.quantize`.
-struct Consumers {
-  SetVector<Operation *> ops;
-  /// Those of `ops` that could stand in for the products: nothing after one
-  /// reads a product, or a result of an op before it.
-  SmallVector<Operation *> ends;
-  /// The reader that came next, if any.
-  Operation *obstacle = nullptr;
-};
-
-Consumers findConsumers(ArrayRef<Product> products);
 
 } // namespace mlir::nvfp4
 

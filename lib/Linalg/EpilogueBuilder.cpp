@@ -3,6 +3,7 @@
 #include "EpilogueBuilder.h"
 #include "Utils.h"
 
+#include "nvfp4/Dialect/NVFP4/Conversions.h"
 #include "nvfp4/Dialect/NVFP4/MatmulElements.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -14,9 +15,14 @@ using namespace mlir;
 using namespace mlir::nvfp4;
 using linalg::LinalgOp;
 
+/// Shared ops that each read at several places would multiply the places at
+/// which the ops before them are needed.
+static constexpr unsigned kMaxPositions = 4 * kMaxSideInputs;
+
 EpilogueBuilder::EpilogueBuilder(ArrayRef<Product> products,
-                                 const SetVector<Operation *> &consumers)
-    : products(products), consumers(consumers),
+                                 const SetVector<Operation *> &consumers,
+                                 const ProductSearch &search)
+    : products(products), consumers(consumers), search(search),
       b(products.front().op->getLoc(), products.front().op->getContext()) {
   b.setInsertionPointToEnd(&region.emplaceBlock());
   for (Product product : products)
@@ -26,13 +32,16 @@ EpilogueBuilder::EpilogueBuilder(ArrayRef<Product> products,
 
 template <typename... Parts>
 Value EpilogueBuilder::decline(const Parts &...parts) {
-  reason.clear();
-  llvm::raw_string_ostream os(reason);
+  std::string text;
+  llvm::raw_string_ostream os(text);
   (os << ... << parts);
+  reason = b.getStringAttr(text);
   return nullptr;
 }
 
-LogicalResult EpilogueBuilder::build(Value result, bool isStored) {
+Value EpilogueBuilder::translateEnd(Operation *end) {
+  auto quantize = dyn_cast<QuantizeOp>(end);
+  Value result = quantize ? Value(quantize.getSource()) : end->getResult(0);
   auto type = cast<ShapedType>(result.getType());
   auto productType =
       cast<ShapedType>(products.front().getLast()->getResultTypes()[0]);
@@ -45,19 +54,81 @@ LogicalResult EpilogueBuilder::build(Value result, bool isStored) {
   }
   origin = AffineMap::get(type.getRank(), 0, indices, b.getContext());
 
-  Value element;
   if (failed(verifyCompatibleShape(type, productType)))
-    decline("the result has another shape than the product");
-  else if (!isOutputType(type.getElementType()))
-    decline("a matmul cannot write '", type.getElementType(), "'");
-  else
-    element = translate(result, origin);
+    return decline("the result has another shape than the product");
+  if (!isOutputType(type.getElementType()))
+    return decline("a matmul cannot write '", type.getElementType(), "'");
+  Value element = translateAll(result, origin);
+  if (!element)
+    return nullptr;
+
+  // The fused op rounds to the type of its result itself.
+  auto rounding = element.getDefiningOp<arith::TruncFOp>();
+  if (!quantize && rounding && rounding.getIn().getType().isF32())
+    return rounding.getIn();
+  return element;
+}
+
+const EpilogueBuilder::Summary *EpilogueBuilder::summarize(Operation *end) {
+  Value element = translateEnd(end);
+  if (!element)
+    return nullptr;
+  Block &body = getBody();
+  size_t sums = body.getNumArguments() - sides.size();
+  auto get = [&](Value value) -> const Summary & {
+    if (auto argument = dyn_cast<BlockArgument>(value))
+      summaries[value] = {{argument.getArgNumber()},
+                          argument.getArgNumber() == 0};
+    return summaries[value];
+  };
+  auto scales = [&](Value sum, Value factor) {
+    return get(sum).isScaledSum &&
+           !llvm::is_contained(get(factor).arguments, 0);
+  };
+  auto first =
+      lastSummarized ? std::next(lastSummarized->getIterator()) : body.begin();
+  for (Operation &op : llvm::make_range(first, body.end())) {
+    Summary summary;
+    SmallVector<unsigned, 4> &arguments = summary.arguments;
+    for (Value operand : op.getOperands())
+      arguments.append(get(operand).arguments);
+    llvm::sort(arguments);
+    arguments.erase(llvm::unique(arguments), arguments.end());
+    arguments.truncate(
+        std::min<size_t>(arguments.size(), sums + kMaxSideInputs + 1));
+    summary.isScaledSum =
+        (isa<arith::MulFOp, arith::DivFOp>(op) &&
+         scales(op.getOperand(0), op.getOperand(1))) ||
+        (isa<arith::MulFOp>(op) && scales(op.getOperand(1), op.getOperand(0)));
+    for (Value result : op.getResults())
+      summaries[result] = summary;
+    lastSummarized = &op;
+  }
+
+  const Summary &summary = get(element);
+  ArrayRef<unsigned> used = summary.arguments;
+  bool usesEachSum = used.size() >= sums && used[sums - 1] == sums - 1;
+  return usesEachSum && used.size() <= sums + kMaxSideInputs ? &summary
+                                                             : nullptr;
+}
+
+bool EpilogueBuilder::canBuild(Operation *end) { return summarize(end); }
+
+bool EpilogueBuilder::onlyScales(Operation *end) {
+  const Summary *summary = isa<QuantizeOp>(end) ? nullptr : summarize(end);
+  return summary && summary->isScaledSum &&
+         llvm::none_of(llvm::drop_begin(summary->arguments),
+                       [&](unsigned number) {
+                         AffineMap map = sides[number - 1].input.map;
+                         return map.isFunctionOfDim(kRowAxis) ||
+                                map.isFunctionOfDim(kColumnAxis);
+                       });
+}
+
+LogicalResult EpilogueBuilder::build(Operation *end) {
+  Value element = translateEnd(end);
   if (!element)
     return failure();
-
-  auto rounding = element.getDefiningOp<arith::TruncFOp>();
-  if (isStored && rounding && rounding.getIn().getType().isF32())
-    element = rounding.getIn();
   EpilogueYieldOp::create(b, createExtension(b, element));
   eraseUnused();
 
@@ -77,28 +148,59 @@ void EpilogueBuilder::eraseUnused() {
     if (op.use_empty() && !isa<EpilogueYieldOp>(op))
       op.erase();
   unsigned sums = body.getNumArguments() - sides.size();
-  for (unsigned side : llvm::reverse(llvm::seq<unsigned>(sides.size()))) {
-    if (!body.getArgument(sums + side).use_empty())
-      continue;
-    body.eraseArgument(sums + side);
-    sides.erase(sides.begin() + side);
+  SmallVector<Side, 0> used;
+  for (auto [side, argument] :
+       llvm::zip_equal(sides, body.getArguments().drop_front(sums)))
+    if (!argument.use_empty())
+      used.push_back(side);
+  sides = std::move(used);
+  BitVector unused(body.getNumArguments());
+  for (BlockArgument argument : body.getArguments().drop_front(sums))
+    unused[argument.getArgNumber()] = argument.use_empty();
+  body.eraseArguments(unused);
+}
+
+Value EpilogueBuilder::translateAll(Value value, AffineMap position) {
+  SmallVector<Element> stack;
+  translate(value, position);
+  while (missing || !stack.empty()) {
+    if (missing) {
+      stack.push_back(*std::exchange(missing, std::nullopt));
+      // Only an op in a cycle sees this.
+      translated[stack.back()] = {nullptr,
+                                  b.getStringAttr("an op depends on itself")};
+    }
+    auto [next, at, from] = stack.back();
+    Value scalar = isa<TensorType>(next.getType()) ? translateTensor(next, at)
+                                                   : translateScalar(next, at);
+    if (!missing)
+      translated[stack.pop_back_val()] = {scalar, reason};
   }
+  return translate(value, position);
 }
 
 Value EpilogueBuilder::translate(Value value, AffineMap position) {
-  if (Value known = translated.lookup({value, position}))
-    return known;
-  Value element = isa<TensorType>(value.getType())
-                      ? translateTensor(value, position)
-                      : translateScalar(value, position);
-  return translated[{value, position}] = element;
+  Element element{value, position, origin};
+  if (auto known = translated.find(element); known != translated.end()) {
+    if (!known->second.scalar)
+      reason = known->second.reason;
+    return known->second.scalar;
+  }
+  if (llvm::any_of(position.getResults(), isIntricate))
+    return decline("an index has too many terms");
+  if (isa<TensorType>(value.getType()) &&
+      ++positionCounts[value] > kMaxPositions)
+    return decline("a tensor is read at over ", kMaxPositions,
+                   " places for each element");
+  missing = element;
+  return nullptr;
 }
 
 /// An op that does not depend on the products is computed again for each of
 /// their elements, unless that would read more memory while the op remains.
 /// What follows another matmul is left for that one to absorb.
-static bool isWorthInlining(Operation *op) {
-  if (!isElementwise(op) || !findProductsBefore(op).empty())
+static bool isWorthInlining(Operation *op, const ProductSearch &search) {
+  if (search.followsProduct(op) || !isElementwise(op))
     return false;
   auto linalgOp = dyn_cast<LinalgOp>(op);
   return (linalgOp ? linalgOp.getNumDpsInputs() : op->getNumOperands()) <= 1 ||
@@ -121,8 +223,9 @@ Value EpilogueBuilder::translateTensor(Value tensor, AffineMap position) {
     if (isEpilogueOp(constant))
       return constant;
   }
-  if (op && isWorthInlining(op))
-    if (Value element = translateResult(cast<OpResult>(tensor), position))
+  if (op && isWorthInlining(op, search))
+    if (Value element = translateResult(cast<OpResult>(tensor), position);
+        element || missing)
       return element;
   return addSideInput(tensor, position);
 }
@@ -244,13 +347,6 @@ Value EpilogueBuilder::addArgument(const Side &side) {
   sides.push_back(side);
   return getBody().addArgument(getElementTypeOrSelf(side.input.value),
                                side.input.value.getLoc());
-}
-
-bool EpilogueBuilder::hasUniformSideInputs() const {
-  return llvm::none_of(sides, [](const Side &side) {
-    return side.input.map.isFunctionOfDim(kRowAxis) ||
-           side.input.map.isFunctionOfDim(kColumnAxis);
-  });
 }
 
 /// Drops the dimensions whose index is a constant.

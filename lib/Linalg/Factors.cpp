@@ -1,6 +1,7 @@
 //===- Factors.cpp - The factors of a contraction's terms -----------------===//
 
 #include "Factors.h"
+#include "Utils.h"
 
 #include "nvfp4/Dialect/NVFP4/Conversions.h"
 #include "nvfp4/Dialect/NVFP4/Format.h"
@@ -13,6 +14,8 @@ using namespace mlir;
 using namespace mlir::nvfp4;
 using linalg::LinalgOp;
 
+static constexpr size_t kMaxFactors = 4;
+
 InFlightDiagnostic nvfp4::declineToRaise(LinalgOp op) {
   return mlir::emitRemark(op.getLoc(), "not raised to nvfp4.matmul: ");
 }
@@ -23,20 +26,29 @@ static LinalgOp getPointwise(Operation *op) {
   return linalgOp && linalgOp.isAllParallelLoops() ? linalgOp : nullptr;
 }
 
-bool nvfp4::readsFP4(LinalgOp op) {
-  SetVector<Value> sources(llvm::from_range, op.getDpsInputs());
-  for (size_t i = 0; i < sources.size(); ++i) {
-    Operation *producer = sources[i].getDefiningOp();
-    if (isa<Float4E2M1FNType>(getElementTypeOrSelf(sources[i])) ||
-        isa_and_nonnull<DequantizeOp>(producer))
-      return true;
-    if (producer &&
-        (getPointwise(producer) || producer->hasTrait<OpTrait::Elementwise>() ||
-         isa<arith::ScalingExtFOp, tensor::CollapseShapeOp,
-             tensor::ExpandShapeOp>(producer)))
-      sources.insert_range(producer->getOperands());
-  }
-  return false;
+SmallVector<LinalgOp> nvfp4::findReductionsOfFP4(Operation *scope) {
+  SetVector<Value> fromFP4;
+  scope->walk([&](Operation *op) {
+    for (Value operand : op->getOperands())
+      if (isa<Float4E2M1FNType>(getElementTypeOrSelf(operand)) ||
+          operand.getDefiningOp<DequantizeOp>())
+        fromFP4.insert(operand);
+  });
+  for (size_t i = 0; i < fromFP4.size(); ++i)
+    for (Operation *user : fromFP4[i].getUsers())
+      if (getPointwise(user) || user->hasTrait<OpTrait::Elementwise>() ||
+          isa<arith::ScalingExtFOp, tensor::CollapseShapeOp,
+              tensor::ExpandShapeOp>(user))
+        fromFP4.insert_range(user->getResults());
+
+  SmallVector<LinalgOp> reductions;
+  scope->walk([&](LinalgOp op) {
+    if (op.getNumReductionLoops() > 0 &&
+        llvm::any_of(op.getDpsInputs(),
+                     [&](Value input) { return fromFP4.contains(input); }))
+      reductions.push_back(op);
+  });
+  return reductions;
 }
 
 namespace {
@@ -44,28 +56,68 @@ namespace {
 /// element. For a scalar in the body of `scope`, it gives that op's loops.
 struct Position {
   LinalgOp scope;
-  ArrayRef<AffineExpr> indices;
+  SmallVector<AffineExpr> indices;
 };
 
-class FactorFinder {
+/// A value whose factors are to be added, or have been.
+struct Task {
+  Value value;
+  Position position;
+  enum class Step { Visit, CheckRounding, Remember } step = Step::Visit;
+  /// How many factors there were before it.
+  size_t values = 0, scales = 0;
+};
+} // namespace
+
+/// Finds the factors of one term, depth first.
+class FactorFinder::Search {
 public:
-  explicit FactorFinder(LinalgOp root) : root(root) {}
+  Search(FactorFinder &finder, LinalgOp root)
+      : known(finder.known), root(root),
+        iterators(Builder(root).getI32ArrayAttr(llvm::map_to_vector(
+            root.getIteratorTypesArray(), [](utils::IteratorType type) {
+              return static_cast<int32_t>(type);
+            }))) {}
 
-  /// Adds the factors of `value`.
-  LogicalResult visit(Value value, Position position);
-
-  Factors factors;
+  Outcome run(Value term);
 
 private:
-  LogicalResult visitArithmetic(Operation *op, Position position);
+  // Each of these adds factors, or leaves tasks that will.
+  LogicalResult visit(Value value, const Position &position);
+  LogicalResult visitArithmetic(Operation *op, const Position &position);
   LogicalResult visitTensor(Value tensor, ArrayRef<AffineExpr> indices);
   void addDequantized(DequantizeOp op, ArrayRef<AffineExpr> indices);
+  LogicalResult leave(Value value, Position position,
+                      Task::Step step = Task::Step::Visit) {
+    tasks.push_back({value, std::move(position), step, factors.values.size(),
+                     factors.scales.size()});
+    return success();
+  }
+
+  LogicalResult checkRounding(const Task &task);
+  void remember(const Task &task);
+  Element getElement(Value tensor, ArrayRef<AffineExpr> indices) {
+    return {tensor,
+            AffineMap::get(root.getNumLoops(), 0, indices, root.getContext()),
+            iterators};
+  }
   std::optional<SmallVector<AffineExpr>>
   splitIndices(tensor::CollapseShapeOp op, ArrayRef<AffineExpr> indices);
 
+  template <typename... Parts>
+  LogicalResult decline(const Parts &...parts) {
+    Diagnostic text(root.getLoc(), DiagnosticSeverity::Remark);
+    objection = text.append(parts...).str();
+    return failure();
+  }
+
+  decltype(FactorFinder::known) &known;
   LinalgOp root;
+  Attribute iterators;
+  SmallVector<Task, 0> tasks;
+  Factors factors;
+  std::string objection;
 };
-} // namespace
 
 static bool isStorageType(Type type) {
   return isa<Float4E2M1FNType, Float8E4M3FNType>(getElementTypeOrSelf(type));
@@ -77,66 +129,113 @@ static SmallVector<AffineExpr> evaluate(AffineMap map,
                              [&](AffineExpr x) { return x.replaceDims(at); });
 }
 
-LogicalResult FactorFinder::visit(Value value, Position position) {
-  if (factors.values.size() + factors.scales.size() > 4)
-    return declineToRaise(root) << "a term has more than four factors";
-  if (isa<RankedTensorType>(value.getType()))
-    return visitTensor(value, position.indices);
+FactorFinder::Outcome FactorFinder::Search::run(Value term) {
+  AffineMap loops =
+      AffineMap::getMultiDimIdentityMap(root.getNumLoops(), root.getContext());
+  LogicalResult status =
+      leave(term, {root, llvm::to_vector(loops.getResults())});
+  while (!tasks.empty()) {
+    Task task = tasks.pop_back_val();
+    if (task.step == Task::Step::Remember)
+      remember(task);
+    else if (succeeded(status))
+      status = task.step == Task::Step::Visit ? visit(task.value, task.position)
+                                              : checkRounding(task);
+  }
+  return {factors, objection};
+}
+
+LogicalResult FactorFinder::Search::visit(Value value,
+                                          const Position &position) {
+  if (llvm::any_of(position.indices, isIntricate))
+    return decline("an index has too many terms");
+  if (isa<RankedTensorType>(value.getType())) {
+    auto [entry, isNew] =
+        known.try_emplace(getElement(value, position.indices));
+    if (isNew) {
+      (void)leave(value, position, Task::Step::Remember);
+      return visitTensor(value, position.indices);
+    }
+    if (!entry->second)
+      return decline("a factor depends on itself");
+    factors.values.append(entry->second->factors.values);
+    factors.scales.append(entry->second->factors.scales);
+    objection = entry->second->objection;
+    return success(objection.empty());
+  }
 
   LinalgOp scope = position.scope;
-  if (value.getParentBlock() == scope.getBlock()) {
+  if (scope && value.getParentBlock() == scope.getBlock()) {
     if (Operation *op = value.getDefiningOp())
       return visitArithmetic(op, position);
     OpOperand *operand = scope.getMatchingOpOperand(cast<BlockArgument>(value));
     if (scope == root && root.isDpsInit(operand))
-      return declineToRaise(root) << "a term depends on the sum so far";
+      return decline("a term depends on the sum so far");
     if (!scope.isScalar(operand))
-      return visit(operand->get(),
+      return leave(operand->get(),
                    {scope, evaluate(scope.getMatchingIndexingMap(operand),
                                     position.indices)});
   }
-  return declineToRaise(root)
-         << "a term has a scalar factor; multiply the result by it instead";
+  return decline(
+      "a term has a scalar factor; multiply the result by it instead");
 }
 
-LogicalResult FactorFinder::visitArithmetic(Operation *op, Position position) {
+void FactorFinder::Search::remember(const Task &task) {
+  auto outcome = std::make_shared<Outcome>();
+  outcome->objection = objection;
+  if (objection.empty()) {
+    outcome->factors.values.append(factors.values.begin() + task.values,
+                                   factors.values.end());
+    outcome->factors.scales.append(factors.scales.begin() + task.scales,
+                                   factors.scales.end());
+  }
+  known[getElement(task.value, task.position.indices)] = outcome;
+}
+
+LogicalResult FactorFinder::Search::visitArithmetic(Operation *op,
+                                                    const Position &position) {
   if (!isa<arith::MulFOp, arith::ExtFOp, arith::TruncFOp, arith::ScalingExtFOp>(
           op))
-    return declineToRaise(root) << "a term is computed by '" << op->getName()
-                                << "', and is not a plain product";
+    return decline("a term is computed by '", op->getName(),
+                   "', and is not a plain product");
   if (auto scaling = dyn_cast<arith::ScalingExtFOp>(op)) {
     Type type = getElementTypeOrSelf(scaling.getScale());
     if (!isa<Float8E4M3FNType>(type))
-      return declineToRaise(root)
-             << "'arith.scaling_extf' takes a scale of type " << type
-             << " to be a power of two; NVFP4 scales are 'f8E4M3FN'";
+      return decline("'arith.scaling_extf' takes a scale of type ", type,
+                     " to be a power of two; NVFP4 scales are 'f8E4M3FN'");
   }
+  (void)leave(op->getResult(0), {}, Task::Step::CheckRounding);
+  for (Value operand : llvm::reverse(op->getOperands()))
+    (void)leave(operand, position);
+  return success();
+}
 
-  size_t values = factors.values.size(), scales = factors.scales.size();
-  for (Value operand : op->getOperands())
-    if (failed(visit(operand, position)))
-      return failure();
+LogicalResult FactorFinder::Search::checkRounding(const Task &task) {
+  size_t values = factors.values.size() - task.values,
+         scales = factors.scales.size() - task.scales;
+  // This also ends the search before a shared op can double its length again.
+  if (values + scales > kMaxFactors)
+    return decline("a term has more than four factors");
 
   // One value times one scale has 6 significant bits, and a whole term has 12.
   bool isShort =
-      factors.values.size() <= values + 1 &&
-      factors.scales.size() <= scales + 1 &&
-      llvm::none_of(ArrayRef(factors.values).drop_front(values),
+      values <= 1 && scales <= 1 &&
+      llvm::none_of(ArrayRef(factors.values).take_back(values),
                     [](const Factor &x) { return x.multiplier || x.divisor; });
-  Type type = getElementTypeOrSelf(op->getResult(0));
+  Operation *op = task.value.getDefiningOp();
+  Type type = getElementTypeOrSelf(task.value);
   if (isa<arith::ExtFOp>(op) && type.getIntOrFloatBitWidth() >= 16)
     return success();
   if (type.isF32() || type.isF64() ||
       (isShort && (type.isF16() || type.isBF16())))
     return success();
-  return declineToRaise(root)
-         << "'" << op->getName() << "' rounds a term to " << type;
+  return decline("'", op->getName(), "' rounds a term to ", type);
 }
 
 /// Undoes a collapse of (block, position in the block) into the depth.
 std::optional<SmallVector<AffineExpr>>
-FactorFinder::splitIndices(tensor::CollapseShapeOp op,
-                           ArrayRef<AffineExpr> indices) {
+FactorFinder::Search::splitIndices(tensor::CollapseShapeOp op,
+                                   ArrayRef<AffineExpr> indices) {
   SmallVector<AffineExpr> split;
   for (auto [index, group] :
        llvm::zip_equal(indices, op.getReassociationIndices())) {
@@ -157,8 +256,8 @@ FactorFinder::splitIndices(tensor::CollapseShapeOp op,
   return split;
 }
 
-void FactorFinder::addDequantized(DequantizeOp op,
-                                  ArrayRef<AffineExpr> indices) {
+void FactorFinder::Search::addDequantized(DequantizeOp op,
+                                          ArrayRef<AffineExpr> indices) {
   auto type = cast<ShapedType>(op.getOut().getType());
   Factor factor{op.getValues(), llvm::to_vector(type.getShape()),
                 llvm::to_vector(indices), /*isDequantized=*/true};
@@ -172,24 +271,24 @@ void FactorFinder::addDequantized(DequantizeOp op,
   factors.scales.push_back(factor);
 }
 
-LogicalResult FactorFinder::visitTensor(Value tensor,
-                                        ArrayRef<AffineExpr> indices) {
+LogicalResult FactorFinder::Search::visitTensor(Value tensor,
+                                                ArrayRef<AffineExpr> indices) {
   auto type = cast<RankedTensorType>(tensor.getType());
   if (type.getEncoding())
-    return declineToRaise(root) << "a factor's " << type << " has an encoding";
+    return decline("a factor's ", type, " has an encoding");
   Operation *producer = tensor.getDefiningOp();
   if (auto dequantize = dyn_cast_or_null<DequantizeOp>(producer)) {
     if ((dequantize.getMultiplier() || dequantize.getDivisor()) &&
         !type.getElementType().isF32())
-      return declineToRaise(root) << "'nvfp4.dequantize' has a global scale, "
-                                     "and so rounds a term to "
-                                  << type.getElementType();
+      return decline(
+          "'nvfp4.dequantize' has a global scale, and so rounds a term to ",
+          type.getElementType());
     addDequantized(dequantize, indices);
     return success();
   }
   if (auto collapse = dyn_cast_or_null<tensor::CollapseShapeOp>(producer))
     if (auto split = splitIndices(collapse, indices))
-      return visitTensor(collapse.getSrc(), *split);
+      return leave(collapse.getSrc(), {nullptr, *split});
 
   // Values and scales are followed through copies only, such as broadcasts.
   if (LinalgOp op = getPointwise(producer)) {
@@ -200,7 +299,7 @@ LogicalResult FactorFinder::visitTensor(Value tensor,
     bool isCopy = copied && copied.getOwner() == op.getBlock() &&
                   !op.isScalar(op.getMatchingOpOperand(copied));
     if (map.isPermutation() && (isCopy || !isStorageType(type)))
-      return visit(element, {op, evaluate(inversePermutation(map), indices)});
+      return leave(element, {op, evaluate(inversePermutation(map), indices)});
   }
 
   if (isStorageType(type)) {
@@ -213,19 +312,15 @@ LogicalResult FactorFinder::visitTensor(Value tensor,
   if (producer &&
       isa_and_nonnull<arith::ArithDialect>(producer->getDialect()) &&
       producer->getNumOperands() > 0)
-    return visitArithmetic(producer, {nullptr, indices});
-  return declineToRaise(root)
-         << "a factor comes from a " << type
-         << "; NVFP4 has 'f4E2M1FN' values and 'f8E4M3FN' scales";
+    return visitArithmetic(producer, {nullptr, llvm::to_vector(indices)});
+  return decline("a factor comes from a ", type,
+                 "; NVFP4 has 'f4E2M1FN' values and 'f8E4M3FN' scales");
 }
 
-FailureOr<Factors> nvfp4::findFactors(LinalgOp op, Value term) {
-  FactorFinder finder(op);
-  AffineMap loops =
-      AffineMap::getMultiDimIdentityMap(op.getNumLoops(), op.getContext());
-  if (failed(finder.visit(term, {op, loops.getResults()})))
-    return failure();
-  const Factors &factors = finder.factors;
+FailureOr<Factors> FactorFinder::find(LinalgOp op, Value term) {
+  auto [factors, objection] = Search(*this, op).run(term);
+  if (!objection.empty())
+    return LogicalResult(declineToRaise(op) << objection);
   if (factors.values.size() != 2 || factors.scales.size() != 2)
     return LogicalResult(
         declineToRaise(op)

@@ -27,14 +27,32 @@ struct Factors {
 /// Starts a remark that explains why `op` is not raised.
 InFlightDiagnostic declineToRaise(linalg::LinalgOp op);
 
-/// Returns true if one of `op`'s inputs is computed from 4-bit values, without
-/// a reduction in between.
-bool readsFP4(linalg::LinalgOp op);
+/// Returns the reductions in `scope` with an input that is computed from 4-bit
+/// values, without another reduction in between.
+SmallVector<linalg::LinalgOp> findReductionsOfFP4(Operation *scope);
 
-/// Writes `term`, a scalar in the body of `op`, as the exact product of two
-/// values and two scales, looking into the ops that produce `op`'s inputs.
-/// Emits a remark if it is no such product.
-FailureOr<Factors> findFactors(linalg::LinalgOp op, Value term);
+/// Remembers the factors of each tensor, which many contractions may share. No
+/// op may be erased while it is in use.
+class FactorFinder {
+public:
+  /// Writes `term`, a scalar in the body of `op`, as the exact product of two
+  /// values and two scales, looking into the ops that produce `op`'s inputs.
+  /// Emits a remark if it is no such product.
+  FailureOr<Factors> find(linalg::LinalgOp op, Value term);
+
+private:
+  class Search;
+
+  /// An element's factors, or else why it is no product of values and scales.
+  struct Outcome {
+    Factors factors;
+    std::string objection;
+  };
+  /// A tensor, the element's indices, and which of the loops are reductions.
+  using Element = std::tuple<Value, AffineMap, Attribute>;
+
+  DenseMap<Element, std::shared_ptr<const Outcome>> known;
+};
 
 } // namespace mlir::nvfp4
 

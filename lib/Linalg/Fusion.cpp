@@ -9,6 +9,7 @@
 #include "EpilogueBuilder.h"
 #include "SwiGLU.h"
 #include "Utils.h"
+#include "ValueNumbering.h"
 
 #include "nvfp4/Dialect/NVFP4/Conversions.h"
 
@@ -22,27 +23,6 @@ using namespace mlir::nvfp4;
 // Which matmuls may change
 //===----------------------------------------------------------------------===//
 
-/// Returns true if two values are computed alike, and so are equal.
-static bool areEquivalent(Value x, Value y) {
-  if (x == y)
-    return true;
-  auto first = dyn_cast_or_null<OpResult>(x),
-       second = dyn_cast_or_null<OpResult>(y);
-  if (!first || !second || first.getResultNumber() != second.getResultNumber())
-    return false;
-  Operation *a = first.getOwner(), *b = second.getOwner();
-  // What a body's values stand for is settled when the body is compared.
-  DenseMap<Value, Value> bound;
-  return isMemoryEffectFree(a) &&
-         OperationEquivalence::isEquivalentTo(
-             a, b,
-             [&](Value p, Value q) {
-               return success(bound.lookup(p) == q || areEquivalent(p, q));
-             },
-             [&](Value p, Value q) { bound[p] = q; },
-             OperationEquivalence::IgnoreLocations);
-}
-
 /// Says why a matmul can absorb nothing, or else is empty.
 static StringRef findRestriction(Product product) {
   Problem problem = product.getProblem();
@@ -54,8 +34,21 @@ static StringRef findRestriction(Product product) {
   return {};
 }
 
+/// Says why `end` cannot be the last op that a matmul absorbs, or else is
+/// empty.
+static StringRef findRestriction(Operation *end, const Product &product) {
+  auto quantize = dyn_cast<QuantizeOp>(end);
+  if (quantize && quantize.getStream())
+    return "'nvfp4.quantize' has its own stream";
+  if (quantize && product.expansion)
+    return "the product is reshaped before 'nvfp4.quantize'";
+  if (!quantize && end->getNumResults() != 1)
+    return "an op has several results";
+  return {};
+}
+
 /// Returns true if two matmuls could be the halves of a gated one.
-static bool canPair(Product first, Product second) {
+static bool canPair(Product first, Product second, ValueNumbering &numbering) {
   auto isPlain = [](Product product) {
     return isa<MatmulOp, RaggedMatmulOp>(product.op) &&
            !product.op.getScheduleAttr() && findRestriction(product).empty();
@@ -71,8 +64,9 @@ static bool canPair(Product first, Product second) {
          first.getDimensionGroups() == second.getDimensionGroups() &&
          succeeded(verifyCompatibleShape(first.op->getResultTypes()[0],
                                          second.op->getResultTypes()[0])) &&
-         llvm::equal(getShared(first.getProblem()),
-                     getShared(second.getProblem()), areEquivalent);
+         llvm::equal(
+             getShared(first.getProblem()), getShared(second.getProblem()),
+             [&](Value x, Value y) { return numbering.areEquivalent(x, y); });
 }
 
 //===----------------------------------------------------------------------===//
@@ -88,13 +82,6 @@ static Operation *getScaling(Value value) {
                  (isa<arith::DivFOp>(op) && op->getOperand(0) == value)
              ? op
              : nullptr;
-}
-
-static bool onlyScales(Block &body) {
-  Value value = body.getArgument(0);
-  while (Operation *op = getScaling(value))
-    value = op->getResult(0);
-  return value == body.getTerminator()->getOperand(0);
 }
 
 /// Turns the side inputs that the sum is first scaled by into global scales.
@@ -196,12 +183,13 @@ static void replace(ImplicitLocOpBuilder &b, Operation *end, Operation *fused,
 namespace {
 class Fuser {
 public:
-  explicit Fuser(bool scalingOnly) : scalingOnly(scalingOnly) {}
+  Fuser(ArrayRef<Operation *> matmuls, bool scalingOnly)
+      : scalingOnly(scalingOnly), search(matmuls) {}
 
   /// Absorbs as many consumers as it can in one step.
   LogicalResult fuse(Operation *matmul);
 
-  void emitRemarks() const;
+  void emitRemarks(bool inReverse) const;
 
 private:
   /// Why `matmul` did not absorb `consumer`.
@@ -212,39 +200,22 @@ private:
   };
 
   LogicalResult fuse(ArrayRef<Product> products, const Consumers &consumers);
-  LogicalResult fuseUpTo(Operation *end, ArrayRef<Product> products,
-                         const Consumers &consumers);
-  LogicalResult decline(const Twine &why) {
-    reason = why.str();
-    return failure();
-  }
+  void fuseUpTo(Operation *end, ArrayRef<Product> products,
+                const Consumers &consumers, EpilogueBuilder &builder);
+  std::string explain(const Product &product, const Consumers &consumers) const;
 
   bool scalingOnly;
-  std::string reason;
+  ProductSearch search;
+  ValueNumbering numbering;
   SmallVector<Refusal> refusals;
   DenseSet<Operation *> erased;
 };
 } // namespace
 
-LogicalResult Fuser::fuseUpTo(Operation *end, ArrayRef<Product> products,
-                              const Consumers &consumers) {
+void Fuser::fuseUpTo(Operation *end, ArrayRef<Product> products,
+                     const Consumers &consumers, EpilogueBuilder &builder) {
   auto quantize = dyn_cast<QuantizeOp>(end);
-  if (quantize && quantize.getStream())
-    return decline("'nvfp4.quantize' has its own stream");
-  if (quantize && products.front().expansion)
-    return decline("the product is reshaped before 'nvfp4.quantize'");
-  if (!quantize && end->getNumResults() != 1)
-    return decline("an op has several results");
-  EpilogueBuilder builder(products, consumers.ops);
-  if (failed(builder.build(quantize ? Value(quantize.getSource())
-                                    : end->getResult(0),
-                           /*isStored=*/!quantize)))
-    return decline(builder.getReason());
   Block &body = builder.getBody();
-  if (scalingOnly &&
-      (quantize || !onlyScales(body) || !builder.hasUniformSideInputs()))
-    return failure();
-
   ImplicitLocOpBuilder b(products.front().op->getLoc(), end);
   Problem problem = products.front().getProblem();
   if (products.size() == 2)
@@ -256,22 +227,48 @@ LogicalResult Fuser::fuseUpTo(Operation *end, ArrayRef<Product> products,
     problem.out.values = chooseDestination(b, end, products, problem);
   if (scalingOnly)
     moveToGlobalScales(problem, body);
-  replace(b, end, createFused(b, products, problem, body),
-          products.front().expansion);
+  Operation *fused = createFused(b, products, problem, body);
+  replace(b, end, fused, products.front().expansion);
+  search.add(fused);
 
   // An op that nothing read is no operand of `end`, but goes too.
   SmallVector<Operation *> absorbed(consumers.ops.begin(),
                                     std::next(llvm::find(consumers.ops, end)));
-  eraseUnread(absorbed, [&](Operation *op) { erased.insert(op); });
-  return success();
+  hoistSizeQueries(absorbed);
+  eraseUnread(absorbed, [&](Operation *op) {
+    erased.insert(op);
+    search.forget(op);
+    numbering.forget(op);
+  });
 }
 
 LogicalResult Fuser::fuse(ArrayRef<Product> products,
                           const Consumers &consumers) {
-  return success(
-      llvm::any_of(llvm::reverse(consumers.ends), [&](Operation *end) {
-        return succeeded(fuseUpTo(end, products, consumers));
-      }));
+  // The ends share most of their work, so one builder tries them all.
+  EpilogueBuilder trial(products, consumers.ops, search);
+  for (Operation *end : llvm::reverse(consumers.ends)) {
+    if (!findRestriction(end, products.front()).empty() ||
+        !(scalingOnly ? trial.onlyScales(end) : trial.canBuild(end)))
+      continue;
+    EpilogueBuilder builder(products, consumers.ops, search);
+    if (failed(builder.build(end)))
+      break;
+    fuseUpTo(end, products, consumers, builder);
+    return success();
+  }
+  return failure();
+}
+
+/// Says why `product` cannot absorb the ops up to even the first end.
+std::string Fuser::explain(const Product &product,
+                           const Consumers &consumers) const {
+  Operation *end = consumers.ends.front();
+  if (StringRef restriction = findRestriction(end, product);
+      !restriction.empty())
+    return restriction.str();
+  EpilogueBuilder builder(product, consumers.ops, search);
+  (void)builder.build(end);
+  return builder.getReason().str();
 }
 
 LogicalResult Fuser::fuse(Operation *matmul) {
@@ -279,8 +276,8 @@ LogicalResult Fuser::fuse(Operation *matmul) {
     return failure();
   std::optional<Product> product = Product::get(matmul);
   if (isa<GroupedMatmulOp>(matmul)) {
-    SmallVector<Operation *> readers = getReaders(matmul);
-    if (auto *reader = llvm::find_if(readers, isElementwise);
+    auto readers = getReaders(matmul);
+    if (auto reader = llvm::find_if(readers, isElementwise);
         reader != readers.end())
       refusals.push_back(
           {matmul, *reader,
@@ -289,7 +286,7 @@ LogicalResult Fuser::fuse(Operation *matmul) {
   }
   if (!product)
     return failure();
-  Consumers consumers = findConsumers(*product);
+  Consumers consumers = search.findConsumers(*product);
   if (consumers.ops.empty())
     return failure();
   if (StringRef restriction = findRestriction(*product); !restriction.empty()) {
@@ -298,25 +295,28 @@ LogicalResult Fuser::fuse(Operation *matmul) {
   }
 
   if (!scalingOnly)
-    for (const Product &other : findProductsBefore(consumers.ops.getArrayRef()))
+    for (const Product &other : search.findPartners(*product, consumers))
       if (SmallVector<Product, 2> pair{*product, other};
-          canPair(*product, other) &&
-          succeeded(fuse(pair, findConsumers(pair))))
+          canPair(*product, other, numbering) &&
+          succeeded(fuse(pair, search.findConsumers(pair))))
         return success();
   if (succeeded(fuse(*product, consumers)))
     return success();
 
-  // The last attempt was the least.
+  if (scalingOnly)
+    return failure();
   if (!consumers.ends.empty())
-    refusals.push_back({matmul, consumers.ends.front(), reason});
+    refusals.push_back(
+        {matmul, consumers.ends.front(), explain(*product, consumers)});
   else if (!llvm::all_of(consumers.ops, llvm::IsaPred<tensor::CastOp>))
     refusals.push_back({matmul, consumers.ops.front(),
                         "its result has another user", consumers.obstacle});
   return failure();
 }
 
-void Fuser::emitRemarks() const {
-  for (const auto &[matmul, consumer, why, otherUser] : refusals) {
+void Fuser::emitRemarks(bool inReverse) const {
+  for (const auto &[matmul, consumer, why, otherUser] :
+       llvm::reverse_conditionally(refusals, inReverse)) {
     InFlightDiagnostic remark = emitRemark(consumer->getLoc());
     remark << "not fused into " << matmul->getName().getStringRef() << ": "
            << why;
@@ -327,21 +327,24 @@ void Fuser::emitRemarks() const {
 
 void nvfp4::fuseConsumers(Operation *scope) {
   // One matmul may absorb what another has declined, so only a round that
-  // changes nothing has the last word.
-  while (true) {
+  // changes nothing has the last word. Every other round goes backward, lest a
+  // row of matmuls that each wait for the next take a round apiece.
+  for (bool isBackward = false;; isBackward = !isBackward) {
     SmallVector<Operation *> matmuls;
     scope->walk([&](MatmulOpInterface op) { matmuls.push_back(op); });
-    Fuser fuser(/*scalingOnly=*/false);
+    Fuser fuser(matmuls, /*scalingOnly=*/false);
+    if (isBackward)
+      std::reverse(matmuls.begin(), matmuls.end());
     bool changed = false;
     for (Operation *matmul : matmuls)
       changed |= succeeded(fuser.fuse(matmul));
     if (!changed)
-      return fuser.emitRemarks();
+      return fuser.emitRemarks(isBackward);
   }
 }
 
 void nvfp4::fuseScaling(ArrayRef<Operation *> matmuls) {
-  Fuser fuser(/*scalingOnly=*/true);
+  Fuser fuser(matmuls, /*scalingOnly=*/true);
   for (Operation *matmul : matmuls)
     (void)fuser.fuse(matmul);
 }

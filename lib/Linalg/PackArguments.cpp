@@ -34,8 +34,7 @@ static Type getPackedType(Type type) {
   return RankedTensorType::get(shape, IntegerType::get(type.getContext(), 8));
 }
 
-static void packArgument(func::FuncOp function, BlockArgument argument,
-                         ArrayRef<Operation *> calls) {
+static void packArgument(BlockArgument argument, ArrayRef<Operation *> calls) {
   SmallVector<OpOperand *> uses(llvm::make_pointer_range(argument.getUses()));
   argument.setType(getPackedType(argument.getType()));
   auto b = ImplicitLocOpBuilder::atBlockBegin(argument.getLoc(),
@@ -43,8 +42,6 @@ static void packArgument(func::FuncOp function, BlockArgument argument,
   Value unpacked = createUnpack(b, argument);
   for (OpOperand *use : uses)
     use->set(unpacked);
-  function.setType(b.getFunctionType(function.front().getArgumentTypes(),
-                                     function.getResultTypes()));
 
   for (Operation *call : calls) {
     ImplicitLocOpBuilder before(call->getLoc(), call);
@@ -73,7 +70,10 @@ struct PackArgumentsPass
         }
       for (BlockArgument argument : function.getArguments())
         if (getPackedType(argument.getType()))
-          packArgument(function, argument, users);
+          packArgument(argument, users);
+      function.setType(FunctionType::get(&getContext(),
+                                         function.front().getArgumentTypes(),
+                                         function.getResultTypes()));
     }
   }
 };

@@ -1,5 +1,6 @@
 //===- RaiseToNVFP4.cpp - From linalg to nvfp4.matmul ---------------------===//
 
+#include "ElementSources.h"
 #include "Fusion.h"
 #include "ScaledContraction.h"
 #include "Utils.h"
@@ -8,9 +9,7 @@
 #include "nvfp4/Linalg/Passes.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Matchers.h"
 
 namespace mlir::nvfp4 {
@@ -25,45 +24,19 @@ using linalg::LinalgOp;
 /// The ops that have been created.
 using Matmuls = SmallVector<Operation *>;
 
-/// Returns true if no element of `scales` can have its sign bit set.
-static bool isNonNegative(Value scales) {
-  Value source = findElementSource(scales);
-  Operation *op = source.getDefiningOp();
-  if (isa_and_nonnull<math::AbsFOp>(op))
-    return true;
-  if (isa_and_nonnull<arith::ExtFOp, arith::TruncFOp, tensor::CastOp,
-                      tensor::CollapseShapeOp, tensor::ExpandShapeOp,
-                      tensor::ExtractSliceOp>(op))
-    return isNonNegative(op->getOperand(0));
-
-  Attribute constant;
-  if (!matchPattern(source, m_Constant(&constant)))
-    return false;
-  if (auto scalar = dyn_cast<FloatAttr>(constant))
-    return !scalar.getValue().isNegative();
-  if (auto dense = dyn_cast<DenseFPElementsAttr>(constant))
-    return llvm::none_of(dense,
-                         [](const APFloat &x) { return x.isNegative(); });
-  auto resource = dyn_cast<DenseResourceElementsAttr>(constant);
-  return resource && isa<Float8E4M3FNType>(resource.getElementType()) &&
-         !resource.getData().empty() &&
-         llvm::none_of(resource.getData(), [](char x) { return x & 0x80; });
-}
-
 /// Returns the op that rounds `op`'s result to 16 bits, if nothing else reads
 /// it.
-static Operation *findRounding(LinalgOp op) {
-  SmallVector<Operation *> readers = getReaders(op);
-  if (readers.size() != 1 || readers[0]->getBlock() != op->getBlock() ||
-      readers[0]->getNumResults() != 1)
+static Operation *findRounding(LinalgOp op, ElementSources &sources) {
+  Operation *reader = getOnlyReader(op);
+  if (!reader || reader->getNumResults() != 1)
     return nullptr;
-  Value rounded = readers[0]->getResult(0);
-  auto truncate = findElementSource(rounded).getDefiningOp<arith::TruncFOp>();
+  Value rounded = reader->getResult(0);
+  auto truncate = sources.find(rounded).getDefiningOp<arith::TruncFOp>();
   if (!truncate || truncate.getRoundingmode() ||
       !isOutputType(getElementTypeOrSelf(rounded)) ||
-      findElementSource(truncate.getIn()) != op->getResult(0))
+      sources.find(truncate.getIn()) != op->getResult(0))
     return nullptr;
-  return readers[0];
+  return reader;
 }
 
 static Value transpose(ImplicitLocOpBuilder &b, Value source, Value dest,
@@ -133,10 +106,10 @@ static Value createProduct(ImplicitLocOpBuilder &b,
 
 /// Creates what replaces `op`, and returns the op that has lost its users.
 static Operation *raise(LinalgOp op, const ScaledContraction &contraction,
-                        Matmuls &matmuls) {
+                        ElementSources &sources, Matmuls &matmuls) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Value init = op.getDpsInits().front();
-  if (!matchPattern(findElementSource(init), m_AnyZeroFloat())) {
+  if (!matchPattern(sources.find(init), m_AnyZeroFloat())) {
     Value product = createProduct(
         b, contraction, createEmptyLike(b, init, b.getF32Type()), matmuls);
     op->replaceAllUsesWith(
@@ -146,7 +119,7 @@ static Operation *raise(LinalgOp op, const ScaledContraction &contraction,
 
   Operation *replaced = op;
 
-  if (Operation *rounding = findRounding(op)) {
+  if (Operation *rounding = findRounding(op, sources)) {
     replaced = rounding;
     b.setInsertionPoint(rounding);
   }
@@ -165,9 +138,10 @@ namespace {
 struct RaiseToNVFP4Pass : nvfp4::impl::RaiseToNVFP4PassBase<RaiseToNVFP4Pass> {
   using Base::Base;
 
-  LogicalResult checkSign(LinalgOp op, StringRef name, const Factor &scales) {
+  LogicalResult checkSign(LinalgOp op, StringRef name, const Factor &scales,
+                          ElementSources &sources) {
     if (assumeNonNegativeScales || scales.isDequantized ||
-        isNonNegative(scales.tensor))
+        sources.isNonNegative(scales.tensor))
       return success();
     return declineToRaise(op) << "the scales of " << name
                               << " may be negative; if they never are, set the "
@@ -175,22 +149,22 @@ struct RaiseToNVFP4Pass : nvfp4::impl::RaiseToNVFP4PassBase<RaiseToNVFP4Pass> {
   }
 
   void runOnOperation() override {
-    SmallVector<LinalgOp> candidates;
-    getOperation()->walk([&](LinalgOp op) {
-      if (op.getNumReductionLoops() > 0 && readsFP4(op))
-        candidates.push_back(op);
-    });
-
+    FactorFinder finder;
+    ElementSources sources;
     SmallVector<Operation *> replaced;
     Matmuls matmuls;
-    for (LinalgOp op : candidates) {
-      FailureOr<ScaledContraction> contraction = matchScaledContraction(op);
+    for (LinalgOp op : findReductionsOfFP4(getOperation())) {
+      FailureOr<ScaledContraction> contraction =
+          matchScaledContraction(op, finder);
       if (succeeded(contraction) &&
-          succeeded(checkSign(op, "lhs", contraction->lhs.scales)) &&
-          succeeded(checkSign(op, "rhs", contraction->rhs.scales)))
-        replaced.push_back(raise(op, *contraction, matmuls));
+          succeeded(checkSign(op, "lhs", contraction->lhs.scales, sources)) &&
+          succeeded(checkSign(op, "rhs", contraction->rhs.scales, sources)))
+        replaced.push_back(raise(op, *contraction, sources, matmuls));
     }
-    eraseUnread(replaced, [&](Operation *op) { llvm::erase(matmuls, op); });
+    DenseSet<Operation *> unerased(llvm::from_range, matmuls);
+    eraseUnread(replaced, [&](Operation *op) { unerased.erase(op); });
+    llvm::erase_if(matmuls,
+                   [&](Operation *op) { return !unerased.contains(op); });
     fuseScaling(matmuls);
   }
 };

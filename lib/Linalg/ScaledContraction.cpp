@@ -286,10 +286,11 @@ static LogicalResult checkIsSum(LinalgOp op) {
   return success();
 }
 
-FailureOr<ScaledContraction> nvfp4::matchScaledContraction(LinalgOp op) {
+FailureOr<ScaledContraction>
+nvfp4::matchScaledContraction(LinalgOp op, FactorFinder &finder) {
   if (failed(checkIsSum(op)))
     return failure();
-  FailureOr<Factors> factors = findFactors(op, getTerm(op));
+  FailureOr<Factors> factors = finder.find(op, getTerm(op));
   ScaledContraction contraction;
   if (failed(factors) ||
       failed(ContractionMatcher(op, *factors).match(contraction)))

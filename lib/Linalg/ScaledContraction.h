@@ -34,7 +34,8 @@ struct ScaledContraction {
 };
 
 /// Emits a remark if `op`, which has a reduction, is not an NVFP4 matmul.
-FailureOr<ScaledContraction> matchScaledContraction(linalg::LinalgOp op);
+FailureOr<ScaledContraction> matchScaledContraction(linalg::LinalgOp op,
+                                                    FactorFinder &finder);
 
 } // namespace mlir::nvfp4
 

@@ -7,9 +7,8 @@
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/Matchers.h"
+#include "mlir/Interfaces/DestinationStyleOpInterface.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
@@ -60,41 +59,16 @@ Value nvfp4::createRounding(ImplicitLocOpBuilder &b, Value number, Type type) {
   return type.isF32() ? number : arith::TruncFOp::create(b, type, number);
 }
 
-/// Returns `op` if its loops are the dimensions of its outputs.
-static linalg::LinalgOp getElementwise(Operation *op) {
-  auto linalgOp = dyn_cast_or_null<linalg::LinalgOp>(op);
-  if (!linalgOp || !linalgOp.hasPureTensorSemantics() ||
-      !linalgOp.isAllParallelLoops())
-    return nullptr;
-  for (OpOperand &out : linalgOp.getDpsInitsMutable())
-    if (!linalgOp.getMatchingIndexingMap(&out).isIdentity())
-      return nullptr;
-  return linalgOp;
+bool nvfp4::isIntricate(AffineExpr index) {
+  int budget = 64;
+  return index
+      .walk([&](AffineExpr) {
+        return --budget < 0 ? WalkResult::interrupt() : WalkResult::advance();
+      })
+      .wasInterrupted();
 }
 
-Value nvfp4::findElementSource(Value value) {
-  while (true) {
-    if (linalg::LinalgOp op = getElementwise(value.getDefiningOp())) {
-      value = op.getBlock()->getTerminator()->getOperand(
-          cast<OpResult>(value).getResultNumber());
-      continue;
-    }
-    auto argument = dyn_cast<BlockArgument>(value);
-    linalg::LinalgOp op =
-        getElementwise(argument ? argument.getOwner()->getParentOp() : nullptr);
-    if (!op)
-      return value;
-    OpOperand *operand = op.getMatchingOpOperand(argument);
-    FloatAttr::ValueType splat(0.0);
-    if (!op.isScalar(operand) &&
-        !op.getMatchingIndexingMap(operand).isIdentity() &&
-        !matchPattern(operand->get(), m_ConstantFloat(&splat)))
-      return value;
-    value = operand->get();
-  }
-}
-
-static bool isSizeQuery(Operation *op) {
+bool nvfp4::isSizeQuery(Operation *op) {
   auto dim = dyn_cast<tensor::DimOp>(op);
   if (!dim)
     return false;
@@ -103,8 +77,23 @@ static bool isSizeQuery(Operation *op) {
   return index && type && *index >= 0 && *index < type.getRank();
 }
 
-SmallVector<Operation *> nvfp4::getReaders(Operation *op) {
-  return llvm::filter_to_vector(op->getUsers(), std::not_fn(isSizeQuery));
+Operation *nvfp4::getOnlyReader(Operation *op) {
+  auto readers = getReaders(op);
+  if (!llvm::hasSingleElement(readers))
+    return nullptr;
+  Operation *reader = *readers.begin();
+  return reader->getBlock() == op->getBlock() ? reader : nullptr;
+}
+
+/// Returns an operand for each result, or else none.
+static ValueRange getOperandsShapedLikeResults(Operation *op) {
+  if (auto styled = dyn_cast<DestinationStyleOpInterface>(op))
+    return styled.getDpsInits();
+  if (op->getNumResults() == 1 && op->getNumOperands() > 0 &&
+      (op->hasTrait<OpTrait::Elementwise>() || isa<tensor::CastOp>(op)) &&
+      isa<RankedTensorType>(op->getOperand(0).getType()))
+    return op->getOperands().take_front();
+  return {};
 }
 
 /// Answers the size queries on `op`'s results from its operands.
@@ -112,14 +101,9 @@ static LogicalResult detachSizeQueries(Operation *op) {
   if (op->use_empty())
     return success();
   ImplicitLocOpBuilder b(op->getLoc(), op);
-  if (auto styled = dyn_cast<DestinationStyleOpInterface>(op)) {
-    op->replaceAllUsesWith(styled.getDpsInits());
+  if (ValueRange alike = getOperandsShapedLikeResults(op); !alike.empty()) {
+    op->replaceAllUsesWith(alike);
     return success();
-  }
-  if (op->hasTrait<OpTrait::Elementwise>() &&
-      isa<RankedTensorType>(op->getOperand(0).getType())) {
-    op->getResult(0).replaceAllUsesWith(op->getOperand(0));
-    return success(op->use_empty());
   }
   ReifiedRankedShapedTypeDims shapes;
   if (failed(reifyResultShapes(b, op, shapes)))
@@ -129,20 +113,34 @@ static LogicalResult detachSizeQueries(Operation *op) {
   return success();
 }
 
+void nvfp4::hoistSizeQueries(ArrayRef<Operation *> ops) {
+  DenseMap<Value, Value> firstAlike;
+  for (Operation *op : ops)
+    for (auto [result, operand] :
+         llvm::zip(op->getResults(), getOperandsShapedLikeResults(op))) {
+      Value first = firstAlike.lookup_or(operand, operand);
+      firstAlike[result] = first;
+      result.replaceUsesWithIf(
+          first, [](OpOperand &use) { return isSizeQuery(use.getOwner()); });
+    }
+}
+
 void nvfp4::eraseUnread(ArrayRef<Operation *> ops,
                         function_ref<void(Operation *)> notify) {
   SetVector<Operation *> worklist(ops.begin(), ops.end());
   while (!worklist.empty()) {
     Operation *op = worklist.pop_back_val();
-    if (!wouldOpBeTriviallyDead(op) || !getReaders(op).empty() ||
-        (isa<tensor::EmptyOp>(op) && !op->use_empty()) ||
-        failed(detachSizeQueries(op)))
+    if ((isa<tensor::EmptyOp>(op) ? !op->use_empty()
+                                  : !getReaders(op).empty()) ||
+        !wouldOpBeTriviallyDead(op) || failed(detachSizeQueries(op)))
       continue;
     for (Value operand : op->getOperands())
       if (Operation *producer = operand.getDefiningOp())
         worklist.insert(producer);
-    if (notify)
-      notify(op);
+    op->walk([&](Operation *inner) {
+      worklist.remove(inner);
+      notify(inner);
+    });
     op->erase();
   }
 }

@@ -21,18 +21,30 @@ Value createUnpack(ImplicitLocOpBuilder &b, Value packed);
 Value createExtension(ImplicitLocOpBuilder &b, Value number);
 Value createRounding(ImplicitLocOpBuilder &b, Value number, Type type);
 
-/// Steps into and out of elementwise linalg ops, until it reaches the value
-/// whose defining op says what each element of `value` is. That is a scalar in
-/// a body, or a tensor of the same shape.
-Value findElementSource(Value value);
+/// Returns true for an index with so many terms that no rule applies to it.
+/// Composing one map after another could otherwise double them each time.
+bool isIntricate(AffineExpr index);
 
-/// Returns the ops that need more of `op`'s results than their shapes.
-SmallVector<Operation *> getReaders(Operation *op);
+/// Returns true for a `tensor.dim` with a constant index.
+bool isSizeQuery(Operation *op);
+
+/// Returns the ops that need more of `op`'s results than their shapes, once for
+/// each use.
+inline auto getReaders(Operation *op) {
+  return llvm::make_filter_range(op->getUsers(), std::not_fn(isSizeQuery));
+}
+
+/// Returns the reader of `op`, if there is one use and it is in `op`'s block.
+Operation *getOnlyReader(Operation *op);
+
+/// Moves the size queries on a chain of ops, which are in order, to its start.
+/// Erasing the chain would otherwise pass each query along all of it.
+void hoistSizeQueries(ArrayRef<Operation *> ops);
 
 /// Erases those of `ops` that nothing reads, and what only they needed.
-/// `notify` is told of each op before it goes.
+/// `notify` is told of each op before it goes, and of those inside it.
 void eraseUnread(ArrayRef<Operation *> ops,
-                 function_ref<void(Operation *)> notify = nullptr);
+                 function_ref<void(Operation *)> notify);
 
 } // namespace mlir::nvfp4
 

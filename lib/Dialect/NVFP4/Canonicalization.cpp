@@ -29,18 +29,22 @@ static bool isOverwritten(OpOperand &use) {
          !keepsOuts(op);
 }
 
-/// Whatever filled an `outs` only for it to be overwritten is dead.
+/// Whatever filled an `outs` only for it to be overwritten is dead. The first
+/// use of a value acts for all of them, so that they are looked at only once.
 static LogicalResult bypassOverwritten(DestinationStyleOpInterface op,
                                        PatternRewriter &rewriter) {
+  bool changed = false;
   for (OpOperand &out : op.getDpsInitsMutable()) {
-    auto producer = out.get().getDefiningOp<DestinationStyleOpInterface>();
-    if (!producer || !llvm::all_of(out.get().getUses(), isOverwritten))
+    Value filled = out.get();
+    auto producer = filled.getDefiningOp<DestinationStyleOpInterface>();
+    if (!producer || &*filled.use_begin() != &out ||
+        !llvm::all_of(filled.getUses(), isOverwritten))
       continue;
-    Value earlier = producer.getTiedOpOperand(cast<OpResult>(out.get()))->get();
-    rewriter.modifyOpInPlace(op, [&] { out.set(earlier); });
-    return success();
+    rewriter.replaceAllUsesWith(
+        filled, producer.getTiedOpOperand(cast<OpResult>(filled))->get());
+    changed = true;
   }
-  return failure();
+  return success(changed);
 }
 
 static LogicalResult eraseIfEmpty(DestinationStyleOpInterface op,
@@ -57,14 +61,15 @@ static LogicalResult eraseIfEmpty(DestinationStyleOpInterface op,
 /// Static sizes and strides make for better kernels and fewer checks.
 static LogicalResult absorbMemRefCasts(DestinationStyleOpInterface op,
                                        PatternRewriter &rewriter) {
+  bool changed = false;
   for (OpOperand &operand : op->getOpOperands()) {
     auto cast = operand.get().getDefiningOp<memref::CastOp>();
     if (!cast || !memref::CastOp::canFoldIntoConsumerOp(cast))
       continue;
     rewriter.modifyOpInPlace(op, [&] { operand.set(cast.getSource()); });
-    return success();
+    changed = true;
   }
-  return failure();
+  return success(changed);
 }
 
 namespace {
