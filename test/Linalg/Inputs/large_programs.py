@@ -11,7 +11,8 @@ HEAD = """!v = tensor<64x32xi8>
 #columns = affine_map<(m, n, b, i) -> (n, b, i)>
 #sum = {iterator_types = ["parallel", "parallel", "reduction", "reduction"],
   indexing_maps = [#rows, #columns, affine_map<(m, n, b, i) -> (m, b)>,
-                   affine_map<(m, n, b, i) -> (n, b)>, affine_map<(m, n, b, i) -> (m, n)>]}
+                   affine_map<(m, n, b, i) -> (n, b)>,
+                   affine_map<(m, n, b, i) -> (m, n)>]}
 """
 UNARY = '{{indexing_maps = [{}, #same], iterator_types = ["parallel", "parallel"]}}'
 SHAPES = {}
@@ -55,10 +56,14 @@ class Function:
         return self.plus(x, self.tanh(x))
 
     def copy(self, x, type_, out):
-        return self.add(f"linalg.copy ins({x} : {type_}) outs({out} : {type_}) -> {type_}")
+        return self.add(
+            f"linalg.copy ins({x} : {type_}) outs({out} : {type_}) -> {type_}"
+        )
 
     def transpose(self, x):
-        return self.add(f"linalg.transpose ins({x} : !c) outs(%x : !c) permutation = [1, 0]")
+        return self.add(
+            f"linalg.transpose ins({x} : !c) outs(%x : !c) permutation = [1, 0]"
+        )
 
     def generic(self, x, body="linalg.yield %in : f32", indices="#same"):
         return self.add(
@@ -79,7 +84,8 @@ class Function:
             body.append(f"%t{i + 1} = arith.truncf %d{i} : f64 to f32")
         body.append(f"%next = arith.addf %sum, %t{casts} : f32")
         return self.add(
-            f"linalg.generic #sum ins({values}, %u, {scales}, {scales} : !u, !u, !s, !s) "
+            f"linalg.generic #sum ins({values}, %u, {scales}, {scales} "
+            ": !u, !u, !s, !s) "
             "outs(%zeros : !c) {\n^bb0(%p: f4E2M1FN, %q: f4E2M1FN, %scale: f8E4M3FN, "
             "%other: f8E4M3FN, %sum: f32):\n"
             + "\n".join(body)
@@ -161,7 +167,9 @@ def transposed_chain(f, n):
 @shape
 def too_many_side_inputs(f, n):
     def add_another(x):
-        return f.plus(x, f.add("tensor.extract_slice %x[0, 0] [64, 64] [1, 1] : !c to !c"))
+        return f.plus(
+            x, f.add("tensor.extract_slice %x[0, 0] [64, 64] [1, 1] : !c to !c")
+        )
 
     return [f.chain(n // 2, f.matmul(), add_another)]
 
@@ -170,10 +178,14 @@ def too_many_side_inputs(f, n):
 def shuffles_beside(f, n):
     def shuffle(x):
         maps = "(m + n) floordiv 2, n", "m, (m + n) floordiv 3"
-        return f.plus(*(f.generic(x, indices=f"affine_map<(m, n) -> ({to})>") for to in maps))
+        return f.plus(
+            *(f.generic(x, indices=f"affine_map<(m, n) -> ({to})>") for to in maps)
+        )
 
     def mix(x):
-        return f.generic(x, indices="affine_map<(m, n) -> ((m + n) floordiv 2, (m + n) floordiv 3)>")
+        return f.generic(
+            x, indices="affine_map<(m, n) -> ((m + n) floordiv 2, (m + n) floordiv 3)>"
+        )
 
     return [f.plus(f.matmul(), f.chain(n // 2, f.chain(n // 6, "%x", shuffle), mix))]
 
@@ -289,7 +301,10 @@ def reductions_along_a_chain(f, n):
     x, out = "%x", f.add("tensor.empty() : tensor<64xf32>")
     for _ in range(n // 4):
         x = f.tanh(x)
-        f.add(f"linalg.reduce {{arith.addf}} ins({x} : !c) outs({out} : tensor<64xf32>) dimensions = [1]")
+        f.add(
+            f"linalg.reduce {{arith.addf}} ins({x} : !c) "
+            f"outs({out} : tensor<64xf32>) dimensions = [1]"
+        )
     return [x]
 
 
