@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+import sysconfig
 
 sys.path.insert(0, os.path.join(config.source_root, "test", "Support"))
 import lit_shell
@@ -50,6 +51,7 @@ if config.sanitizers:
 # The fuzzer starts from the PTX that tests load, which they leave there.
 config.environment["NVFP4_TEST_KERNELS"] = lit_config.params.get("kernels", "")
 
+nvdisasm = os.path.join(sysconfig.get_path("purelib"), "nvidia/cu13/bin/nvdisasm")
 config.substitutions += [
     ("%preload", shlex.join(preload)),
     ("%python", shlex.join([*preload, sys.executable])),
@@ -58,6 +60,7 @@ config.substitutions += [
     ("%llvm_root", shlex.quote(llvm_root)),
     ("%cuda_root", shlex.quote(config.cuda_root)),
     ("%root", shlex.quote(config.source_root)),
+    ("%nvdisasm", shlex.quote(nvdisasm)),
     ("%cmake", shlex.quote(config.cmake)),
     ("%cxx", shlex.join([config.cxx, *sanitize])),
     ("%cc", shlex.join([config.cc, *sanitize])),

@@ -28,7 +28,11 @@ getRuntimeSymbols(llvm::orc::MangleAndInterner intern) {
   add("nvfp4_rt_allocate", nvfp4_rt_allocate);
   add("nvfp4_rt_borrow", nvfp4_rt_borrow);
   add("nvfp4_rt_check", nvfp4_rt_check);
+  add("nvfp4_rt_check_apart", nvfp4_rt_check_apart);
   add("nvfp4_rt_launch", nvfp4_rt_launch);
+  add("nvfp4_rt_mark", nvfp4_rt_mark);
+  add("nvfp4_rt_pop", nvfp4_rt_pop);
+  add("nvfp4_rt_push", nvfp4_rt_push);
   return symbols;
 }
 

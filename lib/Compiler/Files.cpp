@@ -77,6 +77,7 @@ Expected<ScratchFile> ScratchFile::create(StringRef extension,
   SmallString<128> folder(directory.value_or(""));
   if (!directory) {
     llvm::sys::path::system_temp_directory(/*erasedOnReboot=*/true, folder);
+    fs::expand_tilde(std::string(folder), folder);
     // A relative path might pass for a flag on a command line.
     std::ignore = fs::make_absolute(folder);
   }

@@ -8,7 +8,6 @@
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -46,7 +45,7 @@ FailureOr<std::string> nvfp4::emitSharedLibrary(ModuleOp module,
         signature.name + ";\n" + signature.getWorkspaceSizeName() + ";\n";
   exports += "local: *;\n};\n";
 
-  std::string name = llvm::sys::Process::GetEnv("CC").value_or("cc");
+  std::string name = getPathVariable("CC", "cc");
   llvm::ErrorOr<std::string> linker = llvm::sys::findProgramByName(name);
   if (!linker)
     return emitError(module.getLoc())

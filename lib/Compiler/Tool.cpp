@@ -29,6 +29,8 @@ InitTool::InitTool(int &argc, char **&argv) : InitLLVM(argc, argv) {
                         "input and this output.\n");
   llvm::install_bad_alloc_error_handler(exitOutOfMemory);
   std::signal(SIGXFSZ, SIG_IGN);
+  // If our parent ignores this, so do we, and lose the status of ptxas.
+  std::signal(SIGCHLD, SIG_DFL);
   ScratchFile::removeOnSignals();
 }
 

@@ -9,6 +9,8 @@
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
 
+#include <cerrno>
+
 using namespace mlir;
 using namespace mlir::nvfp4;
 namespace fs = llvm::sys::fs;
@@ -18,13 +20,18 @@ static bool isToolkit(StringRef root) {
          fs::exists(root + "/nvvm/libdevice/libdevice.10.bc");
 }
 
+std::string nvfp4::getPathVariable(StringRef name, StringRef otherwise) {
+  SmallString<128> path;
+  fs::expand_tilde(llvm::sys::Process::GetEnv(name).value_or(otherwise.str()),
+                   path);
+  return std::string(path);
+}
+
 static SmallVector<std::string> getLikelyToolkits() {
-  auto variable = [](StringRef name) {
-    return llvm::sys::Process::GetEnv(name).value_or("");
-  };
   // Ours comes early, since CUDA_HOME often names one that is too old.
-  SmallVector<std::string> roots{variable("CUDA_ROOT"), NVFP4_CUDA_ROOT,
-                                 variable("CUDA_HOME"), variable("CUDA_PATH"),
+  SmallVector<std::string> roots{getPathVariable("CUDA_ROOT"), NVFP4_CUDA_ROOT,
+                                 getPathVariable("CUDA_HOME"),
+                                 getPathVariable("CUDA_PATH"),
                                  "/usr/local/cuda"};
   if (llvm::ErrorOr<std::string> ptxas = llvm::sys::findProgramByName("ptxas"))
     roots.emplace_back(
@@ -62,6 +69,12 @@ FailureOr<std::string> ToolRun::execute(const std::string &program,
   llvm::append_range(command, arguments);
   int status = llvm::sys::ExecuteAndWait(program, command, std::nullopt,
                                          {"", log, log}, 0, 0, &message);
+  // A host that ignores SIGCHLD gets no status. A tool that fails writes
+  // nothing.
+  if (uint64_t size = 0; status == -1 && errno == ECHILD) {
+    message.clear();
+    status = fs::file_size(output, size) || size == 0;
+  }
   auto contents = llvm::MemoryBuffer::getFile(status == 0 ? output : log);
   StringRef text = contents ? (*contents)->getBuffer() : "";
   if (status == 0 && !text.empty())

@@ -9,6 +9,9 @@
 
 namespace mlir::nvfp4 {
 
+/// The path in an environment variable, with a leading `~` expanded.
+std::string getPathVariable(StringRef name, StringRef otherwise = "");
+
 /// As `CompileOptions::toolkit` says.
 FailureOr<std::string> findToolkit(StringRef requested, Location loc);
 

@@ -5,6 +5,7 @@
 #include "Utils.h"
 
 #include "nvfp4/Dialect/NVFP4/Conversions.h"
+#include "nvfp4/Dialect/NVFP4/ExternalModels.h"
 #include "nvfp4/Dialect/NVFP4/Format.h"
 #include "nvfp4/Dialect/NVFP4/MatmulElements.h"
 
@@ -112,10 +113,9 @@ Value ProblemDecomposer::computeElement(ImplicitLocOpBuilder &body,
                                         ValueRange sideElements,
                                         ReadOperand readScale) {
   SmallVector<Value> arguments;
-  for (auto [sum, rhs] : llvm::zip_equal(sums, problem.rhs)) {
-    Value scale = buildGlobalFactor(body, {problem.lhs, rhs}, readScale);
-    arguments.push_back(scale ? arith::MulFOp::create(body, sum, scale) : sum);
-  }
+  for (auto [sum, rhs] : llvm::zip_equal(sums, problem.rhs))
+    arguments.push_back(
+        GlobalFactor(body, problem.lhs, rhs, readScale).apply(body, sum));
   llvm::append_range(arguments, sideElements);
   return buildEpilogue(body, epilogue, arguments);
 }
@@ -165,7 +165,9 @@ Value ProblemDecomposer::finish(ValueRange sums, Value out) {
               [&](Value scale) { return readScaleAt(body, scale, outer); });
           return createRounding(body, exact, x.back().getType());
         };
-        return routing ? routing->withExpert(body, first, x.back(), element)
+        return routing ? routing->withExpert(body, first,
+                                             routing->getOther(body, x.back()),
+                                             element)
                        : element(body, first);
       });
 }
@@ -195,9 +197,11 @@ SmallVector<Value, 2> ProblemDecomposer::quantizeRagged(Value results) {
         [&](ImplicitLocOpBuilder &body, ValueRange at) {
           return routing->withExpert(
               body, at[0], one, [&](auto &, Value expert) {
-                return buildGlobalFactor(body, out, [&](Value scale) {
-                  return readScaleAt(body, scale, expert);
-                });
+                auto read = [&](Value scale) {
+                  return scale ? readScaleAt(body, scale, expert) : nullptr;
+                };
+                Value multiplier = read(out.multiplier);
+                return buildGlobalScale(body, multiplier, read(out.divisor));
               });
         });
   }
@@ -230,6 +234,7 @@ SmallVector<Value, 2> ProblemDecomposer::decompose() {
 void nvfp4::decomposeMatmul(MatmulOpInterface op) {
   ArrayBuilder b(op);
   SmallVector<Value> outputs;
+  zeroOtherRowsIfNew(op);
   for (const Problem &problem : op.getProblems()) {
     outputs.append(
         ProblemDecomposer(b, problem, op.getEpilogueBody()).decompose());

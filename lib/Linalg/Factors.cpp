@@ -278,6 +278,8 @@ LogicalResult FactorFinder::Search::visitTensor(Value tensor,
     return decline("a factor's ", type, " has an encoding");
   Operation *producer = tensor.getDefiningOp();
   if (auto dequantize = dyn_cast_or_null<DequantizeOp>(producer)) {
+    if (scalesEachRow(dequantize))
+      return decline("'nvfp4.dequantize' has a global scale for each row");
     if ((dequantize.getMultiplier() || dequantize.getDivisor()) &&
         !type.getElementType().isF32())
       return decline(

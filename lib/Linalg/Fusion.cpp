@@ -31,6 +31,8 @@ static StringRef findRestriction(Product product) {
   if (problem.isRagged() &&
       !problem.out.values.getDefiningOp<tensor::EmptyOp>())
     return "its rows of no expert come from an outs that is not 'tensor.empty'";
+  if (problem.zeroesOtherRows)
+    return "its rows of no expert are zero, which an epilogue would not see";
   return {};
 }
 
@@ -40,6 +42,8 @@ static StringRef findRestriction(Operation *end, const Product &product) {
   auto quantize = dyn_cast<QuantizeOp>(end);
   if (quantize && quantize.getStream())
     return "'nvfp4.quantize' has its own stream";
+  if (quantize && scalesEachRow(quantize))
+    return "'nvfp4.quantize' has a global scale for each row";
   if (quantize && product.expansion)
     return "the product is reshaped before 'nvfp4.quantize'";
   if (!quantize && end->getNumResults() != 1)

@@ -72,6 +72,10 @@ Value Routing::withExpert(ImplicitLocOpBuilder &body, Value row,
                   otherwise, [&] { return element(body, expert); });
 }
 
+Value Routing::getOther(ImplicitLocOpBuilder &body, Value old) const {
+  return problem.zeroesOtherRows ? createZero(body, old.getType()) : old;
+}
+
 Value Routing::gatherScales(OpFoldResult blocks) const {
   AffineExpr m, j;
   bindDims(b.getContext(), m, j);
@@ -116,7 +120,7 @@ Value Routing::copyRows(Value source, Value out) const {
     });
   };
   return b.generate(out, [&](ImplicitLocOpBuilder &body, ValueRange at) {
-    Value old = at.back();
+    Value old = getOther(body, at.back());
     ValueRange indices = at.drop_back();
     if (indices.size() == 2)
       return copy(body, at[0], at[1], old);

@@ -20,6 +20,9 @@ public:
   Value withExpert(ImplicitLocOpBuilder &body, Value row, Value otherwise,
                    Element element) const;
 
+  /// What an element in a row of no expert becomes, given what it held.
+  Value getOther(ImplicitLocOpBuilder &body, Value old) const;
+
   /// Returns row-major scales for `lhs`, which has `scale_offsets`. `blocks` is
   /// K/16.
   Value gatherScales(OpFoldResult blocks) const;

@@ -36,6 +36,7 @@ static void buildKernelPipeline(OpPassManager &pm) {
   addCleanup(pm);
   pm.addPass(createWarpSpecializePass());
   pm.addPass(createCanonicalizerPass());
+  pm.addPass(createGuardEpiloguesPass());
   pm.addPass(createPlaceFragmentsPass());
   pm.addPass(createExpandHandoversPass());
   pm.addPass(createExpandEpiloguePass());

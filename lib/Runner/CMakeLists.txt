@@ -19,6 +19,7 @@ nvfp4_add_library(NVFP4Runner
   Routing.cpp
   Runner.cpp
   ScalarOps.cpp
+  Scales.cpp
   Semantics.cpp
   Summation.cpp
   Timing.cpp

@@ -4,6 +4,7 @@
 #include "Routing.h"
 #include "nvfp4/Compiler/Files.h"
 #include "nvfp4/Runner/Arguments.h"
+#include "nvfp4/Runner/Scales.h"
 
 #include "llvm/ADT/APFloat.h"
 #include "llvm/ADT/StringExtras.h"
@@ -77,6 +78,8 @@ public:
          llvm::zip_equal(signature.arguments, arguments))
       if (std::optional<unsigned> number = findScaleOffsets(argument))
         fillScaleOffsets(arguments[*number].array, made.array);
+    if (Error error = checkFiles(arguments))
+      return error;
     return arguments;
   }
 
@@ -100,6 +103,19 @@ private:
     learnSizes(signature.arguments[*number], array->getShape());
     files[*number] = {path, std::move(*contents), *array};
     return Error::success();
+  }
+
+  /// Random scales are never negative, though their padding may be.
+  Error checkFiles(const HostArguments &arguments) const {
+    if (files.empty())
+      return Error::success();
+    SmallVector<HostView> views;
+    for (const HostArgument &argument : arguments) {
+      const Layout &layout = argument.array.layout;
+      views.push_back(
+          {argument.array.at(layout.offset), layout.sizes, layout.strides});
+    }
+    return checkScales(signature, views);
   }
 
   /// Returns the scale offsets that go with `offsets`, unless a file has them.

@@ -78,6 +78,7 @@ private:
                   memref::DimOp, memref::SubViewOp, memref::CollapseShapeOp,
                   memref::ExpandShapeOp, nvtile::ScratchOp>(
                 [&](auto known) { return execute(known, results); })
+            .Case([](nvtile::CheckApartOp) { return Error::success(); })
             .Default([&](Operation *) {
               return isa_and_nonnull<NVFP4Dialect>(op->getDialect())
                          ? compute(op)

@@ -27,9 +27,9 @@ Matrix Matrix::sliceRows(int64_t first, int64_t count) const {
           firstScaleRow + first};
 }
 
-double Matrix::getGlobalScale() const {
-  auto read = [](const View &view) {
-    return view ? view.buffer->readStored(view.layout.offset).value : 1;
+double Matrix::getGlobalScale(int64_t row) const {
+  auto read = [&](const View &view) {
+    return view ? view.buffer->readStored(view[row].layout.offset).value : 1;
   };
   return read(multiplier) / read(divisor);
 }
@@ -114,9 +114,13 @@ Approximations nvfp4::readUnscaled(const Matrix &matrix) {
 
 Approximations nvfp4::readMatrix(const Matrix &matrix) {
   Approximations elements = readUnscaled(matrix);
-  double scale = matrix.getGlobalScale();
-  for (Approximation &element : elements)
-    element = element * scale;
+  int64_t columns = matrix.getColumns();
+  for (int64_t row : llvm::seq(matrix.getRows())) {
+    double scale = matrix.getGlobalScale(row);
+    for (Approximation &element :
+         MutableArrayRef(elements).slice(row * columns, columns))
+      element = element * scale;
+  }
   return elements;
 }
 
@@ -164,7 +168,8 @@ static Choices chooseScales(ArrayRef<Approximation> block, float globalScale) {
   Choices scales;
   double peak = 0, least = 0, most = 0;
   for (const Approximation &element : block) {
-    if (std::isnan(element.value) && !std::isinf(element.error)) {
+    if (!std::isfinite(static_cast<float>(element.value)) &&
+        !std::isinf(element.error)) {
       scales.add(kNaNScaleCode);
       return scales;
     }
@@ -202,10 +207,10 @@ static Choices chooseValues(const Approximation &element,
 void nvfp4::writeMatrix(const Matrix &matrix, const Approximations &elements) {
   if (!matrix.scales)
     return matrix.values.buffer->setResults(matrix.values.layout, elements);
-  float globalScale = matrix.getGlobalScale();
   forEachBlock(
       matrix, [&](int64_t first, int64_t scale, ArrayRef<int64_t> pairs) {
         ArrayRef<Approximation> block = ArrayRef(elements).slice(first, 16);
+        float globalScale = matrix.getGlobalScale(first / matrix.getColumns());
         Choices scales = chooseScales(block, globalScale);
         matrix.scales.buffer->setChoices(scale, scales);
         for (auto [i, pair] : llvm::enumerate(pairs))

@@ -34,7 +34,7 @@ struct Matrix {
     return values.layout.sizes[1] * (scales ? 2 : 1);
   }
   /// The multiplier over the divisor.
-  double getGlobalScale() const;
+  double getGlobalScale(int64_t row = 0) const;
   /// Whether it is NVFP4, and no earlier op had a choice of bytes for it.
   bool isExactlyPacked() const;
   PackedMatrix getPacked() const;

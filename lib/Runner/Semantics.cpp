@@ -61,8 +61,14 @@ static void evaluateExpert(const MatmulViews &views, int64_t expert,
   evaluateMatmul(inside);
 }
 
+static void zeroRows(const Matrix &out, int64_t first, int64_t end) {
+  Matrix rows = out.sliceRows(first, end - first);
+  rows.multiplier = rows.divisor = {};
+  writeMatrix(rows, Approximations((end - first) * out.getColumns()));
+}
+
 static void evaluateRagged(const MatmulViews &views, const View &offsets,
-                           const View &scaleOffsets) {
+                           const View &scaleOffsets, bool zeroesOtherRows) {
   auto read = [](const View &view) {
     return view ? readOffsets(view.buffer->array, view.layout)
                 : SmallVector<int64_t>();
@@ -78,6 +84,11 @@ static void evaluateRagged(const MatmulViews &views, const View &offsets,
       evaluateExpert(views, expert, rows, scaleRows[expert]);
     else
       evaluateMatmul(selectRows(views, expert, rows));
+  }
+  if (zeroesOtherRows) {
+    RowRange last = ranges.empty() ? RowRange{0, 0} : ranges.back();
+    zeroRows(views.out, 0, ranges.empty() ? 0 : ranges.front().first);
+    zeroRows(views.out, last.first + last.count, views.out.getRows());
   }
   writePadding(views.out);
 }
@@ -100,7 +111,8 @@ static void evaluateProblem(const Problem &problem,
 
   if (problem.isRagged())
     return evaluateRagged(views, lookup(problem.offsets),
-                          lookup(problem.scaleOffsets));
+                          lookup(problem.scaleOffsets),
+                          problem.zeroesOtherRows);
   auto evaluateWhole = [](const MatmulViews &whole) {
     evaluateMatmul(whole);
     writePadding(whole.out);

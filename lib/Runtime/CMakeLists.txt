@@ -2,10 +2,13 @@
 add_library(nvfp4_runtime STATIC
   Call.cpp
   Check.cpp
+  DeviceMemory.cpp
   Driver.cpp
   Launch.cpp
   Loader.cpp
+  Overlap.cpp
   Record.cpp
+  Separation.cpp
   Workspace.cpp)
 set_target_properties(nvfp4_runtime PROPERTIES CXX_VISIBILITY_PRESET hidden)
 target_compile_options(nvfp4_runtime PRIVATE -O2 -fno-exceptions -fno-rtti)

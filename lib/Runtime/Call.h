@@ -14,13 +14,21 @@ bool isCallLive();
 /// The settings of this thread's live call, or the defaults outside any call.
 const nvfp4_launch &currentLaunch();
 
+/// A stack. Memory that is popped may still be in use by running kernels, so it
+/// is reused only for launches that will run after those.
 struct CallWorkspace : abi::Workspace {
+  /// The most that has been used at once.
+  uint64_t peak = 0;
+  /// Nothing below this is popped.
+  uint64_t kept = 0;
+  /// The stream of the launches that use memory from `kept` to `peak`.
+  int64_t streamId = 0, stream = 0;
   /// The largest loan so far.
   uint64_t lent = 0;
 
   /// The size at which no loan overlaps a buffer.
   uint64_t getFullSize() const {
-    return used > UINT64_MAX - lent ? UINT64_MAX : used + lent;
+    return peak > UINT64_MAX - lent ? UINT64_MAX : peak + lent;
   }
 };
 

@@ -6,12 +6,14 @@
 //===----------------------------------------------------------------------===//
 
 #include "Call.h"
-#include "Operand.h"
+#include "CheckTable.h"
+#include "DeviceMemory.h"
+#include "Overlap.h"
+#include "Separation.h"
 
 #include <algorithm>
 #include <cstdarg>
 #include <cstdio>
-#include <cstring>
 
 using namespace nvfp4rt;
 
@@ -24,8 +26,7 @@ class Checker {
 public:
   Checker(const abi::Check &check, const char *names)
       : check(check), names(names), extentRules(following<abi::Extent>(&check)),
-        rules(reinterpret_cast<const abi::OperandRule *>(extentRules +
-                                                         check.numExtents)) {}
+        rules(getOperandRules(check)) {}
 
   bool checkProblems(const abi::Operands &list) {
     OperandCursor cursor{list.types, list.values};
@@ -34,7 +35,8 @@ public:
       std::fill_n(extents, check.numExtents, -1);
       if (!forEachOperand(&Checker::learnExtents) ||
           !forEachOperand(&Checker::checkSizes) ||
-          !forEachOperand(&Checker::checkLayout))
+          !forEachOperand(&Checker::checkLayout) ||
+          !forEachOperand(&Checker::checkMemory))
         return false;
     }
     return true;
@@ -144,27 +146,33 @@ private:
     return true;
   }
 
-  const char *name(int64_t index) const {
-    const char *text = names;
-    for (; index > 0; --index)
-      text += strlen(text) + 1;
-    return text;
+  bool checkMemory(const Operand &operand, const abi::OperandRule &) {
+    Span span = operand.getSpan();
+    if (span.begin == span.end)
+      return true;
+    if (!isDeviceMemory(span))
+      return expected("its bytes in device memory, but the driver does not "
+                      "know all of those from 0x%lx to 0x%lx",
+                      span.begin, span.end - 1);
+    return !overlapsFreeWorkspace(operand, span) ||
+           expected("no byte in the call's workspace");
   }
 
-  const char *extentName(int64_t extent) const { return name(1 + extent); }
+  const char *extentName(int64_t extent) const {
+    return findName(names, 1 + extent);
+  }
 
   /// Fails with "expected <the current operand> to have ...".
   [[gnu::cold, gnu::format(printf, 2, 3)]]
   bool expected(const char *format, ...) const {
-    char detail[256], group[32] = "";
+    char detail[256];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(detail, sizeof(detail), format, arguments);
     va_end(arguments);
-    if (check.grouped)
-      snprintf(group, sizeof(group), " of group %ld", problem);
-    return fail(NVFP4_ERROR_ARGUMENT, "%s: expected %s%s to have %s", name(0),
-                name(1 + check.numExtents + current), group, detail);
+    OperandName name(check, names, problem * check.numOperands + current);
+    return fail(NVFP4_ERROR_ARGUMENT, "%s: expected %s to have %s", names,
+                name.text, detail);
   }
 
   const abi::Check &check;
@@ -181,6 +189,7 @@ private:
 
 void nvfp4_rt_check(const abi::Check *check, const char *names,
                     const abi::Operands *operands) {
-  if (isCallLive() && checkVersion(check->version))
-    Checker(*check, names).checkProblems(*operands);
+  if (isCallLive() && checkVersion(check->version) &&
+      Checker(*check, names).checkProblems(*operands))
+    checkOutputsAreApart(*check, names, *operands);
 }

@@ -8,8 +8,12 @@
 #include <cstdio>
 #include <cstring>
 #include <dlfcn.h>
+#include <glob.h>
 
 using namespace nvfp4rt;
+
+/// Machine code from the ptxas of CUDA 13 needs this release.
+#define UPDATE_THE_DRIVER "update the NVIDIA driver to R580 or later"
 
 namespace {
 struct OpenDriver {
@@ -25,11 +29,20 @@ static bool findFunctions(Driver &driver, const char *path) {
   driver.name = reinterpret_cast<decltype(driver.name)>(                       \
       dlsym(driver.handle, NVFP4_DRIVER_SYMBOL(name)));                        \
   if (!driver.name)                                                            \
-    return fail(NVFP4_ERROR_DRIVER,                                            \
-                "%s lacks " #name ": update the NVIDIA driver", path);
+    return fail(NVFP4_ERROR_DRIVER, "%s lacks " #name ": " UPDATE_THE_DRIVER,  \
+                path);
   NVFP4_DRIVER_FUNCTIONS(FIND)
 #undef FIND
   return true;
+}
+
+static void *openLibrary(const char *path) {
+  glob_t expanded{};
+  if (*path == '~' && glob(path, GLOB_TILDE, nullptr, &expanded) == 0)
+    path = expanded.gl_pathv[0];
+  void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  globfree(&expanded);
+  return handle;
 }
 
 static OpenDriver *openDriver(const char *path) {
@@ -40,7 +53,7 @@ static OpenDriver *openDriver(const char *path) {
   if (!path || !*path)
     path = "libcuda.so.1";
 
-  opened.driver.handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  opened.driver.handle = openLibrary(path);
   if (!opened.driver.handle) {
     fail(NVFP4_ERROR_DRIVER,
          "cannot open the CUDA driver (%s): install NVIDIA's, or use the "
@@ -95,7 +108,7 @@ const char *Driver::advice(CUresult result) {
   case CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
   case CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER:
   case CUDA_ERROR_JIT_COMPILER_NOT_FOUND:
-    return "; update the NVIDIA driver";
+    return "; " UPDATE_THE_DRIVER;
   case CUDA_ERROR_ILLEGAL_ADDRESS:
   case CUDA_ERROR_LAUNCH_FAILED:
     return "; a kernel has faulted, and its context can run no more";

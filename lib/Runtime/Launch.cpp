@@ -85,7 +85,7 @@ private:
     memset(block, 0, recordsBytes);
     for (int32_t i = 0; i < numPending; ++i) {
       pending[i].start.read(operands, kernel.numOperands);
-      if (!writeRecord(*driver, kernel, operands,
+      if (!writeRecord(*driver, image, kernel, operands,
                        block + i * kernel.recordBytes))
         return false;
     }

@@ -3,6 +3,7 @@
 #include "Loader.h"
 #include "Cache.h"
 #include "Call.h"
+#include "Operand.h"
 
 #include <cstdio>
 #include <cstring>
@@ -22,6 +23,16 @@ struct Context {
 
   bool operator==(const Context &other) const {
     return driver->handle == other.driver->handle && id == other.id;
+  }
+};
+
+/// Finds the node of a context in a list.
+struct IsIn {
+  Context context;
+
+  template <typename Node>
+  bool operator()(const Node &node) const {
+    return node.context == context;
   }
 };
 
@@ -143,12 +154,6 @@ static KernelNode *prepareKernel(ModuleNode &module, const abi::Kernel &kernel,
             "allow large clusters")) ||
       !countResidentClusters(driver, kernel, loaded))
     return nullptr;
-  if (loaded.residentClusters == 0) {
-    fail(NVFP4_ERROR_TARGET,
-         "this GPU has no room for a cluster of %ld CTAs of kernel %s",
-         kernel.clusterSize, name);
-    return nullptr;
-  }
   KernelNode *node =
       copyToHeap(KernelNode{module.context, loaded, nullptr, module.kernels});
   if (node)
@@ -156,18 +161,47 @@ static KernelNode *prepareKernel(ModuleNode &module, const abi::Kernel &kernel,
   return node;
 }
 
+/// Prepares the other kernels of an image, so that a later call which chooses
+/// one of them neither locks nor allocates.
+static bool prepareOthers(ModuleNode &module, abi::Kernel &first) {
+  if (first.version < 3)
+    return true;
+  auto getLink = [](const abi::Kernel *kernel) {
+    return reinterpret_cast<const abi::KernelLink *>(
+        following<abi::Field>(kernel) + kernel->numFields);
+  };
+  auto getNext = [&](abi::Kernel *kernel) {
+    return reinterpret_cast<abi::Kernel *>(reinterpret_cast<int64_t *>(kernel) +
+                                           getLink(kernel)->next);
+  };
+  for (abi::Kernel *kernel = getNext(&first); kernel != &first;
+       kernel = getNext(kernel))
+    if (!findOrCreate<KernelNode>(kernel->loaded, IsIn{module.context}, [&] {
+          return prepareKernel(module, *kernel,
+                               following<char>(getLink(kernel)));
+        }))
+      return false;
+  return true;
+}
+
 const LoadedKernel *nvfp4rt::loadKernel(const Driver &driver, abi::Image &image,
                                         abi::Kernel &kernel, const char *name) {
   Context context{&driver, 0};
   if (!driver.check(driver.cuCtxGetId(nullptr, &context.id), "launch a kernel"))
     return nullptr;
-  auto isHere = [&](const auto &node) { return node.context == context; };
-  auto *node = findOrCreate<KernelNode>(kernel.loaded, isHere, [&] {
-    auto *module = findOrCreate<ModuleNode>(
-        image.loaded, isHere, [&] { return loadModule(context, image); });
-    return module ? prepareKernel(*module, kernel, name) : nullptr;
+  auto *node = findOrCreate<KernelNode>(kernel.loaded, IsIn{context}, [&] {
+    auto *module = findOrCreate<ModuleNode>(image.loaded, IsIn{context}, [&] {
+      return loadModule(context, image);
+    });
+    return module && prepareOthers(*module, kernel)
+               ? prepareKernel(*module, kernel, name)
+               : nullptr;
   });
-  return node ? &node->kernel : nullptr;
+  if (node && node->kernel.residentClusters == 0)
+    fail(NVFP4_ERROR_TARGET,
+         "this GPU has no room for a cluster of %ld CTAs of kernel %s",
+         kernel.clusterSize, name);
+  return node && isCallLive() ? &node->kernel : nullptr;
 }
 
 void nvfp4_rt_release(abi::Image *image) {

@@ -16,7 +16,7 @@ struct LoadedKernel {
 };
 
 /// The kernel in the calling thread's context, into which the first use loads
-/// it. Returns null after failing the current call.
+/// all kernels of its image. Returns null after failing the current call.
 const LoadedKernel *loadKernel(const Driver &driver, abi::Image &image,
                                abi::Kernel &kernel, const char *name);
 

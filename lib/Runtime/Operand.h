@@ -5,6 +5,7 @@
 
 #include "nvfp4/Runtime/ABI.h"
 
+#include <cstring>
 #include <initializer_list>
 
 namespace nvfp4rt {
@@ -13,6 +14,15 @@ namespace nvfp4rt {
 inline int64_t multiplySaturating(int64_t a, int64_t b) {
   return __builtin_mul_overflow(a, b, &a) ? INT64_MAX : a;
 }
+
+/// The addresses from `begin` up to `end`.
+struct Span {
+  uint64_t begin, end;
+
+  bool meets(Span other) const {
+    return begin < other.end && other.begin < end;
+  }
+};
 
 /// A strided view of device memory.
 struct Operand {
@@ -37,6 +47,26 @@ struct Operand {
       count = multiplySaturating(count, sizes[dim]);
     return count;
   }
+
+  /// From the lowest byte to the highest. An empty operand meets no other, and
+  /// one that no memory could hold meets all.
+  Span getSpan() const {
+    __int128 begin = address, end = begin + elementBytes;
+    for (int64_t dim = 0; dim < rank; ++dim) {
+      int64_t reach;
+      if (sizes[dim] <= 0)
+        return {0, 0};
+      if (__builtin_mul_overflow(sizes[dim] - 1, strides[dim], &reach))
+        reach = INT64_MAX;
+      (reach < 0 ? begin : end) += __int128{reach} * elementBytes;
+    }
+    if (begin < 0 || end > maxAddress)
+      return {0, UINT64_MAX};
+    return {uint64_t(begin), uint64_t(end)};
+  }
+
+  /// Above every real address, and low enough that distances can be added.
+  static constexpr uint64_t maxAddress = uint64_t{1} << 60;
 };
 
 /// A position in an `abi::Operands`.
@@ -62,6 +92,13 @@ inline int64_t divideCeil(int64_t a, int64_t b) { return (a + b - 1) / b; }
 template <typename T, typename Object>
 const T *following(const Object *object) {
   return reinterpret_cast<const T *>(object + 1);
+}
+
+/// One of several names that each end in a zero byte.
+inline const char *findName(const char *names, int64_t number) {
+  for (; number > 0; --number)
+    names += strlen(names) + 1;
+  return names;
 }
 
 } // namespace nvfp4rt

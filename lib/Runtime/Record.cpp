@@ -33,8 +33,19 @@ static CUtensorMapSwizzle getSwizzle(int64_t span) {
   }
 }
 
-static bool encodeTensorMap(const Driver &driver, const abi::Field &field,
-                            const Operand &operand, char *place) {
+/// On Blackwell, drivers set a bit in some maps of under 128 KiB that then lets
+/// TMA read out of bounds. NVIDIA's remedy, in CUTLASS, is to clear it.
+static void mendSmallMap(CUtensorMap &map, const abi::Image &image,
+                         const Operand &operand) {
+  constexpr uint64_t smallBytes = 128 << 10, faultyBit = 1 << 21;
+  Span span = operand.getSpan();
+  if (span.end - span.begin < smallBytes && strcmp(image.target, "sm_90a") != 0)
+    map.opaque[1] &= ~faultyBit;
+}
+
+static bool encodeTensorMap(const Driver &driver, const abi::Image &image,
+                            const abi::Field &field, const Operand &operand,
+                            char *place) {
   constexpr int64_t strideUnit = 16;
   int64_t innerBytes = operand.countFrom(field.dims[0]) * operand.elementBytes;
   cuuint64_t sizes[abi::maxMapRank], strides[abi::maxMapRank];
@@ -56,6 +67,7 @@ static bool encodeTensorMap(const Driver &driver, const abi::Field &field,
       reinterpret_cast<void *>(operand.address), sizes, strides + 1, box, steps,
       CU_TENSOR_MAP_INTERLEAVE_NONE, getSwizzle(field.swizzle),
       CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  mendSmallMap(map, image, operand);
   memcpy(place, &map, sizeof(map));
   return driver.check(result, "encode a tensor map");
 }
@@ -65,8 +77,9 @@ static void store(char *place, T value) {
   memcpy(place, &value, sizeof(value));
 }
 
-bool nvfp4rt::writeRecord(const Driver &driver, const abi::Kernel &kernel,
-                          const Operand *operands, char *record) {
+bool nvfp4rt::writeRecord(const Driver &driver, const abi::Image &image,
+                          const abi::Kernel &kernel, const Operand *operands,
+                          char *record) {
   const auto *fields = following<abi::Field>(&kernel);
   for (const auto *field = fields; field != fields + kernel.numFields;
        ++field) {
@@ -75,7 +88,7 @@ bool nvfp4rt::writeRecord(const Driver &driver, const abi::Kernel &kernel,
     switch (field->kind) {
     case abi::FieldKind::TensorMap:
       if (!operand.isEmpty() &&
-          !encodeTensorMap(driver, *field, operand, place))
+          !encodeTensorMap(driver, image, *field, operand, place))
         return false;
       break;
     case abi::FieldKind::Pointer:

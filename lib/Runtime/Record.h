@@ -10,8 +10,9 @@ namespace nvfp4rt {
 
 /// Writes the kernel's fields for one problem into a record that is aligned to
 /// 64 bytes. Returns true or fails the current call.
-bool writeRecord(const Driver &driver, const abi::Kernel &kernel,
-                 const Operand *operands, char *record);
+bool writeRecord(const Driver &driver, const abi::Image &image,
+                 const abi::Kernel &kernel, const Operand *operands,
+                 char *record);
 
 } // namespace nvfp4rt
 

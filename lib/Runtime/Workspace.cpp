@@ -1,6 +1,7 @@
 //===- Workspace.cpp - Temporary buffers ----------------------------------===//
 
 #include "Call.h"
+#include "DeviceMemory.h"
 
 #include <algorithm>
 
@@ -36,22 +37,62 @@ static bool holdsWhatIsUsed(const abi::Workspace &workspace) {
                 "address %p",
                 NVFP4_WORKSPACE_ALIGNMENT,
                 static_cast<void *>(workspace.begin));
-  return true;
+  auto begin = reinterpret_cast<uint64_t>(workspace.begin);
+  return size == 0 || isDeviceMemory({begin, begin + 1}) ||
+         fail(NVFP4_ERROR_WORKSPACE,
+              "expected the workspace to be in device memory, but the driver "
+              "does not know its address, 0x%lx",
+              begin);
+}
+
+static void *take(abi::Workspace &workspace, uint64_t bytes) {
+  if (bytes == 0)
+    return workspace.begin;
+  uint64_t offset = workspace.used;
+  workspace.used = add(offset, bytes);
+  return isCallLive() && holdsWhatIsUsed(workspace) ? workspace.begin + offset
+                                                    : nullptr;
 }
 
 void *nvfp4_rt_allocate(abi::Workspace *workspace, const int64_t *shape,
                         int64_t rank) {
-  abi::Workspace none{};
-  if (!workspace)
-    workspace = currentWorkspace() ? currentWorkspace() : &none;
-
   uint64_t bytes = getAlignedBytes(shape, rank);
-  if (bytes == 0)
-    return workspace->begin;
-  uint64_t offset = workspace->used;
-  workspace->used = add(offset, bytes);
-  return isCallLive() && holdsWhatIsUsed(*workspace) ? workspace->begin + offset
-                                                     : nullptr;
+  CallWorkspace *stack = currentWorkspace();
+  abi::Workspace none{};
+  if (workspace || !stack)
+    return take(workspace ? *workspace : none, bytes);
+  // Any stream may use this buffer, so it needs memory that none has used.
+  stack->used = stack->peak;
+  void *buffer = take(*stack, bytes);
+  stack->kept = stack->peak = stack->used;
+  return buffer;
+}
+
+uint64_t nvfp4_rt_mark() {
+  const CallWorkspace *stack = currentWorkspace();
+  return stack ? stack->used : 0;
+}
+
+void *nvfp4_rt_push(const int64_t *shapes, int64_t count, int64_t streamId,
+                    int64_t stream) {
+  uint64_t bytes = 0;
+  for (; count > 0; --count, shapes += shapes[0] + 2)
+    bytes = std::max(bytes, getAlignedBytes(shapes + 1, shapes[0]));
+  CallWorkspace none{};
+  CallWorkspace &stack = currentWorkspace() ? *currentWorkspace() : none;
+  if (streamId != stack.streamId || stream != stack.stream) {
+    stack.kept = stack.used = stack.peak;
+    stack.streamId = streamId;
+    stack.stream = stream;
+  }
+  void *buffer = take(stack, bytes);
+  stack.peak = std::max(stack.peak, stack.used);
+  return buffer;
+}
+
+void nvfp4_rt_pop(uint64_t mark) {
+  if (CallWorkspace *stack = currentWorkspace())
+    stack->used = std::max(mark, stack->kept);
 }
 
 void *nvfp4_rt_borrow(const int64_t *shape, int64_t rank) {
@@ -60,7 +101,7 @@ void *nvfp4_rt_borrow(const int64_t *shape, int64_t rank) {
     return nullptr;
   uint64_t bytes = getAlignedBytes(shape, rank);
   uint64_t end = workspace->size - workspace->size % NVFP4_WORKSPACE_ALIGNMENT;
-  bool fits = workspace->begin && add(workspace->used, bytes) <= end &&
+  bool fits = workspace->begin && add(workspace->peak, bytes) <= end &&
               holdsWhatIsUsed(*workspace);
   if (fits || isMeasuring())
     workspace->lent = std::max(workspace->lent, bytes);

@@ -3,6 +3,7 @@ nvfp4_add_library(NVFP4Transforms
   Epilogue/ExchangeFragments.cpp
   Epilogue/ExpandEpilogue.cpp
   Epilogue/ExpandHandovers.cpp
+  Epilogue/GuardEpilogues.cpp
   Epilogue/PlaceFragments.cpp
   Epilogue/RowGatherer.cpp
   Epilogue/StoreQuantized.cpp
@@ -50,6 +51,7 @@ nvfp4_add_library(NVFP4Transforms
   Tiles/WidenLhs.cpp
   Tiles/WidenTiles.cpp
   Tiles/WorkLine.cpp
+  Tiles/ZeroOtherRows.cpp
   Utils/Cluster.cpp
   Utils/Fragments.cpp
   Utils/KernelBuilder.cpp

@@ -17,7 +17,7 @@
 // CHECK-NEXT: 1 nvfp4.matmul: expected rhs values to have stride 1 in dimension 1, but got 2
 // CHECK-NEXT: 1 nvfp4.matmul: expected outs to have a stride of at least 8 in dimension 0, so that no elements overlap, but got 7
 // CHECK-NEXT: 3 cannot open the CUDA driver (no-such-driver.so: {{.*}}): install NVIDIA's, or use the simulator
-// CHECK-NEXT: 3 libm.so.6 lacks cuCtxGetDevice: update the NVIDIA driver
+// CHECK-NEXT: 3 libm.so.6 lacks cuCtxGetDevice: update the NVIDIA driver to R580 or later
 // CHECK-NEXT: 3 cannot launch a kernel: CUDA_ERROR_INVALID_CONTEXT; make a CUDA context current on this thread first, as cudaSetDevice does
 // CHECK-NEXT: nothing was written, and valid calls work
 

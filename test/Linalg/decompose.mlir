@@ -1,5 +1,5 @@
 // RUN: nvfp4-opt %s --nvfp4-decompose -o %t.mlir
-// RUN: FileCheck %s --implicit-check-not=nvfp4 --implicit-check-not=arith.extf < %t.mlir
+// RUN: FileCheck %s --implicit-check-not=nvfp4 --implicit-check-not='arith.extf {{.*}} : f{{4|8}}E' < %t.mlir
 // RUN: %python %S/Inputs/check_decomposition.py %t.mlir
 
 !v = tensor<?x?xi8>

@@ -167,3 +167,21 @@ func.func @rows_of_no_expert(%a: !v, %s: !s, %e: !c, %w: tensor<2x8x32xi8>, %sw:
   %y = math.exp %c : !c
   return %y : !c
 }
+
+func.func @zero_rows(%a: !v, %s: !s, %w: tensor<2x8x32xi8>, %sw: tensor<2x8x4xf8E4M3FN>, %o: tensor<3xi32>) -> !c {
+  %e = tensor.empty() : !c
+  %c = nvfp4.ragged_matmul lhs(%a, %s : !v, !s) rhs(%w, %sw : tensor<2x8x32xi8>, tensor<2x8x4xf8E4M3FN>)
+      offsets(%o : tensor<3xi32>) zero_other_rows outs(%e : !c) -> !c
+  // expected-remark @below {{its rows of no expert are zero}}
+  %y = math.exp %c : !c
+  return %y : !c
+}
+
+func.func @row_scales(%a: !v, %s: !s, %b: tensor<64x32xi8>, %sb: tensor<64x4xf8E4M3FN>, %e: tensor<8x64xf32>,
+                      %g: tensor<8xf32>) -> (!v, !s) {
+  %c = nvfp4.matmul lhs(%a, %s : !v, !s) rhs(%b, %sb : tensor<64x32xi8>, tensor<64x4xf8E4M3FN>)
+      outs(%e : tensor<8x64xf32>) -> tensor<8x64xf32>
+  // expected-remark @below {{'nvfp4.quantize' has a global scale for each row}}
+  %q:2 = nvfp4.quantize ins(%c : tensor<8x64xf32>) outs(%a, %s : !v, !s) multiplier(%g : tensor<8xf32>) -> !v, !s
+  return %q#0, %q#1 : !v, !s
+}

@@ -289,3 +289,14 @@ func.func @rounded_global_scale(%a: tensor<5x32xi8>, %s: tensor<5x4xf8E4M3FN>, %
       ins(%x, %x : tensor<5x64xbf16>, tensor<5x64xbf16>) outs(%init : tensor<5x5xf32>) -> tensor<5x5xf32>
   return %c : tensor<5x5xf32>
 }
+
+func.func @row_scales(%a: tensor<5x32xi8>, %s: tensor<5x4xf8E4M3FN>, %g: tensor<5xf32>,
+                      %e: tensor<5x64xf32>, %init: tensor<5x5xf32>) -> tensor<5x5xf32> {
+  %x = nvfp4.dequantize ins(%a, %s : tensor<5x32xi8>, tensor<5x4xf8E4M3FN>) multiplier(%g : tensor<5xf32>)
+      outs(%e : tensor<5x64xf32>) -> tensor<5x64xf32>
+  // expected-remark @below {{'nvfp4.dequantize' has a global scale for each row}}
+  %c = linalg.matmul
+      indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>, affine_map<(m, n, k) -> (m, n)>]
+      ins(%x, %x : tensor<5x64xf32>, tensor<5x64xf32>) outs(%init : tensor<5x5xf32>) -> tensor<5x5xf32>
+  return %c : tensor<5x5xf32>
+}

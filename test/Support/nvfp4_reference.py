@@ -74,7 +74,7 @@ def quantize(x, g=1):
     peaks = np.abs(blocks).max(axis=2)
     with np.errstate(all="ignore"):
         scales = nearest_code(peaks / (np.float32(6) * g), E4M3[:0x7F])
-        scales[np.isnan(peaks)] = 0x7F
+        scales[~np.isfinite(peaks)] = 0x7F
         steps = (E4M3[scales].astype(np.float32) * g)[..., None]
         codes = nearest_code(np.abs(blocks / steps), E2M1[:8])
     codes = (codes | np.signbit(blocks).astype(np.uint8) << 3) * (steps > 0)

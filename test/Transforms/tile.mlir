@@ -170,10 +170,13 @@ module {
 // CHECK:         %[[DIVISOR:.*]] = llvm.load
 // CHECK:         %[[SHARED:.*]] = llvm.load
 // CHECK:         nvtile.mma
+// CHECK-DAG:     arith.extf %[[MULTIPLIER]] : f32 to f64
+// CHECK-DAG:     arith.extf %[[DIVISOR]] : f32 to f64
+// CHECK:         %[[REST:.*]] = arith.truncf
 // CHECK:         nvtile.store {{.*}} quantized({{.*}}) ins(%{{[0-9]+}} : memref<32xf32{{.*}}>)
 // CHECK-NEXT:    ^bb0(%[[SUM:.*]]: f32, %[[BIAS:.*]]: f32):
-// CHECK-NEXT:      %[[FACTOR:.*]] = arith.divf %[[MULTIPLIER]], %[[DIVISOR]]
-// CHECK-NEXT:      %[[SCALED:.*]] = arith.mulf %[[SUM]], %[[FACTOR]]
+// CHECK-NEXT:      %[[MOVED:.*]] = arith.mulf %[[SUM]], %{{.*}} fastmath<reassoc>
+// CHECK-NEXT:      %[[SCALED:.*]] = arith.mulf %[[MOVED]], %[[REST]]
 // CHECK-NEXT:      math.fma %[[SCALED]], %[[SHARED]], %[[BIAS]]
 func.func @epilogue(%a: !values, %s: !scales, %g: memref<f32>, %bias: memref<32xf32>,
     %c: memref<32x16xi8>, %sc: !scales) {

@@ -14,7 +14,7 @@
 
 namespace nvfp4rt::abi {
 
-constexpr int64_t version = 2;
+constexpr int64_t version = 3;
 
 constexpr int64_t maxRank = 6;
 constexpr int64_t maxMapRank = 5;
@@ -71,6 +71,14 @@ struct Check {
   int64_t grouped;
 };
 
+/// Says which of a list of buffers must not overlap. The first `numOutputs` are
+/// written. A word follows for each: the end of the buffers after it in the
+/// list that it must be apart from. This table came in version 3.
+struct Separation {
+  int64_t version;
+  int64_t numOutputs;
+};
+
 /// The code of all kernels. At least one of its two forms is present.
 struct Image {
   /// The runtime's own; initially null.
@@ -92,7 +100,8 @@ struct Field {
   int64_t dims[maxMapRank], box[maxMapRank];
 };
 
-/// As `#nvtile.launch_config`. `numFields` of `Field` follow it.
+/// As `#nvtile.launch_config`. `numFields` of `Field` follow it, and from
+/// version 3 on, a `KernelLink`.
 struct Kernel {
   int64_t version;
   /// The runtime's own; initially null.
@@ -103,6 +112,13 @@ struct Kernel {
   int64_t tile[maxRank];
   int64_t capacity, recordBytes;
   int64_t numOperands, numFields;
+};
+
+/// Joins the kernels of an image in a circle, so that all are loaded together.
+/// The kernel's name follows it, and ends in a zero byte.
+struct KernelLink {
+  /// The words from the start of this `Kernel` to that of the next.
+  int64_t next;
 };
 
 /// Device memory from which buffers are taken in turn.
@@ -121,15 +137,38 @@ extern "C" {
 void nvfp4_rt_check(const nvfp4rt::abi::Check *check, const char *names,
                     const nvfp4rt::abi::Operands *operands);
 
+/// Each problem of `operands` is one buffer. `names` holds what messages start
+/// with, and then the name of each buffer.
+void nvfp4_rt_check_apart(const nvfp4rt::abi::Separation *separation,
+                          const char *names,
+                          const nvfp4rt::abi::Operands *operands);
+
 /// Launches on `*stream`, or if `stream` is null, on that of the call.
 void nvfp4_rt_launch(nvfp4rt::abi::Image *image, nvfp4rt::abi::Kernel *kernel,
                      const char *name, const nvfp4rt::abi::Operands *operands,
                      void *const *stream);
 
-/// Takes a dense buffer from `workspace`, or if that is null, from that of the
-/// call. `shape` holds the element size in bytes, then `rank` sizes.
+/// Takes a dense buffer for good, from `workspace`, or if that is null, from
+/// that of the call. `shape` holds the element size in bytes, then `rank`
+/// sizes.
 void *nvfp4_rt_allocate(nvfp4rt::abi::Workspace *workspace,
                         const int64_t *shape, int64_t rank);
+
+/// Returns the point in the call's workspace to which `nvfp4_rt_pop` goes back.
+uint64_t nvfp4_rt_mark();
+
+/// Takes memory from the call's workspace that can hold any one of `count`
+/// dense buffers. `shapes` holds the rank, the element size and the sizes of
+/// each.
+///
+/// All launches that use the memory must be on one stream. `streamId` is 0 for
+/// the call's stream. It is another number for each value in the program that
+/// names a stream, and `stream` is then that value.
+void *nvfp4_rt_push(const int64_t *shapes, int64_t count, int64_t streamId,
+                    int64_t stream);
+
+/// Lets later launches on the same stream reuse what was pushed since `mark`.
+void nvfp4_rt_pop(uint64_t mark);
 
 /// Lends a dense buffer from the far end of the call's workspace, or returns
 /// null if there is no room. All loans overlap, so only launches on the call's

@@ -23,6 +23,7 @@
   X(cuModuleUnload)                                                            \
   X(cuOccupancyMaxActiveBlocksPerMultiprocessor)                               \
   X(cuOccupancyMaxActiveClusters)                                              \
+  X(cuPointerGetAttribute)                                                     \
   X(cuTensorMapEncodeTiled)
 
 /// Declares a pointer to a driver function, under the function's name.

@@ -151,6 +151,14 @@ def WarpSpecializePass
   }];
 }
 
+def GuardEpiloguesPass
+    : KernelPass<"guard-epilogues", "Hide what ptxas would get wrong"> {
+  let description = [{
+    Rewrites the integer arithmetic of each epilogue, and its sums of `f32`, into
+    equal forms that ptxas cannot simplify.
+  }];
+}
+
 def PlaceFragmentsPass
     : KernelPass<"place-fragments", "Keep accumulators in registers"> {
   let description = [{

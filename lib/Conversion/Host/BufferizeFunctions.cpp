@@ -1,7 +1,9 @@
 //===- BufferizeFunctions.cpp - From tensors to C's buffers ---------------===//
 
+#include "SeparateResults.h"
 #include "nvfp4/Conversion/Host/Passes.h"
-#include "nvfp4/Dialect/NVFP4/NVFP4.h"
+#include "nvfp4/Dialect/NVFP4/ExternalModels.h"
+#include "nvfp4/Dialect/NVTile/NVTile.h"
 
 #include "mlir/Dialect/Arith/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -17,7 +19,9 @@
 #include "mlir/Dialect/Tensor/IR/TensorInferTypeOpInterfaceImpl.h"
 #include "mlir/Dialect/Tensor/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Tensor/Transforms/SubsetInsertionOpInterfaceImpl.h"
+#include "mlir/Dialect/Tensor/Transforms/Transforms.h"
 #include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "mlir/Transforms/Passes.h"
 
 namespace mlir::nvfp4 {
@@ -58,6 +62,18 @@ static WalkResult refuseCopy(memref::CopyOp op) {
   return emitError(op.getLoc(),
                    "this needs a copy of a tensor, which has no "
                    "kernel; let an nvfp4 op write it in its place");
+}
+
+/// Gives each use of `empty` a tensor of its own. A shared one would be split
+/// by bufferization too, but only after a search that takes cubic time.
+static void giveEachUseItsOwn(tensor::EmptyOp empty) {
+  OpBuilder b(empty);
+  for (OpOperand &use : llvm::make_early_inc_range(empty->getUses())) {
+    Operation *user = empty->getBlock()->findAncestorOpInBlock(*use.getOwner());
+    b.setInsertionPoint(user ? user : empty);
+    use.set(b.clone(*empty)->getResult(0));
+  }
+  empty.erase();
 }
 
 /// Makes `buffer` live in `output`, a buffer of the same shape, by replacing
@@ -123,6 +139,7 @@ static LogicalResult moveResultsToArguments(func::FuncOp function) {
     moved.set(result.getOperandNumber());
   }
   exit->eraseOperands(moved);
+  separateResults(function, moved.count());
   return function.eraseResults(moved);
 }
 
@@ -131,7 +148,7 @@ struct BufferizeFunctions
     : nvfp4::impl::BufferizeFunctionsBase<BufferizeFunctions> {
   void getDependentDialects(DialectRegistry &registry) const override {
     registry.insert<bufferization::BufferizationDialect, memref::MemRefDialect,
-                    tensor::TensorDialect>();
+                    nvtile::NVTileDialect, tensor::TensorDialect>();
     arith::registerBufferizableOpInterfaceExternalModels(registry);
     bufferization::func_ext::registerBufferizableOpInterfaceExternalModels(
         registry);
@@ -159,6 +176,19 @@ struct BufferizeFunctions
   }
 
   LogicalResult bufferize() {
+    // The first pass hides which `outs` were empty.
+    getOperation().walk(zeroOtherRowsIfNew);
+
+    // Bufferization also takes cubic time over a chain of slices.
+    RewritePatternSet patterns(&getContext());
+    tensor::populateMergeConsecutiveInsertExtractSlicePatterns(patterns);
+    (void)applyPatternsGreedily(getOperation(), std::move(patterns),
+                                GreedyRewriteConfig().setUseTopDownTraversal());
+    SmallVector<tensor::EmptyOp> empties;
+    getOperation().walk([&](tensor::EmptyOp op) { empties.push_back(op); });
+    for (tensor::EmptyOp empty : empties)
+      giveEachUseItsOwn(empty);
+
     // A tensor argument is a value, which the caller may well use again.
     StringRef writable = bufferization::BufferizationDialect::kWritableAttrName;
     for (auto function : getOperation().getOps<func::FuncOp>())

@@ -1,6 +1,7 @@
 nvfp4_add_library(NVFP4HostConversion
   AllocateFromWorkspace.cpp
   BufferizeFunctions.cpp
+  BufferUses.cpp
   CheckNesting.cpp
   ConvertHostToLLVM.cpp
   ConvertHostToRuntime.cpp
@@ -12,6 +13,8 @@ nvfp4_add_library(NVFP4HostConversion
   Pipelines.cpp
   RecordSignatures.cpp
   RefuseHostMemory.cpp
+  ReleaseScratch.cpp
+  SeparateResults.cpp
   Signature.cpp
   Tables.cpp
 

@@ -8,6 +8,8 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <cstddef>
@@ -42,10 +44,37 @@ static Operation *findTakenScratch(ScratchOp op) {
   return nullptr;
 }
 
+static ReleaseScratchOp findRelease(ScratchOp op) {
+  for (Operation *user : op->getUsers())
+    if (auto release = dyn_cast<ReleaseScratchOp>(user))
+      return release;
+  return nullptr;
+}
+
 namespace {
 class Converter {
 public:
   explicit Converter(ModuleOp module) : builder(module) {}
+
+  /// Adds a table for each `gpu.module`, of the kernels that `ops` launch.
+  LogicalResult addKernelTables(ArrayRef<Operation *> ops) {
+    llvm::MapVector<Operation *, SetVector<KernelOp>> modules;
+    for (Operation *op : ops)
+      if (auto launch = dyn_cast<LaunchOp>(op)) {
+        KernelOp kernel = getKernel(launch);
+        modules[kernel->getParentOp()].insert(kernel);
+      }
+    for (auto &[module, launched] : modules) {
+      SmallVector<int64_t> starts;
+      FailureOr<Table> tables = getKernelTables(launched.getArrayRef(), starts);
+      if (failed(tables))
+        return failure();
+      StringAttr global = builder.addMutableTable("nvfp4.kernel", *tables);
+      for (auto [kernel, start] : llvm::zip_equal(launched, starts))
+        kernels[kernel] = {global, start};
+    }
+    return success();
+  }
 
   /// Builds what replaces `op`. That may be in a loop, so the arrays that it
   /// puts on the stack are freed after it.
@@ -54,8 +83,8 @@ public:
     builder.setInsertionPoint(op);
     Value stack = LLVM::StackSaveOp::create(builder, builder.getPointerType());
     if (failed(TypeSwitch<Operation *, LogicalResult>(op)
-                   .Case<CheckOp, LaunchOp, ScratchOp>(
-                       [&](auto ours) { return convert(ours); })))
+                   .Case<CheckOp, CheckApartOp, LaunchOp, ReleaseScratchOp,
+                         ScratchOp>([&](auto ours) { return convert(ours); })))
       return failure();
     LLVM::StackRestoreOp::create(builder, stack);
     return success();
@@ -63,40 +92,119 @@ public:
 
 private:
   LogicalResult convert(CheckOp op) {
+    return buildCheck(op, "nvfp4_rt_check", op.getRules().size());
+  }
+
+  LogicalResult convert(CheckApartOp op) {
+    return buildCheck(op, "nvfp4_rt_check_apart", /*each=*/1);
+  }
+
+  template <typename OpTy>
+  LogicalResult buildCheck(OpTy op, StringRef function, size_t each) {
     FailureOr<Table> table = getCheckTable(op);
-    FailureOr<Value> operands =
-        listOperands(op, op.getBuffers(), op.getRules().size());
+    FailureOr<Value> operands = listOperands(op, op.getBuffers(), each);
     if (failed(table) || failed(operands))
       return failure();
     builder.callRuntime(
-        "nvfp4_rt_check",
+        function,
         {builder.constantTable("nvfp4.check", *table),
          builder.constantBytes("nvfp4.names", getCheckNames(op)), *operands});
     return success();
   }
 
+  KernelOp getKernel(LaunchOp op) {
+    return symbols.lookupNearestSymbolFrom<KernelOp>(op, op.getKernel());
+  }
+
   LogicalResult convert(LaunchOp op) {
-    auto kernel = symbols.lookupNearestSymbolFrom<KernelOp>(op, op.getKernel());
-    StringAttr &global = kernels[kernel];
-    if (!global) {
-      FailureOr<Table> table = getKernelTable(kernel);
-      if (failed(table))
-        return failure();
-      global = builder.addMutableTable("nvfp4.kernel", *table);
-    }
+    KernelOp kernel = getKernel(op);
+    auto [tables, start] = kernels.at(kernel);
     FailureOr<Value> operands =
         listOperands(op, op.getBuffers(), kernel.getOperandTypes().size());
     if (failed(operands))
       return failure();
     builder.callRuntime(
         "nvfp4_rt_launch",
-        {getImage(op.getKernel().getRootReference()), builder.addressOf(global),
+        {getImage(op.getKernel().getRootReference()),
+         builder.wordAddress(builder.addressOf(tables), start),
          builder.constantBytes("nvfp4.name", kernel.getSymName()), *operands,
          op.getStream() ? builder.stackArray(op.getStream()) : builder.null()});
     return success();
   }
 
+  LogicalResult convert(ReleaseScratchOp op) {
+    builder.callRuntime("nvfp4_rt_pop", marks.at(op));
+    return success();
+  }
+
+  /// One result of an `nvtile.scratch`.
+  struct Buffer {
+    Value result;
+    /// The element size in bytes and then the sizes, and the dynamic sizes.
+    SmallVector<Value> shape, dynamic;
+    Value pointer;
+  };
+
+  SmallVector<Buffer, 1> describeBuffers(ScratchOp op) {
+    SmallVector<Buffer, 1> buffers;
+    auto nextSize = op.getSizes().begin();
+    for (Value result : op.getBuffers()) {
+      auto type = cast<MemRefType>(result.getType());
+      Buffer &buffer = buffers.emplace_back(
+          Buffer{result, {builder.word(getElementBytes(type))}});
+      for (int64_t size : type.getShape())
+        buffer.shape.push_back(
+            ShapedType::isDynamic(size)
+                ? buffer.dynamic.emplace_back(toWord(*nextSize++))
+                : builder.word(size));
+    }
+    return buffers;
+  }
+
   LogicalResult convert(ScratchOp op) {
+    SmallVector<Buffer, 1> buffers = describeBuffers(op);
+    ReleaseScratchOp release = findRelease(op);
+    if (release)
+      marks[release] =
+          builder.callRuntime("nvfp4_rt_mark", {}, builder.getI64Type());
+    if (!release)
+      allocate(op, buffers);
+    else if (op.getOverlaid())
+      push(buffers, release.getStream());
+    else
+      for (Buffer &buffer : buffers)
+        push(buffer, release.getStream());
+
+    for (Buffer &buffer : buffers) {
+      FailureOr<Value> memref =
+          builder.makeMemRef(cast<MemRefType>(buffer.result.getType()),
+                             buffer.pointer, buffer.dynamic);
+      if (failed(memref))
+        return failure();
+      buffer.result.replaceAllUsesWith(*memref);
+    }
+    return success();
+  }
+
+  /// Gives `buffers` one address, in memory that will be released.
+  void push(MutableArrayRef<Buffer> buffers, Value stream) {
+    SmallVector<Value> shapes;
+    for (const Buffer &buffer : buffers) {
+      shapes.push_back(builder.word(buffer.shape.size() - 1));
+      shapes.append(buffer.shape);
+    }
+    int64_t id = streamIds.try_emplace(stream, streamIds.size()).first->second;
+    Value pointer = builder.callRuntime(
+        "nvfp4_rt_push",
+        {builder.stackArray(shapes), builder.word(buffers.size()),
+         builder.word(id), stream ? stream : builder.word(0)},
+        builder.getPointerType());
+    for (Buffer &buffer : buffers)
+      buffer.pointer = pointer;
+  }
+
+  /// Gives each of `buffers` memory of its own, which nothing releases.
+  void allocate(ScratchOp op, MutableArrayRef<Buffer> buffers) {
     Value workspace = builder.null();
     if (Value own = op.getWorkspace()) {
       Operation *taken = findTakenScratch(op);
@@ -105,26 +213,14 @@ private:
            toWord(memref::DimOp::create(builder, own, 0)),
            taken ? usedBytes.lookup(taken) : builder.word(0)});
     }
-
-    auto nextSize = op.getSizes().begin();
-    for (Value buffer : op.getBuffers()) {
-      auto type = cast<MemRefType>(buffer.getType());
-      SmallVector<Value> dynamic, shape{builder.word(getElementBytes(type))};
-      for (int64_t size : type.getShape())
-        shape.push_back(ShapedType::isDynamic(size)
-                            ? dynamic.emplace_back(toWord(*nextSize++))
-                            : builder.word(size));
-      Value sizes = builder.stackArray(shape);
-      Value rank = builder.word(type.getRank());
-      Value pointer = op.getBorrowed()
-                          ? borrow(sizes, rank, dynamic)
-                          : builder.callRuntime("nvfp4_rt_allocate",
-                                                {workspace, sizes, rank},
-                                                builder.getPointerType());
-      FailureOr<Value> memref = builder.makeMemRef(type, pointer, dynamic);
-      if (failed(memref))
-        return failure();
-      buffer.replaceAllUsesWith(*memref);
+    for (Buffer &buffer : buffers) {
+      Value shape = builder.stackArray(buffer.shape);
+      Value rank = builder.word(buffer.shape.size() - 1);
+      buffer.pointer = op.getBorrowed()
+                           ? borrow(shape, rank, buffer.dynamic)
+                           : builder.callRuntime("nvfp4_rt_allocate",
+                                                 {workspace, shape, rank},
+                                                 builder.getPointerType());
     }
     if (op.getWorkspace()) {
       Value used = LLVM::GEPOp::create(
@@ -132,7 +228,6 @@ private:
           ArrayRef<LLVM::GEPArg>{offsetof(nvfp4rt::abi::Workspace, used)});
       usedBytes[op] = LLVM::LoadOp::create(builder, builder.getI64Type(), used);
     }
-    return success();
   }
 
   /// Returns the buffer's address, and zeroes its `dynamic` sizes if that is
@@ -199,10 +294,14 @@ private:
 
   HostBuilder builder;
   SymbolTableCollection symbols;
-  DenseMap<Operation *, StringAttr> kernels;
+  /// The global that holds each kernel's table, and the word where it starts.
+  DenseMap<Operation *, std::pair<StringAttr, int64_t>> kernels;
   DenseMap<StringAttr, StringAttr> images;
   /// How much of its own workspace is taken after each `nvtile.scratch`.
   DenseMap<Operation *, Value> usedBytes;
+  /// What each `nvtile.release_scratch` pops back to.
+  DenseMap<Operation *, Value> marks;
+  DenseMap<Value, int64_t> streamIds{{Value(), 0}};
 };
 
 struct ConvertHostToRuntime
@@ -210,10 +309,12 @@ struct ConvertHostToRuntime
   void runOnOperation() override {
     SmallVector<Operation *> ops;
     getOperation().walk([&](Operation *op) {
-      if (isa<CheckOp, LaunchOp, ScratchOp>(op))
+      if (isa<CheckOp, CheckApartOp, LaunchOp, ReleaseScratchOp, ScratchOp>(op))
         ops.push_back(op);
     });
     Converter converter(getOperation());
+    if (failed(converter.addKernelTables(ops)))
+      return signalPassFailure();
     for (Operation *op : ops)
       if (failed(converter.buildCalls(op)))
         return signalPassFailure();

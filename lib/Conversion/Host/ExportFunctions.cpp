@@ -20,8 +20,8 @@ using namespace mlir::nvfp4;
 
 /// Whether running `op` with null pointers might do harm.
 static bool touchesHost(Operation *op, SymbolTable &symbols) {
-  if (isa<func::FuncOp, nvtile::CheckOp, nvtile::LaunchOp, nvtile::ScratchOp>(
-          op) ||
+  if (isa<func::FuncOp>(op) ||
+      isa_and_nonnull<nvtile::NVTileDialect>(op->getDialect()) ||
       op->hasTrait<OpTrait::HasRecursiveMemoryEffects>())
     return false;
   if (auto call = dyn_cast<func::CallOp>(op))

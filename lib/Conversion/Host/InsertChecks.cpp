@@ -4,7 +4,9 @@
 #include "OperandRules.h"
 #include "nvfp4/Conversion/Host/Passes.h"
 #include "nvfp4/Dialect/NVFP4/Conversions.h"
+#include "nvfp4/Dialect/NVFP4/NegativeScales.h"
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace mlir::nvfp4 {
@@ -56,6 +58,8 @@ namespace {
 struct InsertChecks : nvfp4::impl::InsertChecksBase<InsertChecks> {
   void runOnOperation() override {
     lastCheck.clear();
+    SymbolTableCollection tables;
+    symbols = &tables;
     WalkResult result = getOperation().walk([&](Operation *op) -> WalkResult {
       if (auto matmul = dyn_cast<MatmulOpInterface>(op))
         return insertCheck(matmul);
@@ -73,7 +77,29 @@ struct InsertChecks : nvfp4::impl::InsertChecksBase<InsertChecks> {
       return success();
     auto shapes =
         llvm::map_to_vector<1>(problems, std::mem_fn(&Problem::getShapes));
-    return insertCheck(op, shapes, problems[0].group.has_value());
+    if (failed(insertCheck(op, shapes, problems[0].group.has_value())))
+      return failure();
+    return op.getWorkspace() ? checkWorkspace(op, problems) : success();
+  }
+
+  LogicalResult checkWorkspace(MatmulOpInterface op,
+                               ArrayRef<Problem> problems) {
+    auto type = cast<MemRefType>(op.getWorkspace().getType());
+    if (!type.isLastDimUnitStride())
+      return op.emitOpError()
+             << "expected the workspace to have stride 1, but got " << type;
+    OpBuilder b(op->getContext());
+    SmallVector<Value> buffers{op.getWorkspace()};
+    SmallVector<Attribute> names{b.getStringAttr("the workspace")};
+    for (const Problem &problem : problems) {
+      for (const OperandShape &operand : problem.getShapes().operands) {
+        buffers.push_back(operand.value);
+        names.push_back(b.getStringAttr(problem.describe(operand.name)));
+      }
+    }
+    createCheck<nvtile::CheckApartOp>(op, buffers, b.getArrayAttr(names),
+                                      b.getDenseI64ArrayAttr(buffers.size()));
+    return success();
   }
 
   LogicalResult insertCheck(Operation *op, ArrayRef<OperandShapes> problems,
@@ -89,13 +115,29 @@ struct InsertChecks : nvfp4::impl::InsertChecksBase<InsertChecks> {
           return failure();
         buffers.push_back(operand.value);
       }
+      if (failed(verifyScalesAreNotNegative(
+              op, shapes, [&](Value scales) { return getConstant(scales); })))
+        return failure();
     }
-    createCheck(op, buffers, getExtents(problems.front()), rules, isGrouped);
+    createCheck<nvtile::CheckOp>(
+        op, buffers, getExtents(problems.front()),
+        ArrayAttr::get(op->getContext(), llvm::to_vector_of<Attribute>(rules)),
+        isGrouped ? UnitAttr::get(op->getContext()) : nullptr);
     return success();
   }
 
-  void createCheck(Operation *op, ValueRange buffers, ArrayAttr extents,
-                   ArrayRef<nvtile::OperandRuleAttr> rules, bool isGrouped) {
+  ElementsAttr getConstant(Value buffer) {
+    auto use = buffer.getDefiningOp<memref::GetGlobalOp>();
+    return use ? symbols
+                     ->lookupNearestSymbolFrom<memref::GlobalOp>(
+                         use, use.getNameAttr())
+                     .getConstantInitValue()
+               : nullptr;
+  }
+
+  template <typename OpTy, typename... Attributes>
+  void createCheck(Operation *op, ValueRange buffers,
+                   Attributes... attributes) {
     // Checks keep their order, so that the first bad op is the one reported.
     Block *block = op->getBlock();
     Operation *&previous = lastCheck[block];
@@ -107,11 +149,12 @@ struct InsertChecks : nvfp4::impl::InsertChecksBase<InsertChecks> {
     auto builder = OpBuilder::atBlockBegin(block);
     if (previous)
       builder.setInsertionPointAfter(previous);
-    previous = nvtile::CheckOp::create(
-        builder, op->getLoc(), op->getName().getStringRef(), buffers, extents,
-        builder.getArrayAttr(llvm::to_vector_of<Attribute>(rules)), isGrouped);
+    previous =
+        OpTy::create(builder, op->getLoc(), op->getName().getIdentifier(),
+                     buffers, attributes...);
   }
 
   DenseMap<Block *, Operation *> lastCheck;
+  SymbolTableCollection *symbols = nullptr;
 };
 } // namespace

@@ -25,13 +25,14 @@ void nvfp4::buildHostPreparationPipeline(OpPassManager &pm, HostABI abi) {
   if (abi == HostABI::C)
     buildBufferizationPipeline(pm);
   else
-    pm.addPass(createRefuseHostMemory());
+    pm.addPass(createRefuseHostMemory({/*trustMemorySpaces=*/true}));
   pm.addPass(createInsertChecks());
   if (abi == HostABI::C)
     pm.addPass(createRecordSignatures());
 }
 
 void nvfp4::buildHostLoweringPipeline(OpPassManager &pm, HostABI abi) {
+  pm.addPass(createReleaseScratch());
   if (abi == HostABI::Embedded) {
     pm.addPass(createConvertHostToRuntime());
     return;

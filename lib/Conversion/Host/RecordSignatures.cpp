@@ -1,5 +1,6 @@
 //===- RecordSignatures.cpp - Records how to call each function -----------===//
 
+#include "BufferUses.h"
 #include "OperandRules.h"
 #include "nvfp4/Conversion/Host/Passes.h"
 #include "nvfp4/Conversion/Host/Signature.h"
@@ -29,6 +30,44 @@ static SymbolicSize getSize(const DimensionRule &rule,
 }
 
 namespace {
+/// Finds the arguments that a function or its callees may write, however
+/// control flow chooses among them.
+class WrittenArguments {
+public:
+  explicit WrittenArguments(SymbolTable &symbols) : symbols(symbols) {}
+
+  bool contains(func::FuncOp function, unsigned number) {
+    if (!function || function.isExternal())
+      return false;
+    if (visited.insert(function).second) {
+      BufferUses uses(function);
+      for (Value argument : function.getArguments())
+        if (isa<BaseMemRefType>(argument.getType()) &&
+            llvm::any_of(uses.findViews(argument),
+                         [&](Value view) { return isWritten(view); }))
+          written.insert(argument);
+    }
+    return written.contains(function.getArgument(number));
+  }
+
+private:
+  bool isWritten(Value view) {
+    return llvm::any_of(view.getUses(), [&](OpOperand &use) {
+      unsigned number = use.getOperandNumber();
+      if (auto call = dyn_cast<func::CallOp>(use.getOwner()))
+        return contains(symbols.lookup<func::FuncOp>(call.getCallee()), number);
+      auto check = dyn_cast<nvtile::CheckOp>(use.getOwner());
+      return check && cast<nvtile::OperandRuleAttr>(
+                          check.getRules()[number % check.getRules().size()])
+                          .getWritten();
+    });
+  }
+
+  SymbolTable &symbols;
+  DenseSet<Operation *> visited;
+  DenseSet<Value> written;
+};
+
 /// Works out one function's signature from the checks of its arguments.
 class SignatureBuilder {
 public:
@@ -262,6 +301,7 @@ struct RecordSignatures : nvfp4::impl::RecordSignaturesBase<RecordSignatures> {
       return signalPassFailure();
     }
     SymbolTable symbols(module);
+    WrittenArguments written(symbols);
     std::vector<Signature> signatures;
     for (auto function : module.getOps<func::FuncOp>()) {
       if (failed(verifyName(function)))
@@ -270,7 +310,12 @@ struct RecordSignatures : nvfp4::impl::RecordSignaturesBase<RecordSignatures> {
         continue;
       if (failed(verifyCallableFromC(function)))
         return signalPassFailure();
-      signatures.push_back(SignatureBuilder(function, symbols).build());
+      Signature &signature =
+          signatures.emplace_back(SignatureBuilder(function, symbols).build());
+      // An argument that is only perhaps written must keep its contents.
+      for (auto [number, argument] : llvm::enumerate(signature.arguments))
+        if (!argument.isWritten && written.contains(function, number))
+          argument.isWritten = argument.isUpdated = true;
     }
     setSignatures(module, signatures);
   }

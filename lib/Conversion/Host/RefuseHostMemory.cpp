@@ -1,8 +1,10 @@
 //===- RefuseHostMemory.cpp - Keeps host buffers from kernels -------------===//
 
+#include "BufferUses.h"
 #include "nvfp4/Conversion/Host/Passes.h"
 #include "nvfp4/Dialect/NVTile/NVTile.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/Transforms/BufferViewFlowAnalysis.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -36,10 +38,14 @@ public:
       Value value = worklist.pop_back_val();
       if (!visited.insert(value).second)
         continue;
-      for (Operation *user : value.getUsers())
+      for (Operation *user : value.getUsers()) {
         if (isa_and_nonnull<NVFP4Dialect, nvtile::NVTileDialect>(
                 user->getDialect()))
           return user;
+        // The analysis follows this only in tools that register its model.
+        if (auto select = dyn_cast<arith::SelectOp>(user))
+          worklist.push_back(select);
+      }
       llvm::append_range(worklist, acrossCalls.lookup(value));
       auto aliases = analysis.find(value);
       if (aliases == analysis.end())
@@ -71,13 +77,24 @@ private:
 };
 
 struct RefuseHostMemory : nvfp4::impl::RefuseHostMemoryBase<RefuseHostMemory> {
+  using Base::Base;
+
+  bool makesHostMemory(Operation *op) {
+    if (!isa<memref::AllocOp, memref::AllocaOp, memref::GetGlobalOp,
+             memref::ReallocOp>(op))
+      return false;
+    if (!cast<MemRefType>(op->getResult(0).getType()).getMemorySpace())
+      return true;
+    // Our own lowering puts only this on the device, in the workspace.
+    auto alloc = dyn_cast<memref::AllocOp>(op);
+    return !trustMemorySpaces && (!alloc || isFreed(alloc));
+  }
+
   void runOnOperation() override {
     markAllAnalysesPreserved();
     SmallVector<Operation *> sources;
     getOperation().walk([&](Operation *op) {
-      // A compiler that gives a buffer a memory space places it itself.
-      if (isa<memref::AllocOp, memref::AllocaOp, memref::GetGlobalOp>(op) &&
-          !cast<MemRefType>(op->getResult(0).getType()).getMemorySpace())
+      if (makesHostMemory(op))
         sources.push_back(op);
     });
     if (sources.empty())
@@ -91,8 +108,8 @@ struct RefuseHostMemory : nvfp4::impl::RefuseHostMemoryBase<RefuseHostMemory> {
       InFlightDiagnostic error =
           user->emitOpError()
           << "expected operands in device memory, but one comes from '"
-          << source->getName() << "'; pass it as an argument, or allocate it "
-          << "on the device";
+          << source->getName() << "'; pass it as an argument"
+          << (trustMemorySpaces ? ", or allocate it on the device" : "");
       error.attachNote(source->getLoc()) << "this is host memory";
       return signalPassFailure();
     }

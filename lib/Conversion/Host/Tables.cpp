@@ -82,6 +82,20 @@ std::string nvfp4::getCheckNames(CheckOp check) {
   return names;
 }
 
+Table nvfp4::getCheckTable(CheckApartOp check) {
+  Table table;
+  append(table, abi::Separation{abi::version, int64_t(check.getEnds().size())});
+  llvm::append_range(table, check.getEnds());
+  return table;
+}
+
+std::string nvfp4::getCheckNames(CheckApartOp check) {
+  std::string names = check.getSubject().str();
+  for (StringRef name : check.getNames().getAsValueRange<StringAttr>())
+    names += '\0' + name.str();
+  return names;
+}
+
 static std::pair<abi::FieldKind, int64_t> getKindAndBytes(FieldKind kind) {
   switch (kind) {
   case FieldKind::TensorMap:
@@ -130,7 +144,7 @@ static std::optional<abi::Field> getField(KernelOp kernel, Attribute attr) {
   return words;
 }
 
-FailureOr<Table> nvfp4::getKernelTable(KernelOp kernel) {
+static FailureOr<Table> getKernelTable(KernelOp kernel) {
   LaunchConfigAttr config = kernel.getConfigAttr();
   if (!config)
     return kernel.emitOpError("expected a launch config");
@@ -168,4 +182,25 @@ FailureOr<Table> nvfp4::getKernelTable(KernelOp kernel) {
     append(table, *field);
   }
   return table;
+}
+
+FailureOr<Table> nvfp4::getKernelTables(ArrayRef<KernelOp> kernels,
+                                        SmallVectorImpl<int64_t> &starts) {
+  Table tables;
+  for (KernelOp kernel : kernels) {
+    FailureOr<Table> table = getKernelTable(kernel);
+    if (failed(table))
+      return failure();
+    StringRef name = kernel.getSymName();
+    Table letters(name.size() / sizeof(int64_t) + 1);
+    llvm::copy(name, reinterpret_cast<char *>(letters.data()));
+
+    int64_t start = starts.emplace_back(tables.size());
+    int64_t size = table->size() + sizeof(abi::KernelLink) / sizeof(int64_t) +
+                   letters.size();
+    tables.append(*table);
+    append(tables, abi::KernelLink{kernel == kernels.back() ? -start : size});
+    tables.append(letters);
+  }
+  return tables;
 }

@@ -21,8 +21,14 @@ FailureOr<Table> getTypeTable(Operation *op, TypeRange buffers);
 FailureOr<Table> getCheckTable(nvtile::CheckOp check);
 std::string getCheckNames(nvtile::CheckOp check);
 
-/// `abi::Kernel`.
-FailureOr<Table> getKernelTable(nvtile::KernelOp kernel);
+/// `abi::Separation`, and the names that go with it.
+Table getCheckTable(nvtile::CheckApartOp check);
+std::string getCheckNames(nvtile::CheckApartOp check);
+
+/// The `abi::Kernel`s of one image, back to back and linked in a circle.
+/// `starts` gets the word at which each begins.
+FailureOr<Table> getKernelTables(ArrayRef<nvtile::KernelOp> kernels,
+                                 SmallVectorImpl<int64_t> &starts);
 
 } // namespace mlir::nvfp4
 

@@ -40,7 +40,9 @@ static Value emit(Emitter &e, gpu::BlockIdOp, gpu::BlockIdOp::Adaptor) {
   return e.create<NVVM::BlockIdXOp>(e.i32());
 }
 
-static Value emit(Emitter &e, gpu::GridDimOp, gpu::GridDimOp::Adaptor) {
+static Value emit(Emitter &e, gpu::GridDimOp op, gpu::GridDimOp::Adaptor) {
+  if (op.getDimension() == gpu::Dimension::y)
+    return e.create<NVVM::GridDimYOp>(e.i32());
   return e.create<NVVM::GridDimXOp>(e.i32());
 }
 

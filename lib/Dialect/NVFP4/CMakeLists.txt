@@ -5,6 +5,7 @@ nvfp4_add_library(NVFP4Dialect
   Epilogue.cpp
   ExternalModels.cpp
   MatmulElements.cpp
+  NegativeScales.cpp
   NVFP4Dialect.cpp
   NVFP4Ops.cpp
   OperandShapes.cpp

@@ -135,15 +135,30 @@ static Integer encodeFloat(ImplicitLocOpBuilder &b, Value magnitude,
                                      units + binades * (1 << fractionBits))};
 }
 
-Value nvfp4::readGlobalScale(ImplicitLocOpBuilder &b, Value multiplier,
-                             Value divisor, ValueRange batch,
-                             ElementReader &reader) {
-  auto read = [&](Value factor) {
-    return reader.read(
-        factor, batch.take_front(cast<ShapedType>(factor.getType()).getRank()));
-  };
-  Value scale = multiplier ? read(multiplier) : buildFloat(b, 1);
-  return divisor ? arith::DivFOp::create(b, scale, read(divisor)) : scale;
+static Value readFactor(Value factor, ValueRange indices,
+                        ElementReader &reader) {
+  if (!factor)
+    return nullptr;
+  return reader.read(
+      factor, indices.take_front(cast<ShapedType>(factor.getType()).getRank()));
+}
+
+Value QuantizeOp::readGlobalScale(ImplicitLocOpBuilder &b, ValueRange indices,
+                                  ElementReader &reader) {
+  Value multiplier = readFactor(getMultiplier(), indices, reader);
+  return buildGlobalScale(b, multiplier,
+                          readFactor(getDivisor(), indices, reader));
+}
+
+GlobalFactor DequantizeOp::readGlobalFactor(ImplicitLocOpBuilder &b,
+                                            ValueRange indices,
+                                            ElementReader &reader) {
+  Value multiplier = readFactor(getMultiplier(), indices, reader);
+  Value divisor = readFactor(getDivisor(), indices, reader);
+  // The reciprocal of a normal divisor is within the range of `f32`.
+  if (divisor && !multiplier)
+    return {b, buildGlobalScale(b, multiplier, divisor), {}};
+  return {b, multiplier, divisor};
 }
 
 SmallVector<Value> nvfp4::locateScale(ImplicitLocOpBuilder &b, Value scales,
@@ -227,23 +242,19 @@ Value DequantizeOp::buildElement(ImplicitLocOpBuilder &b, unsigned /*output*/,
   Value value = decodeFloat(readPacked(b, getValues(), indices, reader),
                             /*exponentBits=*/2, /*fractionBits=*/1);
   Value product = arith::MulFOp::create(b, value, scale);
-  if (getMultiplier() || getDivisor())
-    product = arith::MulFOp::create(
-        b, product,
-        readGlobalScale(b, getMultiplier(), getDivisor(), indices, reader));
+  product = readGlobalFactor(b, indices, reader).apply(b, product);
   Type type = getElementTypeOrSelf(getOut());
   return type.isF32() ? product : arith::TruncFOp::create(b, type, product);
 }
 
 namespace {
-/// Follows the recipe of one `nvfp4.quantize`, in one matrix of its batch.
+/// Follows the recipe of one `nvfp4.quantize`, in one row.
 class Recipe {
 public:
-  Recipe(ImplicitLocOpBuilder &b, QuantizeOp op, ValueRange batch,
+  Recipe(ImplicitLocOpBuilder &b, QuantizeOp op, ValueRange row,
          ElementReader &reader)
       : b(b), source(op.getSource()), reader(reader),
-        global(readGlobalScale(b, op.getMultiplier(), op.getDivisor(), batch,
-                               reader)) {}
+        global(op.readGlobalScale(b, row, reader)) {}
 
   /// `place` is the batch, the row and the block.
   Integer buildScale(ValueRange place) {
@@ -255,8 +266,8 @@ public:
     Value wanted = arith::DivFOp::create(
         b, peak, arith::MulFOp::create(b, buildFloat(b, 6), global));
     Integer byte = encodeFloat(b, wanted, APFloat::Float8E4M3FN());
-    Value isNaN =
-        arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, wanted, wanted);
+    Value isNaN = arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, wanted,
+                                        arith::SubFOp::create(b, peak, peak));
     return {b, arith::SelectOp::create(b, isNaN, byte.constant(0x7F), byte)};
   }
 
@@ -304,19 +315,19 @@ private:
 
 Value QuantizeOp::buildElement(ImplicitLocOpBuilder &b, unsigned output,
                                ValueRange indices, ElementReader &reader) {
-  Recipe recipe(b, *this, indices, reader);
   if (output == 0)
-    return recipe.buildValues(indices);
+    return Recipe(b, *this, indices, reader).buildValues(indices);
 
   Type type = getElementTypeOrSelf(getScales());
+  auto buildScale = [&](ValueRange place) -> Value {
+    return Recipe(b, *this, place, reader).buildScale(place);
+  };
   if (!areBlocked(getScales(), getSource()))
-    return arith::BitcastOp::create(b, type, recipe.buildScale(indices));
+    return arith::BitcastOp::create(b, type, buildScale(indices));
   int64_t rowDim = indices.size() - kBlockedRank;
   Value rows = reader.getSize(getSource(), rowDim);
   Integer depth{b, reader.getSize(getSource(), rowDim + 1)};
   return arith::BitcastOp::create(
       b, type,
-      buildBlockedScale(
-          b, indices, rows, depth / kValuesPerScale,
-          [&](ValueRange place) -> Value { return recipe.buildScale(place); }));
+      buildBlockedScale(b, indices, rows, depth / kValuesPerScale, buildScale));
 }

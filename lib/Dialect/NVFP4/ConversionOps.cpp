@@ -46,7 +46,8 @@ public:
       sizes.append({rows.ceilDiv(kAtomRows), depth.ceilDiv(kAtomDepth)});
       sizes.append(getAffineConstantExprs(kAtomShape, context));
     } else if (kind == OperandKind::GlobalScale) {
-      sizes.truncate(getShapedType(value).getRank() == 0 ? 0 : rank - 2);
+      unsigned given = getShapedType(value).getRank();
+      sizes.truncate(given == 0 || given == rank - 1 ? given : rank - 2);
     }
     shapes.operands.push_back({name.str(), value, kind,
                                AffineMap::get(rank, 0, sizes, context),

@@ -4,12 +4,32 @@
 #include "Simplification.h"
 #include "nvfp4/Dialect/NVFP4/Conversions.h"
 
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::nvfp4;
 using namespace mlir::bufferization;
+
+static bool isNew(Value tensor) {
+  Operation *op = tensor.getDefiningOp();
+  while (isa_and_nonnull<tensor::CastOp, tensor::CollapseShapeOp,
+                         tensor::ExpandShapeOp, tensor::ExtractSliceOp>(op))
+    op = op->getOperand(0).getDefiningOp();
+  if (auto alloc = dyn_cast_or_null<AllocTensorOp>(op))
+    return !alloc.getCopy();
+  return isa_and_nonnull<tensor::EmptyOp>(op);
+}
+
+void nvfp4::zeroOtherRowsIfNew(Operation *op) {
+  TypeSwitch<Operation *>(op).Case<RaggedMatmulOp, RaggedGatedMatmulOp>(
+      [](auto ragged) {
+        if (llvm::all_of(ragged.getOut(), isNew))
+          ragged.setZeroOtherRows(true);
+      });
+}
 
 /// Replaces `op` by the same op on buffers, with whatever layouts they have.
 /// Those that a kernel cannot address are refused when it is launched.
@@ -65,6 +85,15 @@ struct Bufferization
                  ? cast<DestinationStyleOpInterface>(op).isDpsInit(operand)
                  : problem.sideInputs[number - firstSide].map == everyElement;
     });
+  }
+
+  /// This is the last time that the op is seen among tensors.
+  LogicalResult resolveConflicts(Operation *op, RewriterBase &rewriter,
+                                 const AnalysisState &analysis,
+                                 const BufferizationState &state) const {
+    zeroOtherRowsIfNew(op);
+    return cast<BufferizableOpInterface>(op).resolveTensorOpOperandConflicts(
+        rewriter, analysis, state);
   }
 
   LogicalResult bufferize(Operation *op, RewriterBase &rewriter,

@@ -117,6 +117,7 @@ static SmallVector<Problem, 1> readProblems(OpTy op) {
     if constexpr (isRagged<OpTy>) {
       problem.offsets = op.getOffsets();
       problem.scaleOffsets = op.getScaleOffsets();
+      problem.zeroesOtherRows = op.getZeroOtherRows();
     }
   }
   return problems;
@@ -157,9 +158,11 @@ static void buildMatmul(OpBuilder &builder, OperationState &state,
     addSegment(gather(input, &Matrix::values));
     addSegment(gather(input, &Matrix::scales));
   }
-  if (isRagged<OpTy>) {
+  if constexpr (isRagged<OpTy>) {
     addSegment({problems.front().offsets});
     addSegment({problems.front().scaleOffsets});
+    if (problems.front().zeroesOtherRows)
+      properties.zero_other_rows = builder.getUnitAttr();
   }
   addSegment(gather(outs, &Matrix::values, &Matrix::scales));
   for (Value out : ArrayRef(state.operands).take_back(segmentSize[-1]))
@@ -263,15 +266,17 @@ static LogicalResult verifyAlike(Operation *op, const Problem &problem,
 }
 
 static LogicalResult verifyProblems(MatmulOpInterface op) {
-  std::optional<OperandShapes> first;
+  SmallVector<OperandShapes, 1> shapes;
   for (const Problem &problem : op.getProblems()) {
-    if (failed(verifyStructure(op, problem)) ||
-        failed(problem.getShapes().verify(op, problem.describe(""))) ||
-        (first && failed(verifyAlike(op, problem, *first))))
+    if (failed(verifyStructure(op, problem)))
       return failure();
-    if (!first)
-      first = problem.getShapes();
+    shapes.push_back(problem.getShapes());
+    if (failed(shapes.back().verify(op, problem.describe(""))) ||
+        (shapes.size() > 1 && failed(verifyAlike(op, problem, shapes.front()))))
+      return failure();
   }
+  if (failed(verifyOutputsAreDistinct(op, shapes)))
+    return failure();
 
   // Without a tile, budgets depend on what schedule selection picks.
   ScheduleAttr schedule = op.getScheduleAttr();

@@ -2,8 +2,10 @@
 
 #include "nvfp4/Dialect/NVFP4/OperandShapes.h"
 #include "nvfp4/Dialect/NVFP4/Format.h"
+#include "nvfp4/Dialect/NVFP4/NegativeScales.h"
 
 #include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/Operation.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -196,7 +198,43 @@ private:
 } // namespace
 
 LogicalResult OperandShapes::verify(Operation *op, StringRef suffix) const {
-  return success(ShapeVerifier(*this, op, suffix).verify());
+  if (!ShapeVerifier(*this, op, suffix).verify())
+    return failure();
+  return verifyScalesAreNotNegative(op, *this, [](Value scales) {
+    ElementsAttr constant;
+    matchPattern(scales, m_Constant(&constant));
+    return constant;
+  });
+}
+
+LogicalResult
+nvfp4::verifyOutputsAreDistinct(Operation *op,
+                                ArrayRef<OperandShapes> problems) {
+  using Place = std::pair<size_t, const OperandShape *>;
+  DenseMap<Value, Place> outputs;
+  for (auto [number, problem] : llvm::enumerate(problems))
+    for (const OperandShape &operand : problem.operands)
+      if (auto type = dyn_cast<MemRefType>(operand.value.getType());
+          operand.isWritten && type && !llvm::is_contained(type.getShape(), 0))
+        outputs.try_emplace(operand.value, number, &operand);
+
+  auto describe = [&](Place place) {
+    return place.second->name +
+           (problems.size() > 1 ? " of group " + std::to_string(place.first)
+                                : "");
+  };
+  for (auto [number, problem] : llvm::enumerate(problems)) {
+    for (const OperandShape &operand : problem.operands) {
+      auto [owner, output] = outputs.lookup(operand.value);
+      // A side input with an element for each result may be updated in place.
+      if (!output || (owner == number && operand.shape == output->shape))
+        continue;
+      return op->emitOpError()
+             << "expected " << describe({owner, output}) << " not to overlap "
+             << describe({number, &operand}) << ", but they are one buffer";
+    }
+  }
+  return success();
 }
 
 int64_t nvfp4::getPitch(MemRefType matrix) {

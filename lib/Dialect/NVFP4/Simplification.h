@@ -9,7 +9,8 @@ namespace mlir::nvfp4 {
 
 /// Returns true if some of `op`'s `outs` may show through in its results.
 inline bool keepsOuts(Operation *op) {
-  return isa<RaggedMatmulOp, RaggedGatedMatmulOp>(op);
+  return isa<RaggedMatmulOp, RaggedGatedMatmulOp>(op) &&
+         !cast<MatmulOpInterface>(op).getProblems().front().zeroesOtherRows;
 }
 
 void populateMatmulPatterns(RewritePatternSet &patterns);

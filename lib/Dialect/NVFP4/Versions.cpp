@@ -11,7 +11,7 @@ using namespace mlir::nvfp4;
 
 /// Goes up whenever an op or an attribute can say something new. Bytecode that
 /// has no version is of version 0.
-static constexpr uint64_t kVersion = 2;
+static constexpr uint64_t kVersion = 3;
 
 void BytecodeVersioning::writeVersion(DialectBytecodeWriter &writer) const {
   writer.writeVarInt(kVersion);

@@ -23,7 +23,26 @@ LogicalResult CheckOp::verify() {
   return success();
 }
 
+LogicalResult CheckApartOp::verify() {
+  int64_t count = getBuffers().size();
+  if (int64_t(getNames().size()) != count ||
+      int64_t(getEnds().size()) > count ||
+      llvm::any_of(getEnds(), [&](int64_t end) { return end > count; }))
+    return emitOpError() << "expected names and ends for " << count
+                         << " buffers";
+  return success();
+}
+
+LogicalResult ReleaseScratchOp::verify() {
+  auto scratch = getBuffer().getDefiningOp<ScratchOp>();
+  if (!scratch || scratch.getWorkspace() || scratch.getBorrowed())
+    return emitOpError("expected a buffer that is taken from the call");
+  return success();
+}
+
 LogicalResult ScratchOp::verify() {
+  if (getOverlaid() && getWorkspace())
+    return emitOpError("expected overlaid buffers to come from the call");
   if (getBorrowed() && (getWorkspace() || getNumResults() != 1))
     return emitOpError("expected to borrow one buffer, from the call");
   size_t dynamicSizes = 0;

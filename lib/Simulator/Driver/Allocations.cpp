@@ -179,10 +179,19 @@ static void describePointer(const BufferEntry *entry, CUdeviceptr pointer,
   }
 }
 
+/// A module's variables are device memory too, though no call allocated them.
+static BufferEntry findMemory(State &state, CUdeviceptr pointer) {
+  if (const BufferEntry *entry = findBuffer(state, pointer))
+    return *entry;
+  auto variable = state.device.findAllocation(pointer);
+  require(variable.has_value());
+  return {variable->address, {Buffer::DeviceMemory, nullptr, variable->size}};
+}
+
 CUresult cuPointerGetAttribute(void *out, CUpointer_attribute attribute,
                                CUdeviceptr pointer) {
   return enter([&](State &state) {
-    const BufferEntry &entry = at(findBuffer(state, pointer));
+    BufferEntry entry = findMemory(state, pointer);
     require(attribute != CU_POINTER_ATTRIBUTE_HOST_POINTER ||
             entry.second.kind != Buffer::DeviceMemory);
     describePointer(&entry, pointer, attribute, out);

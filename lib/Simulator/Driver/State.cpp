@@ -63,6 +63,8 @@ static bool hazardsWarn() {
 static std::unique_ptr<Profiler> makeProfiler(const Chip &chip) {
   std::string_view counters = setting("NVFP4_SIM_COUNTERS", "0");
   std::string tracePath(setting("NVFP4_SIM_TRACE", ""));
+  if (tracePath.starts_with("~/"))
+    tracePath.replace(0, 1, setting("HOME", "~"));
   if (counters != "0" && counters != "1")
     refuse(CUDA_ERROR_NO_DEVICE, FaultKind::Misuse, "NVFP4_SIM_COUNTERS is '",
            counters, "', but must be 0 or 1");

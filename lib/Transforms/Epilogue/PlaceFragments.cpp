@@ -65,14 +65,23 @@ static Value orderByRuns(KernelBuilder &b, Value acc,
 }
 
 /// Makes the epilogue start by multiplying each sum by `kDecodeDeficit`. That
-/// is exact, so it can share an instruction with a bias.
+/// is exact, so it can share an instruction with a bias, or join the power of
+/// two in a `GlobalFactor`.
 static void restoreDeficits(StoreOp store) {
   Block *body = store.getBody();
   KernelBuilder b(&body->front());
   Value deficit = b.f32(kDecodeDeficit);
   for (Value sum : body->getArguments().take_front(store.getAccs().size())) {
-    auto add =
-        sum.hasOneUse() ? dyn_cast<arith::AddFOp>(*sum.user_begin()) : nullptr;
+    Operation *user = sum.hasOneUse() ? *sum.user_begin() : nullptr;
+    if (auto scale = dyn_cast_or_null<arith::MulFOp>(user);
+        scale && scale.getFastmath() == arith::FastMathFlags::reassoc &&
+        scale.getRhs().getParentBlock() != body) {
+      b.setInsertionPoint(scale);
+      scale.getRhsMutable().set(
+          arith::MulFOp::create(b, scale.getRhs(), deficit));
+      continue;
+    }
+    auto add = dyn_cast_or_null<arith::AddFOp>(user);
     if (!add) {
       b.setInsertionPointAfterValue(deficit);
       auto whole = arith::MulFOp::create(b, sum, deficit);

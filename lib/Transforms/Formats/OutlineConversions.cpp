@@ -54,10 +54,9 @@ static void buildQuantize(ConversionKernel &kernel, QuantizeOp op,
                           const Target &target) {
   KernelBuilder &b = kernel.getBuilder();
   auto read = [&](ValueRange piece) -> SmallVector<Value, 2> {
-    return {
-        kernel.read(op.getSource(), locatePiece(b, piece, kValuesPerScale),
-                    kValuesPerScale),
-        readGlobalScale(b, op.getMultiplier(), op.getDivisor(), piece, kernel)};
+    return {kernel.read(op.getSource(), locatePiece(b, piece, kValuesPerScale),
+                        kValuesPerScale),
+            op.readGlobalScale(b, piece, kernel)};
   };
   auto write = [&](ValueRange piece, ValueRange inputs) {
     BlockQuantizer quantizer(b, target, findPeak(b, inputs[0]), inputs[1]);
@@ -96,10 +95,12 @@ static void buildDequantize(ConversionKernel &kernel, DequantizeOp op) {
     values = b.shuffle(values, values, {0, 2, 4, 6, 1, 3, 5, 7});
     if (op.getMultiplier() || op.getDivisor()) {
       values = convert(b, values, b.getF32Type());
-      Value global = readGlobalScale(b, op.getMultiplier(), op.getDivisor(),
-                                     piece, kernel);
-      values = arith::MulFOp::create(
-          b, values, b.splat(cast<VectorType>(values.getType()), global));
+      GlobalFactor factor = op.readGlobalFactor(b, piece, kernel);
+      values = vector::FromElementsOp::create(
+          b, values.getType(),
+          llvm::map_to_vector(
+              vector::ToElementsOp::create(b, values).getElements(),
+              [&](Value x) { return factor.apply(b, x); }));
     }
     kernel.write(op.getOut(), locatePiece(b, piece, kValuesPerWord),
                  convert(b, values, getElementTypeOrSelf(op.getOut())));

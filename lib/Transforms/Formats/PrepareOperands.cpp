@@ -137,7 +137,7 @@ public:
                   KernelModule &kernels)
       : b(op), op(op), target(target), kernels(kernels) {}
 
-  /// Takes what it can from `earlier`. Returns this op's conversions.
+  /// Takes what it can from `earlier`. Returns what the next op may take.
   FailureOr<Conversions> prepare(const Conversions &earlier) {
     SmallVector<Problem, 1> problems = op.getProblems();
     if (problems.empty())
@@ -164,7 +164,13 @@ public:
     }
     for (auto [input, converted] : done)
       op->replaceUsesOfWith(input, converted);
-    return done;
+    // The workspace is a stack. If each op kept a new buffer alive above an old
+    // one, none would ever be freed.
+    Conversions taken = earlier;
+    for (auto [input, converted] : earlier)
+      if (!done.contains(input))
+        taken.erase(input);
+    return taken.empty() ? done : taken;
   }
 
 private:
@@ -230,7 +236,7 @@ static bool canShareConversions(MatmulOpInterface first,
     return false;
   Operation *next = first->getNextNode();
   while (next && next != second &&
-         (isa<CheckOp>(next) || isMemoryEffectFree(next)))
+         (isa<CheckOp, CheckApartOp>(next) || isMemoryEffectFree(next)))
     next = next->getNextNode();
   return next == second;
 }

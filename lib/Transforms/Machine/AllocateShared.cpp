@@ -13,6 +13,24 @@ using namespace mlir;
 using namespace mlir::nvfp4;
 using namespace mlir::nvfp4::nvtile;
 
+/// Returns the shared memory that keeps a CTA off any SM whose tensor memory
+/// has no room for it. It would wait there for another CTA to end, and two
+/// clusters that each hold what the other awaits would hang.
+///
+/// Tensor memory is taken in units, so CTAs that do not fit ask for at least
+/// one unit too many. This gives each a larger share of the SM's shared memory
+/// than it has of that total.
+static int64_t getBytesToReserveTmem(KernelOp kernel, const Target &target) {
+  constexpr int64_t unit = 32;
+  int64_t bytes = 0;
+  kernel.walk([&](TmemAllocOp alloc) {
+    bytes = target.getSharedBytesEach(target.tmemColumns + unit,
+                                      alloc.getColumns()) +
+            1;
+  });
+  return bytes;
+}
+
 namespace {
 struct AllocateSharedPass
     : nvfp4::impl::AllocateSharedPassBase<AllocateSharedPass> {
@@ -32,7 +50,8 @@ struct AllocateSharedPass
     int64_t least = ctas.isGiven() ? target.getSharedBytesEach(*ctas + 1) +
                                          kSwizzleAlignment
                                    : 0;
-    kernel.setSharedBytes(std::max(layout.size, least));
+    kernel.setSharedBytes(
+        std::max({layout.size, least, getBytesToReserveTmem(kernel, target)}));
     for (auto [alloc, offset] : layout.offsets) {
       KernelBuilder b(alloc);
       alloc.replaceAllUsesWith(Value(b.wrap(SharedBaseOp::create(b)) + offset));

@@ -15,6 +15,16 @@ using namespace mlir;
 using namespace mlir::nvfp4;
 using namespace mlir::nvfp4::nvtile;
 
+/// Where K may end inside a stage, the leader of a pair zeroes the dead scales
+/// of both CTAs with ordinary loads and stores.
+static bool isMaskedInPeer(Value buffer) {
+  return llvm::any_of(buffer.getUsers(), [&](Operation *user) {
+    auto mma = dyn_cast<AsyncMmaOp>(user);
+    return mma && mma.getPair() && mma.getDepth() &&
+           buffer == mma.getLhsScales();
+  });
+}
+
 namespace {
 /// Lowers one ring. Each slot has a full barrier, which the producer signals,
 /// and an empty one, which the consumer signals.
@@ -67,7 +77,8 @@ private:
     // The producer waits for the release of the lap before. In its first lap
     // that is the phase before a fresh barrier's, which counts as complete.
     Value barrier = getBarrier(awaited, index);
-    end.buildWait(b, barrier, &end == &producer ? lap ^ 1 : lap);
+    end.buildWait(b, barrier, &end == &producer ? lap ^ 1 : lap,
+                  llvm::any_of(open.getBuffers(), isMaskedInPeer));
 
     int64_t size = getSlotSize(type), offset = 0;
     Int slot =

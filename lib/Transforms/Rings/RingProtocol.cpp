@@ -50,10 +50,11 @@ Value RingEnd::buildIsLeader(KernelBuilder &b, const Cluster &cluster) {
   return cluster.getPosition(b, Axes::Pair) == int64_t{0};
 }
 
-void RingEnd::buildWait(KernelBuilder &b, Value barrier, Value parity) const {
+void RingEnd::buildWait(KernelBuilder &b, Value barrier, Value parity,
+                        bool readsPeer) const {
   BarrierWaitOp::create(b, barrier, parity,
-                        /*acquire_cluster=*/type.getProducer() ==
-                            Engine::AsyncStore);
+                        /*acquire_cluster=*/readsPeer ||
+                            type.getProducer() == Engine::AsyncStore);
   if (type.getMemory() == Memory::Tensor)
     FenceOp::create(b, FenceKind::TmemAfterSync);
 }

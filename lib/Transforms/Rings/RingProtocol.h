@@ -34,7 +34,9 @@ public:
   /// Whether, of each pair, only the leader runs this end.
   bool runsInLeader() const;
 
-  void buildWait(KernelBuilder &b, Value barrier, Value parity) const;
+  /// With `readsPeer`, threads go on to read the slot in another CTA.
+  void buildWait(KernelBuilder &b, Value barrier, Value parity,
+                 bool readsPeer = false) const;
   void buildSignal(KernelBuilder &b, Value barrier) const;
   /// Returns the address by which this end's copies or arrivals name `barrier`.
   Value buildTarget(KernelBuilder &b, Value barrier) const;

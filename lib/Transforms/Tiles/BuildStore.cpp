@@ -1,7 +1,6 @@
 //===- BuildStore.cpp - The end of a tile's work --------------------------===//
 
 #include "BuildStore.h"
-#include "nvfp4/Dialect/NVFP4/MatmulElements.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -34,20 +33,13 @@ void StoreBuilder::preload(Value operand) {
                                           b.elementPointer(operand, indices));
 }
 
-Value StoreBuilder::getFactor(ArrayRef<QuantizedOperand> matrices) {
-  return buildGlobalFactor(b, matrices,
-                           [&](Value scale) { return numbers.lookup(scale); });
-}
-
 /// Gives the store's region its arguments, and returns the `f32` result.
-Value StoreBuilder::buildResult(StoreOp store) {
+Value StoreBuilder::buildResult(StoreOp store, ArrayRef<GlobalFactor> factors) {
   Block *body = store.getBody();
   SmallVector<Value> arguments;
-  for (const QuantizedOperand &rhs : problem.rhs) {
-    Value sum = body->addArgument(b.getF32Type(), b.getLoc());
-    Value factor = getFactor({problem.lhs, rhs});
-    arguments.push_back(factor ? arith::MulFOp::create(b, sum, factor) : sum);
-  }
+  for (const GlobalFactor &factor : factors)
+    arguments.push_back(
+        factor.apply(b, body->addArgument(b.getF32Type(), b.getLoc())));
   for (const SideInput &side : problem.sideInputs)
     arguments.push_back(
         variesInTile(side)
@@ -58,12 +50,14 @@ Value StoreBuilder::buildResult(StoreOp store) {
 
 void StoreBuilder::build(ValueRange accs, Value dest, ValueRange origin,
                          bool transposed, Value partials) {
+  auto read = [&](Value scale) { return numbers.lookup(scale); };
+  SmallVector<GlobalFactor, 2> factors;
+  for (const QuantizedOperand &rhs : problem.rhs)
+    factors.emplace_back(b, problem.lhs, rhs, read);
   Value destScales = problem.out.scales, globalScale;
-  if (destScales) {
-    globalScale = getFactor(problem.out);
-    if (!globalScale)
-      globalScale = b.f32(1);
-  }
+  if (destScales)
+    globalScale = buildGlobalScale(b, read(problem.out.multiplier),
+                                   read(problem.out.divisor));
   SmallVector<Value> sideInputs;
   SmallVector<AffineMap> maps;
   for (const SideInput &side :
@@ -78,7 +72,7 @@ void StoreBuilder::build(ValueRange accs, Value dest, ValueRange origin,
 
   OpBuilder::InsertionGuard guard(b);
   b.createBlock(&store.getEpilogue());
-  Value result = buildResult(store);
+  Value result = buildResult(store, factors);
   if (Type element = store.getElementType(); element != result.getType())
     result = arith::TruncFOp::create(b, element, result);
   YieldOp::create(b, result);

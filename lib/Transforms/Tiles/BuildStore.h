@@ -3,6 +3,7 @@
 #ifndef NVFP4_TRANSFORMS_TILES_BUILDSTORE_H
 #define NVFP4_TRANSFORMS_TILES_BUILDSTORE_H
 
+#include "nvfp4/Dialect/NVFP4/MatmulElements.h"
 #include "nvfp4/Transforms/KernelBuilder.h"
 
 namespace mlir::nvfp4 {
@@ -22,8 +23,7 @@ public:
 
 private:
   void preload(Value operand);
-  Value getFactor(ArrayRef<QuantizedOperand> matrices);
-  Value buildResult(nvtile::StoreOp store);
+  Value buildResult(nvtile::StoreOp store, ArrayRef<GlobalFactor> factors);
 
   KernelBuilder &b;
   MatmulOpInterface op;

@@ -19,6 +19,8 @@ static std::array<int64_t, 2> getClusterTile(const Schedule &schedule) {
 LogicalResult nvfp4::prepareRagged(MatmulOpInterface op, Problem &problem,
                                    const Schedule &schedule,
                                    KernelModule &kernels) {
+  if (problem.zeroesOtherRows && failed(zeroOtherRows(op, schedule, kernels)))
+    return failure();
   FailureOr<RowTiles> tiles =
       RowTiles::plan(op, getClusterTile(schedule)[0], schedule, kernels);
   if (failed(tiles))

@@ -53,6 +53,10 @@ FailureOr<Value> gatherScales(MatmulOpInterface op, const RowTiles &tiles,
                               bool padded, const Schedule &schedule,
                               KernelModule &kernels);
 
+/// Launches, before `op`, a kernel that sets the rows of no expert to zero.
+LogicalResult zeroOtherRows(MatmulOpInterface op, const Schedule &schedule,
+                            KernelModule &kernels);
+
 } // namespace mlir::nvfp4
 
 #endif // NVFP4_TRANSFORMS_TILES_ROWTILES_H

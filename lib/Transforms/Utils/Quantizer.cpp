@@ -49,6 +49,8 @@ BlockQuantizer::BlockQuantizer(KernelBuilder &b, const Target &target,
                                Value peak, Value globalScale)
     : b(b), hasConversion(target.convertsToE2m1) {
   Value zero = b.f32(0);
+  // An infinity becomes NaN, so that it is not saturated to a likely number.
+  peak = LLVM::FMAOp::create(b, peak, zero, peak);
   Value wanted = arith::DivFOp::create(
       b, peak, arith::MulFOp::create(b, b.f32(kLargestValue), globalScale));
   Value pair = NVVM::ConvertF32x2ToF8x2Op::create(

@@ -3,6 +3,7 @@
 // The argument that gives the result its shape is not written.
 // CHECK-LABEL: @result(
 // CHECK-SAME: %[[OUT:[a-z0-9]+]]: memref<?x16xf4E2M1FN>) {
+// CHECK-NEXT: nvtile.check_apart "result" (%[[OUT]], %arg0) names ["result 0", "argument 0"]
 // CHECK-NEXT: nvfp4.unpack {{.*}} outs(%[[OUT]] :
 // CHECK-NEXT: return{{$}}
 func.func @result(%p: tensor<?x8xi8>, %like: tensor<?x16xf4E2M1FN>) -> tensor<?x16xf4E2M1FN> {

@@ -97,3 +97,21 @@ func.func @experts(%a: memref<?x32xi8>, %sa: memref<?x1x32x4x4xf8E4M3FN>, %w: me
       offsets(%o : memref<?xi32>) scale_offsets(%so : memref<?xi32>) outs(%c : memref<?x8xf16>)
   return
 }
+
+// -----
+
+// What is only perhaps written keeps its contents otherwise.
+// CHECK: {name = "arg1", type = memref<8x8xi8>, updated, written}
+// CHECK-SAME: {name = "arg2", type = memref<8x8xi8>, updated, written}
+func.func @either(%x: memref<8x16xf4E2M1FN>, %first: memref<8x8xi8>, %second: memref<8x8xi8>, %n: index) {
+  %zero = arith.constant 0 : index
+  %isZero = arith.cmpi eq, %n, %zero : index
+  %out = arith.select %isZero, %first, %second : memref<8x8xi8>
+  func.call @pack(%x, %out) : (memref<8x16xf4E2M1FN>, memref<8x8xi8>) -> ()
+  return
+}
+
+func.func private @pack(%x: memref<8x16xf4E2M1FN>, %out: memref<8x8xi8>) {
+  nvfp4.pack ins(%x : memref<8x16xf4E2M1FN>) outs(%out : memref<8x8xi8>)
+  return
+}

@@ -112,9 +112,9 @@ func.func @other_batch(%x: memref<2x1x16xf16>, %v: memref<2x1x8xi8>, %s: memref<
 
 // -----
 
-func.func @no_batch(%x: memref<1x16xf16>, %v: memref<1x8xi8>, %s: memref<1x1xf8E4M3FN>, %g: memref<1xf32>) {
-  // expected-error @below {{expected multiplier to have rank 0, but got 1}}
-  nvfp4.dequantize ins(%v, %s : memref<1x8xi8>, memref<1x1xf8E4M3FN>) multiplier(%g : memref<1xf32>) outs(%x : memref<1x16xf16>)
+func.func @one_for_each_row(%x: memref<1x16xf16>, %v: memref<1x8xi8>, %s: memref<1x1xf8E4M3FN>, %g: memref<2xf32>) {
+  // expected-error @below {{expected multiplier to have size 1 (M) in dimension 0, but got 2}}
+  nvfp4.dequantize ins(%v, %s : memref<1x8xi8>, memref<1x1xf8E4M3FN>) multiplier(%g : memref<2xf32>) outs(%x : memref<1x16xf16>)
   return
 }
 

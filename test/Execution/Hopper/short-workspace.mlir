@@ -5,14 +5,13 @@
 // RUN: %python %S/../Inputs/short_workspace.py %t/layers.so %driver \
 // RUN:   | FileCheck %s --match-full-lines
 
-// Each op widens 8 x 1024 values, and they share 5 x (256 + 128 x 8) floats.
-// CHECK:      layers needs 58368
-// CHECK-NEXT: 58368: written up to KiB 52
-
-// There is room for the first op's sums alone, and then for neither's.
+// Each op in turn widens 8 x 1024 values, and has 5 x (256 + 128 x 8) floats.
+// CHECK:      layers needs 41984
 // CHECK-NEXT: 41984: written up to KiB 36
-// CHECK-NEXT: 32768: written up to KiB 31
-// CHECK-NEXT: 2 expected the workspace to have at least 32768 bytes, but got 32767
+
+// There is no room for the sums, and then none for the copy.
+// CHECK-NEXT: 16384: written up to KiB 15
+// CHECK-NEXT: 2 expected the workspace to have at least 16384 bytes, but got 16383
 
 // The second op's copy would overlap what the first may still be using.
 // CHECK-NEXT: 58368: written up to KiB 52

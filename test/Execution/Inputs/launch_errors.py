@@ -15,16 +15,22 @@ random = np.random.default_rng(0)
 lhs, rhs = Operand.random(random, 130, 96), Operand.random(random, 8, 96)
 out = driver.buffer(np.zeros((130, 8), np.float16))
 
+
+def upload(array):
+    """Leaves room for the array to be moved or spread out."""
+    return driver.buffer(np.concatenate([array, array])).address
+
+
 good = {}
 for name, operand in (("a", lhs), ("b", rhs)):
     scales = operand.blocked_scales(0x7F)
     good |= {
-        name: driver.buffer(operand.packed).address,
+        name: upload(operand.packed),
         f"{name}_rows": operand.packed.shape[0],
         f"{name}_bytes": 48,
         f"{name}_stride": 48,
         f"{name}_step": 1,
-        f"s{name}": driver.buffer(scales).address,
+        f"s{name}": upload(scales),
         f"s{name}_rows": scales.shape[0],
         f"s{name}_atoms": scales.shape[1],
     }

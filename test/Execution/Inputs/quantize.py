@@ -70,7 +70,7 @@ def known_bytes():
     assert block(0.25, 0.75, 1.25, 1.75, 2.5, 3.5, 5, 6) == "38 2042647600000000"
     assert block(-0.0, -0.1, 6) == "38 8807000000000000"
     assert block(-0.005, 0.005) == "00 0000000000000000"
-    assert block(np.inf, -np.inf, 448) == "7e f702000000000000"
+    assert block(np.inf, -np.inf, 448) == "7f 0000000000000000"
     assert block(1, np.nan) == "7f 0000000000000000"
 
 

@@ -138,11 +138,9 @@ def too_many_tiles():
     problem, many = Problem(1, [0, 1]), 2**28
     sizes = [many, many // 128, many, many, many + 1, many]
     words = []
-    for (address, _, *stride), size in zip(
-        problem.operands.values(), sizes, strict=True
-    ):
-        words += [address, size, *stride]
-    print(*call(library["whole"], driver.path, words))
+    for (_, _, *stride), size in zip(problem.operands.values(), sizes, strict=True):
+        words += [(len(words) + 1) << 40, size, *stride]
+    print(*call(library["whole"], f"{sys.argv[1]}.driver", words))
 
 
 if sys.argv[3:] == ["large"]:

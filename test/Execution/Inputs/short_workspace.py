@@ -21,7 +21,7 @@ print("layers needs", full)
 
 
 def run(function, size, *more):
-    workspace = driver.buffer(np.full(full, GARBAGE, np.uint8))
+    workspace = driver.buffer(np.full(size, GARBAGE, np.uint8))
     outputs = [driver.buffer(np.zeros((8, 200), np.float32)) for _ in range(2)]
     words = [*inputs, *(output.address for output in outputs), *more]
     status, message = call(
@@ -37,10 +37,10 @@ def run(function, size, *more):
     print(f"{size}: written up to KiB {end // 1024}")
 
 
-for size in (full, 41984, 32768, 32767):
+for size in (full, 16384, 16383):
     run(library.layers, size)
 
 stream = ctypes.c_void_p()
 driver.call("cuStreamCreate", ctypes.byref(stream), 0)
-for size in (full, 41984):
+for size in (58368, full):
     run(library.two_streams, size, stream.value)

@@ -16,6 +16,13 @@ SCALING = r"(%\w+) = arith.scaling_extf (%\w+), (%\w+) : (\w+), (\w+) to (\w+)"
 PRODUCT = r"""\1_v = arith.extf \2 : \4 to \6
               \1_s = arith.extf \3 : \5 to \6
               \1 = arith.mulf \1_v, \1_s : \6"""
+WIDE_OPS = {
+    "extf": "fpext",
+    "truncf": "fptrunc",
+    "mulf": "fmul",
+    "divf": "fdiv",
+    r"cmpf (\w+),": r'fcmp "\1"',
+}
 rng = np.random.default_rng(0)
 
 
@@ -26,6 +33,9 @@ def load(path):
 
 def compile_for_cpu(text):
     text = re.sub(SCALING, PRODUCT, re.sub(r"%(\d)", r"%v\1", text))
+    # Upstream's pass fails on f64, so those ops go around it.
+    for ours, theirs in WIDE_OPS.items():
+        text = re.sub(rf"arith\.{ours}(?=.*f64)", f"llvm.{theirs}", text)
     return Program(text, ["--convert-arith-to-apfloat"])
 
 

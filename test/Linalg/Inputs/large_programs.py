@@ -39,10 +39,10 @@ class Function:
             f"outs({out} : !c) {epilogue} -> !c"
         )
 
-    def quantize(self, x):
+    def quantize(self, x, outs="%a, %s"):
         name = f"%q{len(self.lines)}"
         self.lines.append(
-            f"{name}:2 = nvfp4.quantize ins({x} : !c) outs(%a, %s : !v, !s) -> !v, !s"
+            f"{name}:2 = nvfp4.quantize ins({x} : !c) outs({outs} : !v, !s) -> !v, !s"
         )
         return f"{name}#0, {name}#1"
 
@@ -321,6 +321,38 @@ def shared_destination(f, n):
 def overwritten_destination(f, n):
     out = f.generic("%x", scalar_diamonds(0, "linalg.yield"))
     return [f.matmul(out=out) for _ in range(n)]
+
+
+# For --lower-to-nvvm.
+
+
+@shape
+def new_layers(f, n):
+    def layer(x):
+        values, scales = f.add("tensor.empty() : !v"), f.add("tensor.empty() : !s")
+        return f.matmul(
+            f.quantize(x, f"{values}, {scales}"), f.add("tensor.empty() : !c")
+        )
+
+    return [f.chain(n // 5, "%x", layer)]
+
+
+@shape
+def slices(f, n):
+    x = f.add(f"tensor.empty() : tensor<{64 + n}x64xf32>")
+    for rows in range(64 + n, 64, -1):
+        x = f.add(
+            f"tensor.extract_slice {x}[1, 0] [{rows - 1}, 64] [1, 1] "
+            f": tensor<{rows}x64xf32> to tensor<{rows - 1}x64xf32>"
+        )
+    return [
+        f.matmul(
+            f.quantize(
+                x, f.add("tensor.empty() : !v") + ", " + f.add("tensor.empty() : !s")
+            ),
+            f.add("tensor.empty() : !c"),
+        )
+    ]
 
 
 def write(name, count):

@@ -26,6 +26,10 @@ def RefuseHostMemory : Pass<"nvfp4-refuse-host-memory", "::mlir::ModuleOp"> {
     views, branches and calls, and fails if one may be an operand of an `nvfp4`
     op. A kernel cannot address such memory.
   }];
+  let options = [
+    Option<"trustMemorySpaces", "trust-memory-spaces", "bool", "false",
+           "Assume that the host compiler puts a buffer that has a memory "
+           "space on the device">];
 }
 
 def BufferizeFunctions : Pass<"nvfp4-bufferize-functions", "::mlir::ModuleOp"> {
@@ -34,6 +38,9 @@ def BufferizeFunctions : Pass<"nvfp4-bufferize-functions", "::mlir::ModuleOp"> {
     A tensor argument becomes a dense memref that is only read, and each tensor
     result a further argument that is written. Temporaries are left as
     `memref.alloc`. Fails if the host would have to touch an element.
+
+    Tensors are values, so an `nvtile.check_apart` keeps each result from the
+    other results, and from the arguments that are read after it is written.
   }];
 }
 
@@ -41,8 +48,17 @@ def AllocateFromWorkspace : Pass<"nvfp4-allocate-from-workspace"> {
   let summary = "Take temporaries from the workspace (internal)";
   let description = [{
     Turns each `memref.alloc` that bufferization made into an `nvtile.scratch`.
+    Temporaries that are used one after the other share their memory.
   }];
   let dependentDialects = ["::mlir::nvfp4::nvtile::NVTileDialect"];
+}
+
+def ReleaseScratch : Pass<"nvfp4-release-scratch", "::mlir::ModuleOp"> {
+  let summary = "Give scratch memory back after its last use (internal)";
+  let description = [{
+    A buffer stays taken for the whole call if it leaves its block, or if
+    launches on several streams use it.
+  }];
 }
 
 def InsertChecks : Pass<"nvfp4-insert-checks", "::mlir::ModuleOp"> {
@@ -50,7 +66,8 @@ def InsertChecks : Pass<"nvfp4-insert-checks", "::mlir::ModuleOp"> {
   let description = [{
     Gives each op an `nvtile.check`, as early in its block as the operands allow,
     so that a bad argument is found before anything is written. A stride that is
-    static and wrong is reported now.
+    static and wrong is reported now. An op with a workspace of its own also gets
+    an `nvtile.check_apart`.
   }];
   let dependentDialects = ["::mlir::nvfp4::nvtile::NVTileDialect"];
 }

@@ -133,18 +133,27 @@ def NVFP4_DequantizeOp : NVFP4_SimpleConversionOp<"dequantize",
     out[..., r, k] = value (r, k) * scale (r, k / 16) * g
     ```
 
-    `g` is the `f32` quotient `multiplier / divisor`, in which one that is left
-    out counts as 1. Without either, the product is exact in every output type.
-    Otherwise it is rounded to `f32`, and then to the output's type.
+    `g` is `multiplier / divisor` in the precision of `f32`, where one that is
+    left out counts as 1. Without either, the product is exact in every output
+    type. Otherwise it is rounded to `f32`, and then to the output's type.
 
     `K` is a multiple of 16. The scales are blocked or row-major, `R x K/16`, as
     their rank says. The matrices may have leading batch dimensions. A
-    multiplier or divisor has those dimensions and no others, or rank 0.
+    multiplier or divisor has rank 0, or a number for each matrix of the batch,
+    or one for each row: `... x R`.
 
     ```mlir
     nvfp4.dequantize ins(%v, %s : memref<?x48xi8>, memref<?x6xf8E4M3FN>)
         multiplier(%g : memref<f32>) outs(%x : memref<?x96xbf16>)
     ```
+  }];
+  let extraClassDeclaration = [{
+    ::mlir::MutableOperandRange getDpsInitsMutable() { return getOutMutable(); }
+
+    /// Returns `g` for the element at `indices`.
+    GlobalFactor readGlobalFactor(::mlir::ImplicitLocOpBuilder &builder,
+                                  ::mlir::ValueRange indices,
+                                  ElementReader &reader);
   }];
   let extraClassDefinition = encodingDefinition;
 }
@@ -169,10 +178,10 @@ def NVFP4_QuantizeOp : NVFP4_ConversionOp<"quantize",
     | Case | Result |
     |---|---|
     | Ties | Go to the even code: 0.25 to 0, 0.75 and 1.25 to 1, 1.75 and 2.5 to 2, 3.5 and 5 to 4 |
-    | Too large, or infinite | The scale saturates at 448, and a value at 6 or -6 |
+    | Too large | The scale saturates at 448, and a value at 6 or -6 |
     | A scale that rounds to zero | The scale's byte and all the block's codes are 0 |
     | Negative zero, or a negative value that rounds to zero | Code 8, which is -0, if `step > 0` |
-    | A NaN anywhere in the block | The scale is NaN, byte `0x7F`, and all codes are 0 |
+    | A NaN or an infinity anywhere in the block | The scale is NaN, byte `0x7F`, and all codes are 0 |
 
     ```mlir
     nvfp4.quantize ins(%x : memref<?x96xbf16>)
@@ -188,6 +197,11 @@ def NVFP4_QuantizeOp : NVFP4_ConversionOp<"quantize",
     ::mlir::MutableOperandRange getDpsInitsMutable() {
       return {*this, getValuesMutable().getOperandNumber(), 2};
     }
+
+    /// Returns `g` for the element at `indices`.
+    ::mlir::Value readGlobalScale(::mlir::ImplicitLocOpBuilder &builder,
+                                  ::mlir::ValueRange indices,
+                                  ElementReader &reader);
   }];
   let extraClassDefinition = encodingDefinition;
 }

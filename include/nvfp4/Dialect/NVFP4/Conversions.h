@@ -3,6 +3,7 @@
 #ifndef NVFP4_DIALECT_NVFP4_CONVERSIONS_H
 #define NVFP4_DIALECT_NVFP4_CONVERSIONS_H
 
+#include "nvfp4/Dialect/NVFP4/MatmulElements.h"
 #include "nvfp4/Dialect/NVFP4/NVFP4.h"
 
 #include "mlir/IR/Builders.h"
@@ -24,10 +25,15 @@ inline bool areBlocked(Value scales, Value values) {
          cast<ShapedType>(values.getType()).getRank();
 }
 
-/// Returns the `f32` quotient of a batch's multiplier and divisor, in which a
-/// null one counts as 1.
-Value readGlobalScale(ImplicitLocOpBuilder &b, Value multiplier, Value divisor,
-                      ValueRange batch, ElementReader &reader);
+/// Whether a quantization or its inverse has a global scale for each row.
+template <typename OpTy>
+bool scalesEachRow(OpTy op) {
+  auto getRank = [](Value value) {
+    return value ? cast<ShapedType>(value.getType()).getRank() : 0;
+  };
+  return std::max(getRank(op.getMultiplier()), getRank(op.getDivisor())) ==
+         getRank(op.getValues()) - 1;
+}
 
 /// Returns the indices of the scale of one block of a row. `indices` are the
 /// batch, the row and the block.

@@ -15,6 +15,7 @@ def NVFP4_Operand : AnyTypeOf<[AnyMemRef, AnyRankedTensor]>;
 class NVFP4_Clause {
   dag operands;
   dag globalScales = (ins);
+  dag attributes = (ins);
   string format;
   int matrices = 0;
 }
@@ -54,9 +55,11 @@ def NVFP4_Outs : NVFP4_Matrices<"out", "outs">;
 def NVFP4_Offsets : NVFP4_Clause {
   let operands = (ins NVFP4_Operand:$offsets,
                       Optional<NVFP4_Operand>:$scale_offsets);
+  let attributes = (ins UnitAttr:$zero_other_rows);
   let format = [{
     `offsets` `(` $offsets `:` type($offsets) `)`
     (`scale_offsets` `(` $scale_offsets^ `:` type($scale_offsets) `)`)?
+    (`zero_other_rows` $zero_other_rows^)?
   }];
 }
 
@@ -77,7 +80,8 @@ class NVFP4_MatmulLikeOp<string mnemonic, list<NVFP4_Clause> inputs>
     !foldl((ins), clauses, all, clause, !con(all, clause.globalScales)),
     (ins Variadic<NVFP4_Operand>:$side_inputs,
          OptionalAttr<AffineMapArrayAttr>:$side_maps,
-         OptionalAttr<NVFP4_ScheduleAttr>:$schedule));
+         OptionalAttr<NVFP4_ScheduleAttr>:$schedule),
+    !foldl((ins), clauses, all, clause, !con(all, clause.attributes)));
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let regions = (region VariadicRegion<SizedRegion<1>>:$epilogue);
 

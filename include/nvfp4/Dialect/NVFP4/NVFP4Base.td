@@ -22,16 +22,18 @@ def NVFP4_Dialect : Dialect {
     Element `(r, k)` is its value times the scale at
     `[r / 128, k / 64, r % 32, r % 128 / 32, k % 64 / 16]`. In place of these
     *blocked* scales, any op takes *row-major* ones, `R x K/16`. Results never depend
-    on the scales that pad the last rows and columns. A scale's sign bit must be
-    clear, or the result is unspecified.
+    on the scales that pad the last rows and columns. No scale may be negative.
+    That is checked for constants, and for arrays in host memory. A negative
+    scale in device memory gives an unspecified result.
 
     Any size may be dynamic or zero. `K` is a multiple of 16, and `K = 0` gives
     zeros. Products are accumulated in `f32` and rounded once, to `f16`, `bf16`
     or `f32`; overflow gives an infinity.
 
     The ops are in destination-passing style. `outs` is overwritten, not
-    accumulated into. It must not alias an input, except that a side input
-    `[m, n]` may be the output itself. Memrefs are device memory.
+    accumulated into. It must not share a byte with another operand, except that
+    a side input `[m, n]` may be the output itself. The verifier or the launch
+    refuses one that does. Memrefs are device memory.
 
     #### Global scales
 
@@ -39,8 +41,9 @@ def NVFP4_Dialect : Dialect {
     `divisor(...)`, or by both in that order. Its elements are then its values
     times their scales, times the multiplier, over the divisor. Each is an `f32`
     of rank 0, or of rank 1 with a number for each batch or expert. A sum is
-    multiplied once, in `f32`, by the product of its two operands' multipliers
-    over that of their divisors.
+    multiplied by the product of its two operands' multipliers over that of
+    their divisors. That factor has the precision of `f32`, but may be as small
+    as 2^-246 or as large as 2^247.
 
     #### Epilogues
 

@@ -117,7 +117,11 @@ def NVFP4_RaggedMatmulOp : NVFP4_MatmulLikeOp<"ragged_matmul",
     `rhs` stacks the weights of `E` experts, and `offsets` holds `E + 1` of
     `i32`. Only the GPU reads it, so it may change between replays of a CUDA
     graph. Each offset is first clamped to `[0, M]` and raised to the largest
-    before it. Rows of no expert keep what `outs` held.
+    before it.
+
+    Rows of no expert keep what `outs` held. They are set to zero instead if
+    `zero_other_rows` follows the offsets. Bufferization and decomposition add
+    that clause where `outs` is a `tensor.empty`.
 
     The scales of `lhs` are those of the whole matrix, unless `scale_offsets` is
     given. They are then blocked, have any number of rows, and hold those of
@@ -148,6 +152,7 @@ def NVFP4_RaggedGatedMatmulOp : NVFP4_MatmulLikeOp<"ragged_gated_matmul",
         gate(%w, %sw : memref<8x512x128xi8>, memref<8x4x4x32x4x4xf8E4M3FN>)
         up(%v, %sv : memref<8x512x128xi8>, memref<8x4x4x32x4x4xf8E4M3FN>)
         offsets(%o : memref<9xi32>) scale_offsets(%so : memref<8xi32>)
+        zero_other_rows
         outs(%c : memref<?x512xf16>)
     ```
   }];

@@ -64,6 +64,11 @@ struct OperandShapes {
   LogicalResult verify(Operation *op, StringRef suffix = {}) const;
 };
 
+/// Checks that no memref that `problems` write is also another of their
+/// operands. Views that only overlap are found before the launch.
+LogicalResult verifyOutputsAreDistinct(Operation *op,
+                                       ArrayRef<OperandShapes> problems);
+
 /// Returns the stride of a strided matrix's rows, which may be dynamic.
 int64_t getPitch(MemRefType matrix);
 

@@ -53,6 +53,8 @@ struct Problem {
   Value offsets, scaleOffsets;
   /// The problem's place in a grouped op.
   std::optional<unsigned> group;
+  /// Whether the rows of no expert are set to zero, rather than kept.
+  bool zeroesOtherRows = false;
 
   bool isRagged() const { return offsets != nullptr; }
   bool isBatched() const {

@@ -103,6 +103,8 @@ struct Target {
   TensorCore tensorCore;
   /// Whether one instruction rounds floats to e2m1.
   bool convertsToE2m1;
+  /// Whether one instruction can add or multiply two pairs of `f32`.
+  bool pairsFloats;
   int64_t multiprocessors;
   /// What one CTA may use.
   int64_t sharedMemoryBytes, tmemColumns;
@@ -125,11 +127,12 @@ struct Target {
   bool hasField(StringRef key) const {
     return !llvm::is_contained(absentFields, key);
   }
-  /// The most shared memory that each of `ctas` on one SM may use.
-  int64_t getSharedBytesEach(int64_t ctas) const {
+  /// The most shared memory that each of `ctas` on one SM may use, or one CTA
+  /// that takes the `shares` of several.
+  int64_t getSharedBytesEach(int64_t ctas, int64_t shares = 1) const {
     // The system keeps this much more for each.
     constexpr int64_t reserved = 1024;
-    return (sharedMemoryBytes + reserved) / ctas - reserved;
+    return (sharedMemoryBytes + reserved) * shares / ctas - reserved;
   }
 };
 

@@ -53,6 +53,27 @@ def NVTile_CheckOp : NVTile_Op<"check"> {
   let hasVerifier = 1;
 }
 
+def NVTile_CheckApartOp : NVTile_Op<"check_apart"> {
+  let summary = "Checks that buffers of different ops do not overlap";
+  let description = [{
+    The first of the `buffers` are written, and have an entry in `ends`. Buffer
+    `i` must not overlap those from `i + 1` up to `ends[i]`, and none may overlap
+    the call's workspace. A failure is like that of an `nvtile.check`.
+
+    ```mlir
+    nvtile.check_apart "f" (%y, %x) names ["result 0", "argument 0"] ends [2]
+        : memref<8xf32>, memref<8xf32>
+    ```
+  }];
+  let arguments = (ins StrAttr:$subject, Variadic<AnyStridedMemRef>:$buffers,
+                       StrArrayAttr:$names, DenseI64ArrayAttr:$ends);
+  let assemblyFormat = [{
+    $subject ` ` `(` $buffers `)` `names` $names `ends` $ends attr-dict
+    `:` type($buffers)
+  }];
+  let hasVerifier = 1;
+}
+
 def NVTile_ScratchOp : NVTile_Op<"scratch", [AttrSizedOperandSegments]> {
   let summary = "Takes temporary buffers from a workspace";
   let description = [{
@@ -61,6 +82,9 @@ def NVTile_ScratchOp : NVTile_Op<"scratch", [AttrSizedOperandSegments]> {
     `sizes` lists their dynamic sizes in turn. Buffers that are `on_demand` are
     empty in many calls, so a function may have them even if its workspace
     cannot be measured.
+
+    Buffers that are `overlaid` start at one address, so only one of them can be
+    in use at a time.
 
     A buffer that is `borrowed` lasts only until the next matmul on the call's
     stream. If the call's workspace has no room for it, its dynamic sizes are 0.
@@ -71,12 +95,32 @@ def NVTile_ScratchOp : NVTile_Op<"scratch", [AttrSizedOperandSegments]> {
   }];
   let arguments = (ins Variadic<Index>:$sizes,
                        Optional<MemRefRankOf<[I8], [1]>>:$workspace,
-                       UnitAttr:$on_demand, UnitAttr:$borrowed);
+                       UnitAttr:$on_demand, UnitAttr:$borrowed,
+                       UnitAttr:$overlaid);
   let results = (outs Res<Variadic<AnyMemRef>, "", [MemAlloc]>:$buffers);
   let assemblyFormat = [{
     `(` $sizes `)` (`from` `(` $workspace^ `:` type($workspace) `)`)? attr-dict
     `:` type($buffers)
   }];
+  let hasVerifier = 1;
+}
+
+def NVTile_ReleaseScratchOp : NVTile_Op<"release_scratch"> {
+  let summary = "Gives temporary buffers back to the call's workspace";
+  let description = [{
+    Frees all results of the `nvtile.scratch` that gave `buffer`, for later
+    launches on the same stream. Theirs is `stream`, or else the call's. The
+    workspace is a stack, so buffers that were taken later must be released
+    first, if they are released at all.
+
+    ```mlir
+    nvtile.release_scratch %a stream(%s) : memref<?x512xf16>
+    ```
+  }];
+  let arguments = (ins Arg<AnyMemRef, "", [MemFree]>:$buffer,
+                       Optional<I64>:$stream);
+  let assemblyFormat =
+      "$buffer (`stream` `(` $stream^ `)`)? attr-dict `:` type($buffer)";
   let hasVerifier = 1;
 }
 

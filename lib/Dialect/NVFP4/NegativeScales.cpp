@@ -1,0 +1,105 @@
+//===- NegativeScales.cpp - Scales that no kernel takes -------------------===//
+
+#include "nvfp4/Dialect/NVFP4/NegativeScales.h"
+#include "nvfp4/Dialect/NVFP4/Format.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "llvm/Support/InterleavedRange.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+
+/// Minus zero and NaN have the sign bit, but mean the same without it.
+static bool isNegative(uint8_t scale) { return scale > 0x80 && scale < 0xFF; }
+
+static constexpr size_t kBlockedRank = 2 + std::size(kAtomShape);
+
+std::array<int64_t, 2> nvfp4::getLeastCover(ArrayRef<int64_t> sizes) {
+  ArrayRef<int64_t> atoms = sizes.take_back(kBlockedRank);
+  return {(atoms[0] - 1) * kAtomRows + 1, (atoms[1] - 1) * kAtomDepth + 1};
+}
+
+static bool isPadding(const HostScales &scales, ArrayRef<int64_t> indices) {
+  if (!scales.covers)
+    return false;
+  auto [rows, depth] = *scales.covers;
+  ArrayRef<int64_t> at = indices.take_back(kBlockedRank);
+  return at[0] * kAtomRows + at[3] * kAtomShape[0] + at[2] >= rows ||
+         at[1] * kAtomDepth + at[4] * kValuesPerScale >= depth;
+}
+
+/// Extends `indices` to those of a negative scale, or else returns false.
+static bool findFrom(const HostScales &scales, const uint8_t *place,
+                     SmallVectorImpl<int64_t> &indices) {
+  size_t dim = indices.size();
+  if (dim == scales.sizes.size())
+    return isNegative(*place) && !isPadding(scales, indices);
+  indices.push_back(0);
+  for (; indices[dim] < scales.sizes[dim]; ++indices[dim])
+    if (findFrom(scales, place + indices[dim] * scales.strides[dim], indices))
+      return true;
+  indices.pop_back();
+  return false;
+}
+
+std::optional<std::string> nvfp4::findNegativeScale(const HostScales &scales) {
+  SmallVector<int64_t> indices;
+  if (!findFrom(scales, scales.first, indices))
+    return std::nullopt;
+  return llvm::interleaved_array(indices).str();
+}
+
+static ArrayRef<char> getBytes(ElementsAttr constant) {
+  if (auto dense = dyn_cast_or_null<DenseElementsAttr>(constant))
+    return dense.getRawData();
+  if (auto resource = dyn_cast_or_null<DenseResourceElementsAttr>(constant))
+    return resource.getData();
+  return {};
+}
+
+static std::array<int64_t, 2> findCover(const OperandShapes &shapes,
+                                        const OperandShape &scales,
+                                        ArrayRef<int64_t> sizes) {
+  SmallVector<int64_t> extents = shapes.inferExtents();
+  std::array<int64_t, 2> covers = getLeastCover(sizes);
+  for (auto [cover, formula] :
+       llvm::zip(covers, scales.shape.getResults().take_back(kBlockedRank))) {
+    // Only the offsets tell which rows of experts' padded scales are used.
+    auto quotient = dyn_cast<AffineBinaryOpExpr>(formula);
+    int64_t extent =
+        quotient ? extents[cast<AffineDimExpr>(quotient.getLHS()).getPosition()]
+                 : 0;
+    if (ShapedType::isStatic(extent))
+      cover = extent;
+  }
+  return covers;
+}
+
+LogicalResult nvfp4::verifyScalesAreNotNegative(
+    Operation *op, const OperandShapes &shapes,
+    function_ref<ElementsAttr(Value)> getConstant) {
+  for (const OperandShape &operand : shapes.operands) {
+    bool isBlocked = operand.kind == OperandKind::BlockedScales;
+    if (operand.isWritten ||
+        (!isBlocked && operand.kind != OperandKind::RowMajorScales))
+      continue;
+    ElementsAttr constant = getConstant(operand.value);
+    ArrayRef<char> bytes = getBytes(constant);
+    if (llvm::none_of(bytes, isNegative))
+      continue;
+    ArrayRef<int64_t> sizes = constant.getShapedType().getShape();
+    SmallVector<int64_t> strides(sizes.size(), 0);
+    if (int64_t(bytes.size()) == constant.getNumElements())
+      strides = computeStrides(sizes);
+    HostScales scales{reinterpret_cast<const uint8_t *>(bytes.data()), sizes,
+                      strides};
+    if (isBlocked)
+      scales.covers = findCover(shapes, operand, sizes);
+    if (std::optional<std::string> place = findNegativeScale(scales))
+      return op->emitOpError()
+             << "expected " << operand.name
+             << " not to be negative, but the one at " << *place << " is";
+  }
+  return success();
+}

@@ -1,0 +1,16 @@
+//===- DeviceMemory.h - Whether kernels can address memory ------*- C++ -*-===//
+
+#ifndef NVFP4_LIB_RUNTIME_DEVICEMEMORY_H
+#define NVFP4_LIB_RUNTIME_DEVICEMEMORY_H
+
+#include "Operand.h"
+
+namespace nvfp4rt {
+
+/// Whether the driver knows the first and the last byte of `span`. If there is
+/// no driver or no context to ask, fails the current call and returns false.
+bool isDeviceMemory(Span span);
+
+} // namespace nvfp4rt
+
+#endif // NVFP4_LIB_RUNTIME_DEVICEMEMORY_H
