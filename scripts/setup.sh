@@ -113,6 +113,7 @@ is_toolkit() {
 find_or_install_toolkit() {
   for cuda_root in "${CUDA_ROOT:-}" "${CUDA_HOME:-}" "${CUDA_PATH:-}" \
     /usr/local/cuda; do
+    cuda_root=${cuda_root/#\~/$HOME}
     ! is_toolkit "$cuda_root" || return 0
   done
   # PyTorch brings some of these, but into another directory.
@@ -165,8 +166,8 @@ install_wheel() {
     --disable-pip-version-check --no-build-isolation --wheel-dir build/wheels
   [[ -x build/wheel-venv/bin/pip ]] || "$venv/bin/python" -m venv build/wheel-venv
   "${pip[@]}" install --force-reinstall --no-deps build/wheels/*.whl
-  "${pip[@]}" install --constraint $lists/cuda.txt --constraint $lists/tools.txt \
-    build/wheels/*.whl pytest
+  # ptxas is not pinned here, so that the tests also meet the one that users get.
+  "${pip[@]}" install --constraint $lists/tools.txt build/wheels/*.whl pytest
 }
 
 [[ $goal =~ ^(build|test|wheel|asan|tsan)$ ]] ||

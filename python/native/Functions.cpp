@@ -8,7 +8,9 @@
 #include "Arrays.h"
 #include "Devices.h"
 #include "Errors.h"
+#include "Mirror.h"
 #include "nvfp4/Compiler/Executable.h"
+#include "nvfp4/Runner/Scales.h"
 
 #include "mlir/IR/BuiltinTypes.h"
 
@@ -47,7 +49,8 @@ public:
   void launch(const Device &device, const nb::tuple &arguments,
               uintptr_t stream, nb::handle empty) const;
 
-  /// Runs the function to its end on copies of arrays in host memory.
+  /// Runs the function to its end on copies of arrays in host memory. Arrays
+  /// that overlap there do so on the device too.
   void run(const Device &device, const nb::tuple &arguments) const;
 
   std::string name;
@@ -59,6 +62,7 @@ private:
   using Words = SmallVector<int64_t, 32>;
 
   Words read(const nb::tuple &arguments, Arrays &arrays) const;
+  void checkScales(const Arrays &arrays) const;
   void call(nvfp4_launch &settings, const Words &words) const;
 
   const CompiledFunction *compiled;
@@ -144,6 +148,15 @@ Function::Words Function::read(const nb::tuple &arguments,
   return words;
 }
 
+void Function::checkScales(const Arrays &arrays) const {
+  SmallVector<HostView> views(arrays.size());
+  for (auto [view, array] : llvm::zip(views, arrays))
+    if (array)
+      view = {array->getSpan().data(), array->getSizes(), array->getStrides()};
+  if (llvm::Error error = nvfp4::checkScales(compiled->signature, views))
+    refuse(llvm::toString(std::move(error)));
+}
+
 void Function::call(nvfp4_launch &settings, const Words &words) const {
   int32_t status = compiled->call(settings, words.data());
   if (status == NVFP4_ERROR_ARGUMENT)
@@ -182,23 +195,20 @@ void Function::run(const Device &device, const nb::tuple &arguments) const {
   Words words = read(arguments, arrays);
   nb::gil_scoped_release release;
   DeviceScope scope(device);
-  SmallVector<DeviceBuffer> buffers(arrays.size());
-  for (auto [parameter, word] : llvm::zip(parameters, words)) {
-    if (parameter.kind != Parameter::Kind::Pointer)
-      continue;
-    DeviceBuffer &buffer = buffers[parameter.argument];
-    buffer = check(device.upload(arrays[parameter.argument]->getSpan()));
-    word = intptr_t(buffer.get());
-  }
+  checkScales(arrays);
+  Mirror mirror(device, arrays);
+  for (auto [parameter, word] : llvm::zip(parameters, words))
+    if (parameter.kind == Parameter::Kind::Pointer)
+      word = intptr_t(mirror.getAddress(parameter.argument));
   nvfp4_launch settings = device.getLaunch();
   settings.workspace_size = compiled->getWorkspaceSize(words.data());
   DeviceBuffer workspace = check(device.allocate(settings.workspace_size));
   settings.workspace = workspace.get();
   call(settings, words);
   check(NVFP4_CUDA(device, cuStreamSynchronize, nullptr));
-  for (auto [type, array, buffer] : llvm::zip(types, arrays, buffers))
+  for (auto [number, type, array] : llvm::enumerate(types, arrays))
     if (type.isWritten)
-      check(device.download(buffer.get(), array->getSpan()));
+      check(device.download(mirror.getAddress(number), array->getSpan()));
 }
 
 static std::vector<Function> load(const nb::bytes &object) {

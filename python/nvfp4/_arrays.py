@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from collections.abc import Sequence
 from types import ModuleType
 from typing import Any, TypeAlias
 
@@ -21,6 +22,7 @@ FLOAT_DTYPES = (*OUT_DTYPES, "float64")
 
 _DLPACK_HOSTS, _DLPACK_GPUS = (1, 3), (2, 13)
 _DLPACK_UINT = 1
+_DLPACK_NO_WAIT = -1
 #: Each type's DLPack code and width.
 _DLPACK_TYPES = {
     **{f"int{bits}": (0, bits) for bits in (8, 16, 32, 64)},
@@ -130,6 +132,13 @@ class Library:
         """Starts a function on arrays that are on a GPU."""
         raise NotImplementedError
 
+    def note_writes(self, arguments: Sequence[Any], written: Sequence[int]) -> None:
+        """Says that the arguments at some positions are computed from the others."""
+
+    def freeze(self, array: Array) -> tuple[Array, str | None]:
+        """What to pickle for an array, and the type to view that as afterwards."""
+        return array, None
+
     def is_traced(self, array: Array) -> bool:
         """Whether a graph is being recorded, rather than run."""
         return False
@@ -155,20 +164,28 @@ class Library:
         with np.errstate(over="ignore"):
             return self.xp.array(array, dtype=self.xp.float32)
 
-    def largest_magnitude(self, array: Array) -> Array:
-        """A float32 of rank 0, from an array that is not empty."""
-        return self.to_float32(self.xp.max(self.xp.abs(array)))
+    def largest_magnitude(self, array: Array, axis: int | None) -> Array:
+        """As float32, from an array that is not empty."""
+        return self.to_float32(self.xp.max(self.xp.abs(array), axis=axis))
+
+    def keep_finite(self, array: Array) -> Array:
+        """A copy with zeros for NaN and infinity."""
+        return self.xp.where(self.xp.isfinite(array), array, self.xp.zeros_like(array))
 
 
 NUMPY = Library()
 
 
 def _capsule(array: Array, name: str) -> Any:
+    """For describing an array, or for reading one on the CPU."""
+    # Without a stream, the default one would wait, which ends a graph's capture.
+    is_on_gpu = array.__dlpack_device__()[0] in _DLPACK_GPUS
+    options = {"stream": _DLPACK_NO_WAIT} if is_on_gpu else {}
     try:
         try:
-            return array.__dlpack__(max_version=(1, 1))
+            return array.__dlpack__(max_version=(1, 1), **options)
         except TypeError:
-            return array.__dlpack__()
+            return array.__dlpack__(**options)
     except BufferError as error:
         raise TypeError(f"cannot read {name} through DLPack: {error}") from error
 

@@ -145,8 +145,12 @@ def write(activation: Activation, is_gated: bool, dtypes: Mapping[str, str]) -> 
     def add(x: str, side: str) -> str:
         return block.add(x, inputs[side]) if side in inputs else x
 
+    def scale(x: str, side: str) -> str:
+        return block.multiply(x, inputs[side]) if side in inputs else x
+
     if is_gated:
-        gate, up = add("%gate", "gate_bias"), add("%up", "up_bias")
+        gate = add(scale("%gate", "row_scale"), "gate_bias")
+        up = add(scale("%up", "row_scale"), "up_bias")
         if limit is not None:
             gate = block.apply("arith.minimumf", gate, limit)
             up = block.apply("arith.minimumf", up, limit)
@@ -156,9 +160,7 @@ def write(activation: Activation, is_gated: bool, dtypes: Mapping[str, str]) -> 
         else:
             result = block.multiply(block.swish(gate, alpha), block.add(up, 1.0))
     else:
-        result = "%sum"
-        if "column_scale" in inputs:
-            result = block.multiply(result, inputs["column_scale"])
+        result = scale(scale("%sum", "row_scale"), "column_scale")
         result = _ACTIVATIONS[name](block, add(result, "bias"))
     result = add(result, "residual")
     head, tail = f"^bb0({', '.join(arguments)}):", f"nvfp4.yield {result} : f32"

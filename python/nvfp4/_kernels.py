@@ -27,6 +27,7 @@ def run(
     if function is None:
         code = compile_for(write().encode(), place, device, target)
         function = _functions[key] = Function(code, 0, device)
+    library.note_writes(arguments, function._written)
     if place == HOST:
         function._run_on_host(arguments, home)
     else:

@@ -9,7 +9,7 @@ from ._products import multiply, present, take_result
 from ._tensor import QuantizedTensor
 
 
-def _run(
+def run(
     settings: Settings,
     matrices: Sequence[Any],
     inputs: dict[str, Any],
@@ -49,10 +49,11 @@ def matmul(
         activation: "gelu", "gelu_tanh", "relu", "squared_relu" or "silu".
         residual: Floats in the shape of the result.
         out_dtype: float16, bfloat16, float32 or "nvfp4". By default that of
-            `out`, else that of a 16-bit `lhs`, else float16.
+            `out`, else that of a 16-bit `lhs`, else float32.
         out: Where to put the result. It must not overlap an operand, but it
             may be `residual` itself.
-        out_global_scale: That of a new NVFP4 result.
+        out_global_scale: That of a new NVFP4 result. Without it, the result is
+            computed in float32, and `quantize` fits one.
         out_global_divisor: Its reciprocal, instead.
         device: Where arrays on the CPU are multiplied: "gpu", "sim" for the
             simulator, or "auto" for a GPU if there is one. CUDA arrays always
@@ -63,7 +64,7 @@ def matmul(
     Returns:
         `out`, or a new array of the operands' kind, or a new `QuantizedTensor`.
     """
-    return _run(
+    return run(
         ("matmul", (activation, None, None), device, target, schedule),
         (lhs, rhs),
         {"column_scale": column_scale, "bias": bias, "residual": residual},
@@ -102,7 +103,7 @@ def gated_matmul(
             "clamped_swiglu", unless given.
         alpha: For "clamped_swiglu". It is 1.702, unless given.
     """
-    return _run(
+    return run(
         ("gated_matmul", (activation, limit, alpha), device, target, schedule),
         (lhs, gate, up),
         {"gate_bias": gate_bias, "up_bias": up_bias, "residual": residual},
@@ -135,10 +136,10 @@ def ragged_matmul(
     Args:
         offsets: int32 [E + 1], from 0. Only the kernel reads them. It clamps each
             to [0, M], and raises it to the largest before it. Rows of no expert
-            are not written: in a new result, they hold anything.
+            keep what `out` held, and are zero in a new result.
     """
     sides = {"column_scale": column_scale, "bias": bias, "residual": residual}
-    return _run(
+    return run(
         ("ragged_matmul", (activation, None, None), device, target, schedule),
         (lhs, experts),
         {"offsets": offsets, **sides},
@@ -168,7 +169,7 @@ def ragged_gated_matmul(
 ) -> Array:
     """Computes `gated_matmul`, with the experts and offsets of `ragged_matmul`."""
     sides = {"gate_bias": gate_bias, "up_bias": up_bias, "residual": residual}
-    return _run(
+    return run(
         ("ragged_gated_matmul", (activation, limit, alpha), device, target, schedule),
         (lhs, gate, up),
         {"offsets": offsets, **sides},

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
-from . import _devices
-from ._matmul import gated_matmul, matmul
-from ._quantize import quantize
+from . import _devices, _matmul
+from ._quantize import quantize, quantize_rows
+from ._scales import expect_no_negative
 from ._tensor import QuantizedTensor, expect_quantized
 from ._weight import Weight
 from .torch import _LIBRARY
@@ -51,27 +51,8 @@ def _as_scale(number: Any, name: str, device: torch.device) -> Tensor | None:
     return scale.reshape(()).to(device, copy=True)
 
 
-class _NoGradient(torch.autograd.Function):
-    """Makes `backward` fail, where it would else leave a path out unnoticed."""
-
-    @staticmethod
-    def forward(context: Any, x: Tensor, run: Callable[[Tensor], Tensor]) -> Tensor:
-        # A caller may change the result in place, which a view would forbid.
-        return run(x.detach()).detach()
-
-    @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> NoReturn:
-        raise RuntimeError("the modules of nvfp4.nn have no gradients")
-
-
 def _on_rows(x: Tensor, width: int, run: Callable[[Tensor], Tensor]) -> Tensor:
     """Applies a function of dense matrices to the last axis of any tensor."""
-    is_eager = not torch.compiler.is_compiling()
-    if x.requires_grad:
-        if is_eager:
-            tracked: Callable[..., Tensor] = _NoGradient.apply
-            return tracked(x, lambda plain: _on_rows(plain, width, run))
-        x = x.detach()
     if x.dtype not in (*_16_BIT, torch.float32):
         raise TypeError(
             "expected input to have dtype float16, bfloat16 or float32, "
@@ -85,7 +66,7 @@ def _on_rows(x: Tensor, width: int, run: Callable[[Tensor], Tensor]) -> Tensor:
     if torch.is_autocast_enabled(kind):
         x = x.to(torch.get_autocast_dtype(kind))
     rows = (x.flatten(0, -2) if x.dim() > 1 else x[None]).contiguous()
-    if is_eager and rows.data_ptr() % _ALIGNMENT:
+    if not torch.compiler.is_compiling() and rows.data_ptr() % _ALIGNMENT:
         rows = rows.clone()
     result = run(rows)
     return result.view(*x.shape[:-1], result.shape[-1])
@@ -99,8 +80,8 @@ class Linear(nn.Module):
     Args:
         weight: [out_features, in_features], of tensors or NumPy arrays.
         input_scale: The global scale with which inputs are quantized.
-        input_divisor: The same, as a divisor. With neither, each call fits a
-            scale to its whole input.
+        input_divisor: The same, as a divisor. With neither, each row of an input
+            gets a scale of its own.
         quantize_input: By default inputs stay 16-bit on sm_90a, which is the
             only target that allows it, and are quantized elsewhere.
         target: As for `nvfp4.matmul`.
@@ -141,6 +122,11 @@ class Linear(nn.Module):
         if dtype is not None and not getattr(dtype, "is_floating_point", False):
             raise TypeError(f"expected dtype to be a float type, but got {dtype!r}")
         _devices.choose(_devices.HOST, "sim", target)
+        if quantize_input is False and target and not _takes_16_bit(0, target):
+            raise ValueError(
+                f"expected quantize_input not to be False, since {target} takes no "
+                "16-bit inputs"
+            )
         self._dtype = dtype
         self.out_features, self.in_features = weight.shape
         self.quantize_input, self.target = quantize_input, target
@@ -191,7 +177,7 @@ class Linear(nn.Module):
 
     def forward(self, input: Tensor) -> Tensor:
         return _on_rows(
-            input, self.in_features, lambda x: self._project(self._take(x), x.dtype)
+            input, self.in_features, lambda x: self._project(*self._take(x), x.dtype)
         )
 
     def _quantizes(self) -> bool:
@@ -199,23 +185,47 @@ class Linear(nn.Module):
             return not _takes_16_bit(self.values.get_device(), self.target)
         return self.quantize_input
 
-    def _take(self, x: Tensor) -> QuantizedTensor | Tensor:
-        """The left operand for a matrix of inputs."""
+    def _take(self, x: Tensor) -> tuple[QuantizedTensor | Tensor, Tensor | None]:
+        """The left operand for a matrix of inputs, and any scales of its rows."""
         if x.device != self.values.device:
             raise ValueError(
                 f"expected input to be on {self.values.device}, like the weight, "
                 f"but its device is {x.device}"
             )
         if not self._quantizes():
-            return x if x.dtype in _16_BIT else x.bfloat16()
-        scale = "auto" if self.input_scale is None else self.input_scale
-        return quantize(x, scale, global_divisor=self.input_divisor, target=self.target)
+            return x if x.dtype in _16_BIT else x.bfloat16(), None
+        scale, divisor = self.input_scale, self.input_divisor
+        if scale is None and divisor is None:
+            return quantize_rows(x, self.target)
+        return quantize(x, scale, global_divisor=divisor, target=self.target), None
 
-    def _project(self, lhs: QuantizedTensor | Tensor, dtype: torch.dtype) -> Tensor:
-        result: Tensor = matmul(
-            lhs, self._matrix(), bias=self.bias, out_dtype=dtype, target=self.target
+    def _project(
+        self,
+        lhs: QuantizedTensor | Tensor,
+        row_scale: Tensor | None,
+        dtype: torch.dtype,
+    ) -> Tensor:
+        result: Tensor = _matmul.run(
+            ("matmul", (None, None, None), "auto", self.target, None),
+            (lhs, self._matrix()),
+            {"row_scale": row_scale, "bias": self.bias},
+            (dtype, None, None, None),
         )
         return result
+
+    def _load_from_state_dict(
+        self, state: dict[str, Any], prefix: str, *others: Any
+    ) -> None:
+        # Once they are on a GPU, nothing looks at these again.
+        scales = state.get(f"{prefix}scales")
+        if (
+            isinstance(scales, Tensor)
+            and scales.is_cpu
+            and scales.shape == self.scales.shape
+        ):
+            rows = [slice(0, self.out_features)]
+            expect_no_negative(_LIBRARY.to_numpy(scales), self.in_features, rows)
+        super()._load_from_state_dict(state, prefix, *others)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         """Lets `to`, `half` and the like move the buffers, but not cast them."""
@@ -300,15 +310,13 @@ class SwiGLU(nn.Module):
         gate, up, down = self.gate_proj, self.up_proj, self.down_proj
         is_fixed = down.input_scale is not None or down.input_divisor is not None
         is_fused = is_fixed and down._quantizes()
-        hidden = gated_matmul(
-            gate._take(x),
-            gate._matrix(),
-            up._matrix(),
-            gate_bias=gate.bias,
-            up_bias=up.bias,
-            out_dtype="nvfp4" if is_fused else x.dtype,
-            out_global_scale=down.input_scale if is_fused else None,
-            out_global_divisor=down.input_divisor if is_fused else None,
-            target=gate.target,
+        lhs, row_scale = gate._take(x)
+        fused = "nvfp4", None, down.input_scale, down.input_divisor
+        hidden = _matmul.run(
+            ("gated_matmul", ("silu", None, None), "auto", gate.target, None),
+            (lhs, gate._matrix(), up._matrix()),
+            {"row_scale": row_scale, "gate_bias": gate.bias, "up_bias": up.bias},
+            fused if is_fused else (x.dtype, None, None, None),
         )
-        return down._project(hidden if is_fused else down._take(hidden), x.dtype)
+        lhs, row_scale = (hidden, None) if is_fused else down._take(hidden)
+        return down._project(lhs, row_scale, x.dtype)

@@ -3,10 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from . import _epilogue
 from ._arrays import OUT_DTYPES, Array, Shape, check_home, take
+from ._devices import HOST
 from ._epilogue import Activation
 from ._global_scale import GlobalScale
+from ._scales import expect_no_negative
 from ._source import ELEMENTS, SIDES, Writer, memref
 from ._tensor import (
     Operand,
@@ -25,10 +29,12 @@ OPERANDS = {
     "ragged_gated_matmul": ("lhs", "gate", "up"),
 }
 _OFFSETS = "offsets", "scale_offsets"
+#: The side inputs whose shape depends on M. Only modules pass a `row_scale`.
+_BY_ROW = "residual", "row_scale"
 
 #: The op, the activation, the device, the target and the schedule.
 Settings: TypeAlias = tuple[str, Activation, str, str | None, str | None]
-#: An input's name, its dtype, its shape unless that is the result's, and whether
+#: An input's name, its dtype, its shape unless that depends on M, and whether
 #: its last stride is 1.
 InputType: TypeAlias = tuple[str, str, Shape | None, bool]
 
@@ -70,6 +76,8 @@ class Problem:
         #: The offsets, then the epilogue's side inputs.
         self.inputs: list[InputType] = []
         self.arrays: list[Array] = []
+        #: Whether it is ragged, and its result is new.
+        self.zeroes_rows = "offsets" in inputs
         for name, array in inputs.items():
             if array is not None or name == "offsets":
                 self._take_input(name, array)
@@ -91,12 +99,23 @@ class Problem:
             # With as many as there are offsets, the last is of no use.
             array, shape = array[:-1], (shape[0] - 1,)
         is_dense = library.strides(array)[-1:] == (1,)
-        self.inputs.append(
-            (name, dtype, None if name == "residual" else shape, is_dense)
-        )
+        self.inputs.append((name, dtype, None if name in _BY_ROW else shape, is_dense))
         self.arrays.append(array)
         if name == "offsets" and lhs._scale_offsets is not None:
             self._take_input("scale_offsets", lhs._scale_offsets)
+            self._check_expert_scales()
+
+    def _check_expert_scales(self) -> None:
+        """Only the offsets tell which of the padded scales of `lhs` are used."""
+        lhs = self.operands[0]
+        library, place = lhs._home
+        if place != HOST or library.is_traced(lhs._arrays[1]):
+            return
+        offsets, starts = (library.to_numpy(x).ravel() for x in self.arrays[-2:])
+        counts = np.diff(np.maximum.accumulate(offsets.clip(0, lhs._rows)))
+        pairs = zip(starts.tolist(), counts.tolist(), strict=False)
+        rows = (slice(start, start + count) for start, count in pairs if start >= 0)
+        expect_no_negative(library.to_numpy(lhs._arrays[1]), lhs._k, rows)
 
     def expect_shape(
         self, name: str, shape: Shape, *wanted: Shape, why: str = ""
@@ -167,12 +186,16 @@ class Problem:
                 writer.add(name, memref(shape, "i32", []))
                 continue
             sizes: Sequence[int | str]
-            if shape is None:
+            if name == "row_scale":
+                sizes, axes = ["?"], "m"
+            elif shape is None:
                 sizes, axes = (*lhs._batch, "?", self.shape[-1]), "bmn"
             else:
                 sizes, axes = shape, "en" if op.startswith("ragged") else "bn"
             spelling = memref(sizes, ELEMENTS[element], [1] if is_dense else [])
             writer.add(SIDES, spelling, axes=f"[{', '.join(axes[-len(sizes) :])}]")
+        if self.zeroes_rows:
+            writer.add_word("zero_other_rows")
         plain = lhs._batch, self.shape[-1], dtype, None, None
         writer.add_matrix("outs", self.out._type if dtype == "nvfp4" else plain, None)
 

@@ -7,6 +7,7 @@ from . import _graphs, _kernels
 from ._arrays import OUT_DTYPES, check_home, output_dtype, take
 from ._global_scale import GlobalScale, take_global_scale
 from ._problem import Problem, Settings, write
+from ._quantize import quantize
 from ._source import BLOCK
 from ._tensor import (
     Operand,
@@ -39,6 +40,11 @@ def _take_quantized_out(problem: Problem, out: Any, scale: Any, divisor: Any) ->
             f"expected {name} or {problem.factor.name}, but got both; "
             "a QuantizedTensor brings its own global scale"
         )
+    if out._is_copy:
+        raise ValueError(
+            f"expected {name} to be made from blocked scales, but it holds a copy of "
+            "those that it was given, so they would not be written"
+        )
     for array in out._arrays:
         home[0].adopt(array, name, True)
     problem.out, problem.factor = out, out._factor
@@ -49,10 +55,12 @@ def take_result(
 ) -> str:
     """Takes `out_dtype`, `out` and a global scale for it. Returns the dtype's name."""
     lhs = problem.operands[0]
+    if out is not None:
+        problem.zeroes_rows = False
     if dtype is not None:
         dtype = output_dtype(dtype, _RESULT_DTYPES)
     elif out is None:
-        dtype = lhs._dtype or "float16"
+        dtype = lhs._dtype or "float32"
     elif isinstance(out, QuantizedTensor):
         dtype = "nvfp4"
     if dtype == "nvfp4":
@@ -102,7 +110,7 @@ def _unify_global_scales(problems: Sequence[Problem]) -> None:
 
 def compute(settings: Settings, problems: Sequence[Problem], dtype: str) -> None:
     """Runs one op, and leaves each problem's result in its `out`."""
-    key: list[Any] = [settings, dtype]
+    key: list[Any] = [settings, dtype, problems[0].zeroes_rows]
     arguments: list[Any] = []
     is_quantized = dtype == "nvfp4"
     if len(problems) > 1:
@@ -132,8 +140,11 @@ def compute(settings: Settings, problems: Sequence[Problem], dtype: str) -> None
 
 def multiply(settings: Settings, problems: Sequence[Problem], dtype: str) -> None:
     """As `compute`, or else records that in a graph."""
-    lhs = problems[0].operands[0]
-    if lhs._home[0].is_traced(lhs._arrays[0]):
+    first = problems[0]
+    lhs = first.operands[0]
+    if dtype == "nvfp4" and first.out is None and first.factor is None:
+        _multiply_and_fit(settings, problems)
+    elif lhs._home[0].is_traced(lhs._arrays[0]):
         _graphs.record(settings, problems, dtype)
     else:
         compute(settings, problems, dtype)
@@ -144,3 +155,16 @@ def present(problem: Problem) -> Any:
     if isinstance(problem.out, QuantizedTensor):
         return problem.out
     return problem.operands[0]._home[0].present(problem.out)
+
+
+def _multiply_and_fit(settings: Settings, problems: Sequence[Problem]) -> None:
+    """Gives each new NVFP4 result the global scale that its numbers call for."""
+    library = problems[0].operands[0]._home[0]
+    if not library.can_compute:
+        raise TypeError(
+            f"expected out_global_scale, since none can be fitted on {library.name} "
+            "arrays"
+        )
+    multiply(settings, problems, "float32")
+    for problem in problems:
+        problem.out = quantize(present(problem), device=settings[2], target=settings[3])

@@ -48,6 +48,7 @@ class Function:
         self._parameters = [
             (t.name, t.element, t.is_array, t.is_written) for t in self._native.types
         ]
+        self._written = [i for i, x in enumerate(self._parameters) if x[3]]
 
     def __repr__(self) -> str:
         names = ", ".join(parameter[0] for parameter in self._parameters)
@@ -69,6 +70,7 @@ class Function:
                 value = _take_integer(value, name, element)
             taken.append(value)
         library, place = home = home or (NUMPY, HOST)
+        library.note_writes(taken, self._written)
         if place == HOST:
             self._run_on_host(taken, home)
         else:

@@ -5,9 +5,9 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _devices, _kernels, _recipe, _source
-from ._arrays import FLOAT_DTYPES, Array, output_dtype
+from ._arrays import FLOAT_DTYPES, OUT_DTYPES, Array, output_dtype
 from ._global_scale import GlobalScale, take_global_scale
-from ._scales import unblock
+from ._scales import block, unblock
 from ._tensor import (
     Operand,
     QuantizedTensor,
@@ -57,29 +57,68 @@ def _narrow(x: Operand) -> Operand:
     return Operand((x._home[0].to_float32(x._arrays[0]),), x.shape, x._home, "float32")
 
 
-def fit_global_scale(x: Operand) -> float | Array:
-    """The multiplier that uses the whole range of the scales, or 1 for zeros."""
+def fit_global_scale(x: Operand, axis: int | None = None) -> Array:
+    """The multiplier that uses the whole range of the scales, or 1 for zeros.
+
+    With an `axis` of -1, there is one for each row.
+    """
     library, place = x._home
     if place == _devices.HOST:
-        return _recipe.fit_global_scale(library.to_numpy(x._arrays[0]))
+        fitted = _recipe.fit_global_scale(library.to_numpy(x._arrays[0]), axis)
+        return float(fitted) if axis is None else library.from_numpy(fitted)
     if 0 in x.shape:
-        return library.scalar(1.0, place)
+        one = library.scalar(1.0, place)
+        return one if axis is None else library.xp.broadcast_to(one, x.shape[:-1])
+    (array,) = _narrow(x)._arrays
+    # A row that is not finite is lost whatever its own scale is.
+    peak = library.largest_magnitude(
+        library.keep_finite(array) if axis is None else array, axis
+    )
     # Dividing by a Python number would multiply by its rounded reciprocal.
-    peak = library.largest_magnitude(_narrow(x)._arrays[0])
     fitted = peak / library.scalar(_recipe.RANGE, place)
     return fitted + (fitted == 0)
+
+
+def _encode_in_numpy(
+    x: Operand, multipliers: Any, factor: GlobalScale | None
+) -> QuantizedTensor:
+    library, _ = home = x._home
+    parts = _recipe.encode(library.to_numpy(x._arrays[0]), multipliers)
+    values, scales = map(library.from_numpy, parts)
+    result = from_parts((values, block(scales, x.shape, home)), home, factor)
+    library.note_writes((*x._arrays, *result._arguments()), (2,))
+    return result
 
 
 def encode(
     x: Operand, factor: GlobalScale | None, device: str, target: str | None
 ) -> QuantizedTensor:
-    library, _ = home = x._home
     if _uses_numpy(x, device, target):
-        parts = _recipe.encode(library.to_numpy(x._arrays[0]), _multipliers(factor, x))
-        return from_parts([library.from_numpy(part) for part in parts], home, factor)
-    result = from_parts(empty_parts(x.shape, home), home, factor)
+        return _encode_in_numpy(x, _multipliers(factor, x), factor)
+    result = from_parts(empty_parts(x.shape, x._home), x._home, factor)
     _convert("quantize", _narrow(x), result, device, target)
     return result
+
+
+def encode_rows(x: Operand, target: str | None) -> tuple[QuantizedTensor, Array]:
+    """Quantizes each row of a matrix as if it were alone. Returns their scales too."""
+    row_scales = fit_global_scale(x, -1)
+    if _uses_numpy(x, "auto", target):
+        return _encode_in_numpy(x, x._home[0].to_numpy(row_scales), None), row_scales
+    result = from_parts(empty_parts(x.shape, x._home), x._home, None)
+    scaled = Operand((*result._arrays, row_scales), x.shape, x._home, None)
+    scaled._type = *result._type[:4], (False, "?")
+    _convert("quantize", x, scaled, "auto", target)
+    return result, row_scales
+
+
+def quantize_rows(x: Array, target: str | None) -> tuple[QuantizedTensor, Array]:
+    """As `encode_rows`, or else records that in a graph."""
+    matrix = take_matrix(x, "x", OUT_DTYPES)
+    if not matrix._home[0].is_traced(x):
+        return encode_rows(matrix, target)
+    *parts, row_scales = matrix._home[0].trace("quantize_rows", x, target)
+    return from_parts(parts, matrix._home, None), row_scales
 
 
 def decode(x: Operand, dtype: str, device: str, target: str | None) -> Array:
@@ -87,7 +126,9 @@ def decode(x: Operand, dtype: str, device: str, target: str | None) -> Array:
     if _uses_numpy(x, device, target):
         values, scales = (library.to_numpy(part).view(np.uint8) for part in x._arrays)
         scales, factors = unblock(scales, x.shape), _multipliers(x._factor, x)
-        return library.from_numpy(_recipe.decode(values, scales, factors, dtype))
+        array = library.from_numpy(_recipe.decode(values, scales, factors, dtype))
+        library.note_writes((array, *x._arguments()), (0,))
+        return array
     array = library.empty(x.shape, dtype, place)
     _convert(
         "dequantize", x, Operand((array,), x.shape, x._home, dtype), device, target
@@ -107,11 +148,12 @@ def quantize(
 
     With g as the global scale, a block's scale s is e4m3(max |x| / 6g), and its
     values are e2m1(x / sg). Both round to nearest even and saturate. A block
-    whose scale rounds to zero is all zeros.
+    whose scale rounds to zero is all zeros, and one with a NaN or an infinity is
+    all NaN.
 
     Args:
-        global_scale: As for `QuantizedTensor`. "auto" is max |x| / 2688, which
-            uses the whole range of the scales, and None is 1.
+        global_scale: As for `QuantizedTensor`. "auto" is the largest finite |x|
+            over 2688, which uses the whole range of the scales. None is 1.
         global_divisor: Makes g its reciprocal, instead.
         device: Arrays on the CPU are converted by NumPy, unless this is "gpu" or
             "sim", or there is a `target`. CUDA arrays use their own GPU.

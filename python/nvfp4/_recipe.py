@@ -18,27 +18,25 @@ def _cast(array: Any, dtype: str) -> Any:
         return array.astype(numpy_dtype(dtype))
 
 
-def _find_peaks(x: Any) -> tuple[Any, Any]:
-    """The blocks in float32, and the largest magnitude in each."""
-    blocks = _cast(x, "float32").reshape(*x.shape[:-1], x.shape[-1] // BLOCK, BLOCK)
-    peaks = np.abs(blocks).max(axis=-1, keepdims=True)
-    if not np.isfinite(peaks).all():
-        raise ValueError("expected x to be finite in float32, but it has NaN or inf")
-    return blocks, peaks
+def fit_global_scale(x: Any, axis: int | None) -> Any:
+    """Over the finite numbers of all of `x`, or of each row."""
+    sizes = np.abs(_cast(x, "float32"))
+    peak = sizes.max(axis=axis, initial=0, where=np.isfinite(sizes))
+    fitted = peak / np.float32(RANGE)
+    return fitted + (fitted == 0)
 
 
-def fit_global_scale(x: Any) -> float:
-    return float(_find_peaks(x)[1].max(initial=0) / np.float32(RANGE)) or 1.0
-
-
-def _per_block(factors: Any) -> Any:
-    """Lines one multiplier, or one for each batch, up with the blocks."""
-    return factors.reshape((-1, 1, 1, 1) if factors.size != 1 else ())
+def _per_block(factors: Any, ndim: int) -> Any:
+    """Lines one multiplier, or one for each index of the first axis, up with blocks."""
+    return factors.reshape((-1, *[1] * ndim) if factors.size != 1 else ())
 
 
 def encode(x: Any, factors: Any) -> tuple[Any, Any]:
     """The packed values and the row-major scales."""
-    (blocks, peaks), factors = _find_peaks(x), _per_block(factors)
+    blocks = _cast(x, "float32").reshape(*x.shape[:-1], x.shape[-1] // BLOCK, BLOCK)
+    peaks = np.abs(blocks).max(axis=-1, keepdims=True)
+    peaks[~np.isfinite(peaks)] = np.nan
+    factors = _per_block(factors, x.ndim)
     with np.errstate(over="ignore", invalid="ignore"):
         wanted = peaks / (_LARGEST_VALUE * factors)
         scales = _cast(np.minimum(wanted, _LARGEST_SCALE), _E4M3)
@@ -55,5 +53,5 @@ def decode(values: Any, scales: Any, factors: Any, dtype: str) -> Any:
     result = codes.astype(np.float32).reshape(*scales.shape, BLOCK)
     result *= scales.view(numpy_dtype(_E4M3)).astype(np.float32)[..., None]
     with np.errstate(over="ignore"):
-        result *= _per_block(factors)
+        result *= _per_block(factors, values.ndim)
     return _cast(result.reshape(*values.shape[:-1], 2 * values.shape[-1]), dtype)

@@ -1,7 +1,10 @@
 """The layouts of block scales. Kernels take the blocked one."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
+
+import numpy as np
 
 from . import _kernels, _source
 from ._arrays import SCALE_DTYPES, Array, Home, Shape, is_dense, take
@@ -10,7 +13,7 @@ from ._source import BLOCK, blocked_shape
 LAYOUTS = ("row_major", "128x4", "8x4")
 
 
-def _block(scales: Array, shape: Shape, home: Home) -> Array:
+def block(scales: Array, shape: Shape, home: Home) -> Array:
     library, place = home
     *batch, down, across, _, _, _ = blocked = blocked_shape(shape)
     if not library.can_compute:
@@ -81,7 +84,30 @@ def take_scales(
             f"expected scales to have shape {row_major} if row-major, or {blocked} "
             f"if blocked, but got {given}; other swizzled buffers need a scale_layout"
         )
-    return _block(scales, shape, home), True
+    elif layout is None and math.prod(given) == math.prod(blocked) > 0:
+        raise ValueError(
+            f"scales of shape {given} may be row-major or swizzled; say which with "
+            "scale_layout='row_major', as in most checkpoints, or '128x4', as in "
+            "vLLM, FlashInfer and PyTorch"
+        )
+    return block(scales, shape, home), True
+
+
+def expect_no_negative(scales: Any, k: int, rows: Iterable[slice]) -> None:
+    """Looks at some rows of blocked NumPy scales. Blackwell would drop the sign."""
+    codes = scales.view(np.uint8)
+    # Minus zero and NaN mean the same without it.
+    is_negative = (codes > 0x80) & (codes < 0xFF)
+    if not is_negative.any():
+        return
+    is_negative = unblock(is_negative, (128 * codes.shape[-5], k))
+    for some in rows:
+        for *batch, row, column in np.argwhere(is_negative[..., some, :])[:1].tolist():
+            raise ValueError(
+                "expected scales not to be negative, but that of row "
+                f"{row + some.start} and block {column} is"
+                + (f", in matrix {batch[0]}" if batch else "")
+            )
 
 
 def take_expert_scales(

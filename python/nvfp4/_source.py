@@ -15,9 +15,10 @@ SIDES = "epilogue ins"
 _SCHEDULE = re.compile(r'\s*#nvfp4\.schedule<([\w\s=,\[\]-]|"\w*")*>\s*')
 
 #: A matrix, but for its rows: the batch, the columns, the dtype unless it is NVFP4,
-#: any fixed pitch, and for a global scale, whether it divides and its count.
+#: any fixed pitch, and for a global scale, whether it divides and its count,
+#: which is "?" for one in each row.
 MatrixType: TypeAlias = tuple[
-    Shape, int, str | None, int | None, tuple[bool, int | None] | None
+    Shape, int, str | None, int | None, tuple[bool, int | str | None] | None
 ]
 
 
@@ -57,6 +58,10 @@ class Writer:
         self._arguments.append(f"{name}: {spelling}")
         self._clauses.setdefault((keyword, owner), {})[name + axes] = spelling
 
+    def add_word(self, keyword: str) -> None:
+        """Adds a clause that has no operands."""
+        self._clauses[keyword, ""] = {}
+
     def add_matrix(self, keyword: str, matrix: MatrixType, rows: int | None) -> None:
         batch, k, dtype, pitch, scaling = matrix
         outer = *batch, "?" if rows is None else rows
@@ -85,7 +90,8 @@ class Writer:
         lines = [f"func.func @{op}(", ",\n".join(self._arguments), ") {", f"nvfp4.{op}"]
         for keyword, owner in sorted(self._clauses, key=lambda x: x[0] == SIDES):
             uses = self._clauses[keyword, owner]
-            lines.append(f"{keyword}({', '.join(uses)} : {', '.join(uses.values())})")
+            operands = f"({', '.join(uses)} : {', '.join(uses.values())})"
+            lines.append(keyword + operands if uses else keyword)
         if region:
             has_inputs = (SIDES, "") in self._clauses
             lines.append(region if has_inputs else f"epilogue {region}")

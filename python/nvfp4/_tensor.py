@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ._arrays import VALUE_DTYPES, Array, Home, Shape, take
+from ._arrays import VALUE_DTYPES, Array, Home, Shape, library_of, take
 from ._devices import HOST
 from ._global_scale import GlobalScale, take_global_scale
-from ._scales import take_expert_scales, take_scales
+from ._scales import expect_no_negative, take_expert_scales, take_scales
 from ._source import BLOCK, MatrixType, blocked_shape
 
 
@@ -85,15 +85,16 @@ class QuantizedTensor(Operand):
 
     Args:
         values: [..., rows, K/2] bytes, with the even k in the low nibble.
-        scales: e4m3 numbers or their bytes, one for every 16 values. They are
-            row-major, [..., rows, K/16], or blocked,
+        scales: e4m3 numbers or their bytes, one for every 16 values, and none
+            negative. They are row-major, [..., rows, K/16], or blocked,
             [..., ceil(rows/128), ceil(K/64), 32, 4, 4].
         global_scale: A number, or an array of one float, or of one for each
             batch or expert.
         global_divisor: Its reciprocal, instead.
         scale_layout: Names the layout, where the shape does not: "128x4" for a
             blocked buffer of any shape, "8x4" for FlashInfer's small tiles, or
-            "row_major".
+            "row_major". It is needed if rows is a multiple of 128 and K of 64,
+            since a blocked buffer can then have the row-major shape.
         scale_offsets: For the `lhs` of a ragged product whose blocked scales are
             padded expert by expert: the row at which each one's start, as int32
             [E] or [E + 1].
@@ -109,6 +110,25 @@ class QuantizedTensor(Operand):
         scale_layout: str | None = None,
         scale_offsets: Array | None = None,
     ) -> None:
+        self._take(
+            values, scales, global_scale, global_divisor, scale_layout, scale_offsets
+        )
+        library, place = self._home
+        scales = self._arrays[1]
+        if place == HOST and scale_offsets is None and not library.is_traced(scales):
+            rows = [slice(0, self._rows)]
+            expect_no_negative(library.to_numpy(scales), self._k, rows)
+
+    def _take(
+        self,
+        values: Array,
+        scales: Array,
+        global_scale: Any = None,
+        global_divisor: Any = None,
+        scale_layout: str | None = None,
+        scale_offsets: Array | None = None,
+    ) -> None:
+        """Checks all but the numbers in the scales."""
         values, shape, _, home = take(values, "values", VALUE_DTYPES)
         if len(shape) not in (2, 3) or shape[-1] % (BLOCK // 2):
             raise ValueError(
@@ -128,7 +148,8 @@ class QuantizedTensor(Operand):
         if pairs % 16:
             values, pitch = _align_rows(values, pairs, home, is_copy)
         factor = take_global_scale(global_scale, global_divisor, home)
-        super().__init__((values, scales), shape, home, None, factor, pitch)
+        Operand.__init__(self, (values, scales), shape, home, None, factor, pitch)
+        self._is_copy = is_copy
 
     @property
     def values(self) -> Array:
@@ -168,10 +189,20 @@ class QuantizedTensor(Operand):
 
     def __getstate__(self) -> dict[str, Any]:
         names = "values", "scales", "global_scale", "global_divisor", "scale_offsets"
-        return {name: getattr(self, name) for name in names}
+        state = {name: getattr(self, name) for name in names}
+        state["dtypes"] = {}
+        for name in ("values", "scales"):
+            state[name], state["dtypes"][name] = self._home[0].freeze(state[name])
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        QuantizedTensor.__init__(self, **state)
+        parts = dict(state)
+        for name, dtype in parts.pop("dtypes", {}).items():
+            if dtype:
+                parts[name] = parts[name].view(
+                    library_of(parts[name], name).dtype(dtype)
+                )
+        self._take(**parts)
 
 
 def expect_quantized(operand: object, name: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _graphs, _products, _quantize
+from . import _gradients, _graphs, _products, _quantize
 from ._arrays import FLOAT_DTYPES, output_dtype
 from ._global_scale import take_global_scale
 from ._problem import OPERANDS, Problem, Settings, suffix
@@ -24,6 +24,7 @@ def _define(name: str, schema: str, function: Callable[..., Any]) -> None:
     torch.library.define(name, schema, tags=tags)
     torch.library.impl(name, ("cpu", "cuda"), functools.partial(function, True))
     torch.library.register_fake(name, functools.partial(function, False))
+    _gradients.forbid_in_graphs(name)
 
 
 def _finish(
@@ -90,6 +91,7 @@ def _fused(
         _products.take_result(problem, dtype, None, *factor)
         if is_real and initial is not None:
             problem.out = _products.allocate(problem, dtype)
+            problem.zeroes_rows = False
             _graphs.assign(problem, initial)
         problems.append(problem)
     settings = op, (name, limit, alpha), device, target, schedule
@@ -112,6 +114,15 @@ def _quantize_op(is_real: bool, x: Tensor, *options: Any) -> tuple[Tensor, ...]:
     return _quantize.encode(matrix, factor, device, target)._arrays
 
 
+def _quantize_rows(is_real: bool, x: Tensor, target: str | None) -> tuple[Tensor, ...]:
+    matrix = take_matrix(x, "x", FLOAT_DTYPES)
+    if not is_real:
+        row_scales = x.new_empty(x.shape[:-1], dtype=torch.float32)
+        return *empty_parts(matrix.shape, matrix._home), row_scales
+    result, row_scales = _quantize.encode_rows(matrix, target)
+    return *result._arrays, row_scales
+
+
 def _dequantize_op(is_real: bool, values: Tensor, *arguments: Any) -> Tensor:
     scales, scale, divisor, dtype, device, target = arguments
     x = QuantizedTensor(values, scales, scale, global_divisor=divisor)
@@ -122,6 +133,7 @@ def _dequantize_op(is_real: bool, values: Tensor, *arguments: Any) -> Tensor:
 
 
 def register() -> None:
+    _gradients.register()
     lhs = "Tensor lhs, Tensor? lhs_scales"
     _define_plain("matmul", f"{lhs}, Tensor rhs, Tensor rhs_scales")
     _define_plain(
@@ -142,6 +154,11 @@ def register() -> None:
     _define("fit_global_scale", "(Tensor x) -> Tensor", _fit_global_scale)
     _define(
         "quantize", f"(Tensor x, {_FACTOR}, {_WHERE}) -> (Tensor, Tensor)", _quantize_op
+    )
+    _define(
+        "quantize_rows",
+        "(Tensor x, str? target) -> (Tensor, Tensor, Tensor)",
+        _quantize_rows,
     )
     _define(
         "dequantize",

@@ -5,13 +5,15 @@ exported graph that holds the ops.
 """
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from . import _devices, _native, _torch_ops
+from . import _devices, _gradients, _native, _torch_ops
 from ._arrays import Library, Shape, numpy_dtype
+from ._tensor import QuantizedTensor
 
 __all__: list[str] = []
 
@@ -28,14 +30,6 @@ _HAS_EXCHANGE_API = hasattr(Tensor, "__dlpack_c_exchange_api__")
 @functools.cache
 def _device(place: int) -> torch.device:
     return torch.device(f"cuda:{place}" if place != _devices.HOST else "cpu")
-
-
-def _detach(argument: Any) -> Any:
-    """The ops have no gradients, but a bias is often a parameter."""
-    if isinstance(argument, list):
-        return [_detach(item) for item in argument]
-    needs_it = isinstance(argument, Tensor) and argument.requires_grad
-    return argument.detach() if needs_it else argument
 
 
 class _Torch(Library):
@@ -85,11 +79,23 @@ class _Torch(Library):
         stream = torch._C._cuda_getCurrentRawStream(place)
         function.launch(_devices.gpu(place), arguments, stream, self.empty)
 
+    def note_writes(self, arguments: Sequence[Any], written: Sequence[int]) -> None:
+        if torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments):
+            _gradients.forbid(arguments, written)
+        else:
+            torch._C._increment_version([arguments[i] for i in written])
+
+    def freeze(self, array: Tensor) -> tuple[Tensor, str | None]:
+        # PyTorch writes plain pickles of narrow floats that it cannot read.
+        if array.is_floating_point() and array.itemsize == 1:
+            return array.view(torch.uint8), _NAMES[array.dtype]
+        return array, None
+
     def is_traced(self, array: Tensor) -> bool:
         return torch.compiler.is_compiling() or type(array) not in self.plain_types
 
     def trace(self, op: str, *arguments: Any) -> Any:
-        return getattr(torch.ops.nvfp4, op)(*[_detach(x) for x in arguments])
+        return getattr(torch.ops.nvfp4, op)(*arguments)
 
     def pad(self, array: Tensor, rows: int, columns: int) -> Tensor:
         raw = torch.nn.functional.pad(array.view(torch.uint8), (0, columns, 0, rows))
@@ -100,19 +106,25 @@ class _Torch(Library):
         return raw.contiguous().view(array.dtype)
 
     def assign(self, array: Tensor, source: Tensor) -> None:
-        if array.dtype.itemsize == 1:
+        if array.itemsize == 1 and not (
+            source.requires_grad and array.is_floating_point()
+        ):
             array, source = array.view(torch.uint8), source.view(torch.uint8)
         array.copy_(source)
 
     def to_float32(self, array: Tensor) -> Tensor:
         return array.detach().to(torch.float32)
 
-    def largest_magnitude(self, array: Tensor) -> Tensor:
+    def largest_magnitude(self, array: Tensor, axis: int | None) -> Tensor:
         norm: Tensor = torch.linalg.vector_norm(
-            array.detach(), torch.inf, dtype=torch.float32
+            array.detach(), torch.inf, axis, dtype=torch.float32
         )
         return norm
+
+    def keep_finite(self, array: Tensor) -> Tensor:
+        return array.detach().nan_to_num(0, 0, 0)
 
 
 _LIBRARY = _Torch()
 _torch_ops.register()
+torch.serialization.add_safe_globals([QuantizedTensor])

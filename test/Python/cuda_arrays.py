@@ -134,7 +134,7 @@ def download_bare(array, shape, dtype):
 def test_other_libraries(draw, assert_close):
     x, (b, y) = draw(5, K)[1], draw(N, K, bare, global_divisor=4)
     a = nvfp4.QuantizedTensor(*map(bare, x), bare(np.array([3], np.float32)))
-    actual = download_bare(nvfp4.matmul(a, b), (5, N), torch.float16)
+    actual = download_bare(nvfp4.matmul(a, b), (5, N), torch.float32)
     assert_close(actual, 0.75 * reference.matmul(x, y))
     with pytest.raises(TypeError, match="cannot be reshaped or converted"):
         nvfp4.quantize(bare(actual[:, :64]))
@@ -176,3 +176,32 @@ def test_a_padded_stride_needs_no_workspace(draw, assert_close, allocations):
 def test_host_arrays_are_copied_to_the_gpu(draw, assert_close):
     (a, x), (b, y) = draw(5, K), draw(N, K)
     assert_close(nvfp4.matmul(a, b, device="gpu"), reference.matmul(x, y))
+
+
+def test_rows_of_no_expert_are_zero(draw, draw_stack):
+    a, experts = draw(5, K, upload)[0], draw_stack(2, N, K, upload)[0]
+    offsets = upload(np.array([1, 2, 4], np.int32))
+    result = download(nvfp4.ragged_matmul(a, experts, offsets))
+    assert result.any(axis=1).tolist() == [False, True, True, True, False]
+
+
+def test_an_output_that_overlaps_an_input_is_refused(draw):
+    a, b = draw(5, K, upload)[0], draw(N, K, upload)[0]
+    out = upload(np.ones((5, N), np.float32))
+    bias = cuda_tensor(out.data_ptr() + 4 * N, (N,), torch.float32)
+    with pytest.raises(ValueError, match="outs not to overlap side input 0"):
+        nvfp4.matmul(a, b, bias=bias, out=out)
+    assert (download(out) == 1).all()
+
+
+def test_describing_an_array_waits_for_no_stream():
+    streams = []
+
+    class Watched(Bare):
+        def __dlpack__(self, stream=None, **options):
+            streams.append(stream)
+            return super().__dlpack__(**options)
+
+    shapes = (8, 32), (1, 1, 32, 4, 4)
+    nvfp4.QuantizedTensor(*(Watched(upload(np.zeros(x, np.uint8))) for x in shapes))
+    assert set(streams) == {-1}

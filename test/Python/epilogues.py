@@ -109,4 +109,4 @@ def test_a_given_nvfp4_result(draw, assert_quantized, device):
     assert_quantized(out, unrounded, global_scale=0.01)
     results = nvfp4.grouped_matmul([(a, b)] * 2, out_dtype="nvfp4", device=device)
     for result in results:
-        assert_quantized(result, unrounded)
+        assert_quantized(result, unrounded, global_scale="auto")

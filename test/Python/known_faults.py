@@ -13,7 +13,7 @@ from layer_reference import offsets_of, ones, stack
 
 
 def of_ones(*shape, **options):
-    return nvfp4.QuantizedTensor(*ones(*shape), **options)
+    return nvfp4.QuantizedTensor(*ones(*shape), scale_layout="row_major", **options)
 
 
 @pytest.fixture(params=["NumPy", "sm_100a", "sm_90a"])
@@ -80,7 +80,9 @@ def test_linear_scales_taken_for_swizzled(assert_close, where):
     r, c = np.ogrid[:128, :8]
     x = ones(128, 128)._replace(scales=(0x30 + (r + 3 * c) % 16).astype("u1"))
     swizzled = x.blocked_scales().reshape(128, 8)
-    a = nvfp4.QuantizedTensor(*x)
+    with pytest.raises(ValueError, match="row-major or swizzled"):
+        nvfp4.QuantizedTensor(x.packed, swizzled)
+    a = nvfp4.QuantizedTensor(*x, scale_layout="row_major")
     b = nvfp4.QuantizedTensor(x.packed, swizzled, scale_layout="128x4")
     results = [nvfp4.matmul(operand, operand, **where) for operand in (a, b)]
     assert (results[0] == results[1]).all()
@@ -198,7 +200,8 @@ def test_dividing_by_the_unrounded_scale(converter):
 def test_saturating_and_rounding_a_result(where):
     bias = np.array([6000] * 16 + [6.3, 2.55] + [0] * 14, "f4")
     zeros = nvfp4.quantize(np.zeros((1, 32)), None)
-    result = nvfp4.matmul(zeros, of_ones(32, 32), bias=bias, out_dtype="nvfp4", **where)
+    options = {"out_dtype": "nvfp4", "out_global_scale": 1, **where}
+    result = nvfp4.matmul(zeros, of_ones(32, 32), bias=bias, **options)
     assert nvfp4.dequantize(result).tolist() == [[2688] * 16 + [6, 3] + [0] * 14]
 
 

@@ -57,8 +57,11 @@ def expected(layer, x):
     layer, x = copy.deepcopy(layer).cpu(), x.cpu()
     if is_quantized(layer):
         scale = "auto" if layer.input_scale is None else layer.input_scale
-        x = nvfp4.quantize(x, scale, global_divisor=layer.input_divisor)
-        x = nvfp4.dequantize(x)
+        rows = (
+            nvfp4.quantize(row[None], scale, global_divisor=layer.input_divisor)
+            for row in x
+        )
+        x = torch.cat(list(map(nvfp4.dequantize, rows)))
     elif x.dtype == torch.float32:
         x = x.bfloat16()
     return x.double() @ nvfp4.dequantize(layer.weight).double().T + layer.bias.double()

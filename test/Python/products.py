@@ -19,7 +19,7 @@ def test_matmul(draw, assert_close, device, m):
     (a, x), (b, y) = draw(m, K), draw(N, K)
     result = nvfp4.matmul(a, b, device=device)
     assert type(result) is np.ndarray
-    assert result.dtype == np.float16
+    assert result.dtype == np.float32
     assert_close(result, reference.matmul(x, y))
 
 
@@ -133,7 +133,7 @@ def test_hopper(draw, assert_close, dtype):
     (a, x), (b, y) = draw(5, K), draw(N, K)
     lhs = x.values().astype(dtype) if dtype else a
     result = nvfp4.matmul(lhs, b, target="sm_90a")
-    assert result.dtype == (dtype or np.float16)
+    assert result.dtype == (dtype or np.float32)
     assert_close(result, reference.matmul(x, y))
     for result in nvfp4.grouped_matmul([(lhs, b)] * 2, target="sm_90a"):
         assert_close(result, reference.matmul(x, y))

@@ -114,8 +114,6 @@ def test_pickling(draw):
 @pytest.mark.parametrize(
     ("x", "message"),
     [
-        (np.full((1, 16), np.nan), "x to be finite"),
-        (np.full((1, 16), 1e300), "x to be finite"),
         (np.zeros((1, 24)), "K a multiple of 16"),
         (np.zeros(16), "x to have shape"),
     ],

@@ -1,0 +1,74 @@
+"""Makes `backward` fail at our ops, where it would else leave a path out unnoticed."""
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_leaves, tree_map
+
+
+def _refuse(*_: Any) -> NoReturn:
+    raise RuntimeError(
+        "nvfp4's ops and modules have no gradients; detach their inputs, or call "
+        "them under torch.no_grad()"
+    )
+
+
+class _Overwrite(torch.autograd.Function):
+    """Records that a kernel writes one tensor from some others."""
+
+    @staticmethod
+    def forward(context: Any, output: Tensor, *inputs: Tensor) -> Tensor:
+        context.mark_dirty(output)
+        return output
+
+    backward = staticmethod(_refuse)
+
+
+def forbid(arguments: Sequence[Any], written: Sequence[int]) -> None:
+    """For an eager call in which some argument requires a gradient."""
+    inputs = [x for x in arguments if isinstance(x, Tensor) and x.requires_grad]
+    for position in written:
+        _Overwrite.apply(arguments[position], *inputs)  # type: ignore[no-untyped-call]
+
+
+def _note_inputs(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+    def describe(x: Any) -> Any:
+        is_wanted = isinstance(x, Tensor) and x.requires_grad
+        return _Gradient(x.shape, x.dtype) if is_wanted else None
+
+    ctx.wanted = tree_map(describe, inputs)
+
+
+class _Gradient:
+    """The gradient of one input, which fails only when it is computed.
+
+    `torch.compile` traces the backward pass even if that will never be run.
+    """
+
+    def __init__(self, shape: torch.Size, dtype: torch.dtype) -> None:
+        self._shape, self._dtype = shape, dtype
+
+    def build(self, cause: Tensor) -> Any:
+        return torch.ops.nvfp4.no_gradient(cause, self._shape, self._dtype)
+
+
+def _backward(ctx: Any, *gradients: Any) -> Any:
+    causes = (x for x in tree_leaves(gradients) if isinstance(x, Tensor))
+    cause = next(x for x in causes if x.is_floating_point())
+    return tree_map(lambda x: x and x.build(cause), ctx.wanted)
+
+
+def forbid_in_graphs(op: str) -> None:
+    torch.library.register_autograd(op, _backward, setup_context=_note_inputs)
+
+
+def register() -> None:
+    name = "nvfp4::no_gradient"
+    schema = "(Tensor cause, SymInt[] shape, ScalarType dtype) -> Tensor"
+    torch.library.define(name, schema)
+    torch.library.impl(name, ("cpu", "cuda"), _refuse)
+    torch.library.register_fake(
+        name, lambda cause, shape, dtype: cause.new_empty(shape, dtype=dtype)
+    )
