@@ -4,8 +4,10 @@ It needs PyTorch, and uses a GPU if there is one. No kernel is launched. Exits
 with 1 if a figure misses its target.
 """
 
+import functools
 import importlib
 import json
+import math
 import os
 import statistics
 import subprocess
@@ -26,10 +28,17 @@ N, K, ROWS = 1024, 7168, range(1, 513)
 HAS_GPU = torch.cuda.is_available()
 
 
+@functools.cache
+def simulator() -> Any:
+    return importlib.import_module("cuda_driver").Driver(str(SIMULATOR))
+
+
 def empty(*shape: int, dtype: torch.dtype = torch.uint8) -> Any:
     if HAS_GPU:
         return torch.empty(shape, dtype=dtype, device="cuda")
-    return importlib.import_module("simulated_cuda").cuda_tensor(4096, shape, dtype)
+    memory = simulator().buffer(bytearray(math.prod(shape) * dtype.itemsize))
+    simulated = importlib.import_module("simulated_cuda")
+    return simulated.cuda_tensor(memory.address, shape, dtype)
 
 
 def arrays(rows: int) -> tuple[Any, Any]:

@@ -4,12 +4,24 @@
 #include "Call.h"
 #include "nvfp4/Runtime/Driver.h"
 
+#include <cerrno>
+#include <sys/uio.h>
+#include <unistd.h>
+
 using namespace nvfp4rt;
 
 static bool knows(const Driver &driver, uint64_t address) {
   unsigned type;
   return driver.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
                                       address) != CUDA_ERROR_INVALID_VALUE;
+}
+
+/// Memory that a graph allocates exists only while the graph runs. Until then
+/// the driver does not know its address, but neither can the host read it.
+static bool mayBelongToGraph(uint64_t address) {
+  char byte;
+  iovec to{&byte, 1}, from{reinterpret_cast<void *>(address), 1};
+  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) < 0 && errno == EFAULT;
 }
 
 bool nvfp4rt::isDeviceMemory(Span span) {
@@ -26,9 +38,11 @@ bool nvfp4rt::isDeviceMemory(Span span) {
   const Driver *driver = Driver::open(currentLaunch().driver);
   unsigned long long context;
   if (!driver ||
-      !driver->check(driver->cuCtxGetId(nullptr, &context),
-                     "launch a kernel") ||
-      !knows(*driver, span.begin) || !knows(*driver, span.end - 1))
+      !driver->check(driver->cuCtxGetId(nullptr, &context), "launch a kernel"))
+    return false;
+  if (!knows(*driver, span.begin))
+    return mayBelongToGraph(span.begin);
+  if (!knows(*driver, span.end - 1))
     return false;
   __atomic_store_n(&slot, hash, __ATOMIC_RELAXED);
   return true;

@@ -7,8 +7,9 @@
 
 namespace nvfp4rt {
 
-/// Whether the driver knows the first and the last byte of `span`. If there is
-/// no driver or no context to ask, fails the current call and returns false.
+/// False if `span` starts in host memory that the driver does not know, or runs
+/// past the end of the device memory in which it starts. If there is no driver
+/// or no context to ask, fails the current call and returns false.
 bool isDeviceMemory(Span span);
 
 } // namespace nvfp4rt

@@ -178,9 +178,10 @@ NUMPY = Library()
 
 def _capsule(array: Array, name: str) -> Any:
     """For describing an array, or for reading one on the CPU."""
-    # Without a stream, the default one would wait, which ends a graph's capture.
-    is_on_gpu = array.__dlpack_device__()[0] in _DLPACK_GPUS
-    options = {"stream": _DLPACK_NO_WAIT} if is_on_gpu else {}
+    # Without a stream, CuPy makes the default one wait, which ends a graph's
+    # capture. JAX refuses this number, and no other library is captured.
+    is_cupy = isinstance(library_of(array, name), _CuPy)
+    options = {"stream": _DLPACK_NO_WAIT} if is_cupy else {}
     try:
         try:
             return array.__dlpack__(max_version=(1, 1), **options)

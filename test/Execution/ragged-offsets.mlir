@@ -1,5 +1,4 @@
 // RUN: nvfp4-compile %s --target=%chip --emit=shared -o %t.so
-// RUN: %cc -shared -fPIC %S/Inputs/trusting-driver.c -Wl,--no-as-needed %link_driver -o %t.so.driver
 // RUN: %python %S/Inputs/ragged_offsets.py %t.so %driver | FileCheck %s --match-full-lines
 
 // CHECK:      1 nvfp4.ragged_matmul: expected offsets to have size 4 in dimension 0, as E = 3, but got 3

@@ -2,6 +2,7 @@
 """Arrays in device memory, with the simulator as the CUDA driver."""
 
 import ctypes
+import types
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -194,10 +195,16 @@ def test_an_output_that_overlaps_an_input_is_refused(draw):
     assert (download(out) == 1).all()
 
 
-def test_describing_an_array_waits_for_no_stream():
+def test_describing_a_cupy_array_waits_for_no_stream():
     streams = []
 
+    cupy = types.ModuleType("cupy")
+    cupy.from_dlpack = None
+
     class Watched(Bare):
+        def __array_namespace__(self):
+            return cupy
+
         def __dlpack__(self, stream=None, **options):
             streams.append(stream)
             return super().__dlpack__(**options)

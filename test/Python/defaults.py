@@ -1,4 +1,4 @@
-# RUN: %with_torch %pytest %s
+# RUN: %with_torch %pytest -W ignore::DeprecationWarning %s
 """What a call gives with no options is right, or it is refused."""
 
 import copy

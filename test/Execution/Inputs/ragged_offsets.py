@@ -140,7 +140,7 @@ def too_many_tiles():
     words = []
     for (_, _, *stride), size in zip(problem.operands.values(), sizes, strict=True):
         words += [(len(words) + 1) << 40, size, *stride]
-    print(*call(library["whole"], f"{sys.argv[1]}.driver", words))
+    print(*call(library["whole"], driver.path, words))
 
 
 if sys.argv[3:] == ["large"]:
