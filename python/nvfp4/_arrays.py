@@ -82,7 +82,7 @@ class Library:
     can_compute = True
     #: That of the scales of a new matrix.
     scale_dtype = "float8_e4m3fn"
-    #: Arrays of just these types are known to be the library's, without a search.
+    #: Arrays of just these types are the library's, and need no `adopt`.
     plain_types: tuple[type, ...] = ()
 
     def adopt(self, array: Array, name: str, is_written: bool = False) -> Array:
@@ -132,8 +132,8 @@ class Library:
         """Starts a function on arrays that are on a GPU."""
         raise NotImplementedError
 
-    def note_writes(self, arguments: Sequence[Any], written: Sequence[int]) -> None:
-        """Says that the arguments at some positions are computed from the others."""
+    def note_writes(self, arguments: Sequence[Any], written: Sequence[Array]) -> None:
+        """Says that some of the arguments are computed from the others."""
 
     def freeze(self, array: Array) -> tuple[Array, str | None]:
         """What to pickle for an array, and the type to view that as afterwards."""
@@ -350,12 +350,14 @@ def take(
         library = wanted[0]
     else:
         library = library_of(array, name)
-    array = library.adopt(array, name, is_written)
+        array = library.adopt(array, name, is_written)
     shape, dtype, place = library.inspect(array, name)
     if dtype not in dtypes:
         raise TypeError(
             f"expected {name} to have dtype {' or '.join(dtypes)}, but got {dtype}"
         )
+    if wanted is not None and place == wanted[1] and library is wanted[0]:
+        return array, shape, dtype, wanted
     home = library, place
     if wanted is not None:
         check_home(name, home, wanted)

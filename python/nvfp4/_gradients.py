@@ -26,11 +26,11 @@ class _Overwrite(torch.autograd.Function):
     backward = staticmethod(_refuse)
 
 
-def forbid(arguments: Sequence[Any], written: Sequence[int]) -> None:
+def forbid(arguments: Sequence[Any], written: Sequence[Tensor]) -> None:
     """For an eager call in which some argument requires a gradient."""
     inputs = [x for x in arguments if isinstance(x, Tensor) and x.requires_grad]
-    for position in written:
-        _Overwrite.apply(arguments[position], *inputs)  # type: ignore[no-untyped-call]
+    for output in written:
+        _Overwrite.apply(output, *inputs)  # type: ignore[no-untyped-call]
 
 
 def _note_inputs(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:

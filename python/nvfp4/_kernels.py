@@ -1,6 +1,6 @@
 """Runs the programs that the package writes, compiling each one once."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable, Sequence
 
 from ._arrays import Array, Home
 from ._devices import HOST
@@ -9,26 +9,31 @@ from ._program import Function, compile_for
 _functions: dict[Hashable, Function] = {}
 
 
-def run(
-    key: Hashable,
-    write: Callable[[], str],
-    arguments: list[Array],
-    home: Home,
-    device: str,
-    target: str | None,
-) -> None:
-    """`key` holds all that the text from `write` depends on, or is checked for."""
-    library, place = home
-    key = key, place, device, target
+def find(key: Hashable) -> Function | None:
+    """`key` holds all that `build` is given, and all that was checked on the way."""
     try:
-        function = _functions[key]
-    except (KeyError, TypeError):
-        function = None
-    if function is None:
-        code = compile_for(write().encode(), place, device, target)
-        function = _functions[key] = Function(code, 0, device)
-    library.note_writes(arguments, function._written)
+        return _functions.get(key)
+    except TypeError:  # An option has the wrong type, which those checks will tell.
+        return None
+
+
+def build(
+    key: Hashable, source: str, place: int, device: str, target: str | None
+) -> Function:
+    code = compile_for(source.encode(), place, device, target)
+    function = _functions[key] = Function(code, 0, device)
+    return function
+
+
+def run(
+    function: Function,
+    arguments: tuple[Array, ...],
+    written: Sequence[Array],
+    home: Home,
+) -> None:
+    library, place = home
+    library.note_writes(arguments, written)
     if place == HOST:
         function._run_on_host(arguments, home)
     else:
-        library.launch(function._native, tuple(arguments), place)
+        library.launch(function._native, arguments, place)

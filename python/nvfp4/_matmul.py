@@ -13,12 +13,15 @@ def run(
     settings: Settings,
     matrices: Sequence[Any],
     inputs: dict[str, Any],
-    result: tuple[Any, Any, Any, Any],
+    dtype: Any,
+    out: Any = None,
+    scale: Any = None,
+    divisor: Any = None,
 ) -> Any:
-    """`result` is the dtype, `out`, and the global scale and divisor."""
+    """The last four are `out_dtype`, `out`, and its global scale or divisor."""
     problem = Problem(settings[0], matrices, inputs, "")
-    multiply(settings, (problem,), take_result(problem, *result))
-    return present(problem) if result[1] is None else result[1]
+    multiply(settings, (problem,), take_result(problem, dtype, out, scale, divisor))
+    return present(problem) if out is None else out
 
 
 def matmul(
@@ -68,7 +71,10 @@ def matmul(
         ("matmul", (activation, None, None), device, target, schedule),
         (lhs, rhs),
         {"column_scale": column_scale, "bias": bias, "residual": residual},
-        (out_dtype, out, out_global_scale, out_global_divisor),
+        out_dtype,
+        out,
+        out_global_scale,
+        out_global_divisor,
     )
 
 
@@ -107,7 +113,10 @@ def gated_matmul(
         ("gated_matmul", (activation, limit, alpha), device, target, schedule),
         (lhs, gate, up),
         {"gate_bias": gate_bias, "up_bias": up_bias, "residual": residual},
-        (out_dtype, out, out_global_scale, out_global_divisor),
+        out_dtype,
+        out,
+        out_global_scale,
+        out_global_divisor,
     )
 
 
@@ -143,7 +152,10 @@ def ragged_matmul(
         ("ragged_matmul", (activation, None, None), device, target, schedule),
         (lhs, experts),
         {"offsets": offsets, **sides},
-        (out_dtype, out, out_global_scale, out_global_divisor),
+        out_dtype,
+        out,
+        out_global_scale,
+        out_global_divisor,
     )
 
 
@@ -173,7 +185,10 @@ def ragged_gated_matmul(
         ("ragged_gated_matmul", (activation, limit, alpha), device, target, schedule),
         (lhs, gate, up),
         {"offsets": offsets, **sides},
-        (out_dtype, out, out_global_scale, out_global_divisor),
+        out_dtype,
+        out,
+        out_global_scale,
+        out_global_divisor,
     )
 
 

@@ -209,7 +209,7 @@ class Linear(nn.Module):
             ("matmul", (None, None, None), "auto", self.target, None),
             (lhs, self._matrix()),
             {"row_scale": row_scale, "bias": self.bias},
-            (dtype, None, None, None),
+            dtype,
         )
         return result
 
@@ -316,7 +316,7 @@ class SwiGLU(nn.Module):
             ("gated_matmul", ("silu", None, None), "auto", gate.target, None),
             (lhs, gate._matrix(), up._matrix()),
             {"row_scale": row_scale, "gate_bias": gate.bias, "up_bias": up.bias},
-            fused if is_fused else (x.dtype, None, None, None),
+            *(fused if is_fused else (x.dtype,)),
         )
         lhs, row_scale = (hidden, None) if is_fused else down._take(hidden)
         return down._project(lhs, row_scale, x.dtype)

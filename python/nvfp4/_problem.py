@@ -53,57 +53,61 @@ class Problem:
     """A product, or one group of a grouped product.
 
     Making one checks what depends on M. `check` does the rest, which a warm call
-    skips, since `types` and `inputs` tell it all.
+    skips, since `key` tells it all.
     """
+
+    #: An array or a QuantizedTensor, once it is given or allocated.
+    out: Any = None
+    #: The global scale of an NVFP4 result.
+    factor: GlobalScale | None = None
 
     def __init__(
         self, op: str, matrices: Sequence[Any], inputs: Mapping[str, Any], suffix: str
     ) -> None:
         #: Follows the name of an argument, in an error.
         self.suffix = suffix
-        lhs, *weights = matrices
+        self.operands: list[Operand] = [*matrices]
+        lhs = matrices[0]
         if not isinstance(lhs, Operand):
-            lhs = _take_lhs(lhs, "lhs" + suffix)
-        self.operands: list[Operand] = [lhs]
-        self.types: list[Any] = [lhs._home, lhs._type, lhs._scale_offsets is None]
-        for rhs in weights:
+            lhs = self.operands[0] = _take_lhs(lhs, "lhs" + suffix)
+        self.key: list[Any] = [lhs._key]
+        for rhs in matrices[1:]:
             if not isinstance(rhs, QuantizedTensor):
-                expect_quantized(rhs, OPERANDS[op][len(self.operands)] + suffix)
-            self.operands.append(rhs)
-            self.types += rhs._home, rhs._type, rhs._scale_offsets is None, rhs._rows
+                expect_quantized(rhs, OPERANDS[op][len(self.key) // 2 + 1] + suffix)
+            self.key += rhs._key, rhs._rows
         #: That of the result.
-        self.shape: Shape = (*lhs._batch, lhs._rows, weights[0]._rows)
+        self.shape: Shape = lhs._batch + (lhs._rows, matrices[1]._rows)  # noqa: RUF005
         #: The offsets, then the epilogue's side inputs.
         self.inputs: list[InputType] = []
         self.arrays: list[Array] = []
         #: Whether it is ragged, and its result is new.
         self.zeroes_rows = "offsets" in inputs
+        if self.zeroes_rows:
+            self._take_offsets(inputs["offsets"])
         for name, array in inputs.items():
-            if array is not None or name == "offsets":
-                self._take_input(name, array)
-        #: An array or a QuantizedTensor, once it is given or allocated.
-        self.out: Any = None
-        #: The global scale of an NVFP4 result.
-        self.factor: GlobalScale | None = None
+            if array is not None and name != "offsets":
+                self._take_input(name, array, OUT_DTYPES)
 
-    def _take_input(self, name: str, array: Any) -> None:
-        lhs = self.operands[0]
-        library = lhs._home[0]
-        dtypes = ("int32",) if name in _OFFSETS else OUT_DTYPES
-        array, shape, dtype, _ = take(array, name + self.suffix, dtypes, lhs._home)
-        shape = tuple(shape)
-        if name == "residual":
+    def _take_input(self, name: str, array: Any, dtypes: tuple[str, ...]) -> None:
+        home = self.operands[0]._home
+        array, shape, dtype, _ = take(array, name + self.suffix, dtypes, home)
+        if name == "residual" and shape != self.shape:
             self.expect_shape(name, shape, self.shape)
-        is_long = name == "scale_offsets" and shape == self.inputs[0][2]
-        if is_long and shape and library.can_compute:
-            # With as many as there are offsets, the last is of no use.
-            array, shape = array[:-1], (shape[0] - 1,)
-        is_dense = library.strides(array)[-1:] == (1,)
+        is_dense = len(shape) > 0 and home[0].strides(array)[-1] == 1
         self.inputs.append((name, dtype, None if name in _BY_ROW else shape, is_dense))
         self.arrays.append(array)
-        if name == "offsets" and lhs._scale_offsets is not None:
-            self._take_input("scale_offsets", lhs._scale_offsets)
-            self._check_expert_scales()
+
+    def _take_offsets(self, offsets: Any) -> None:
+        self._take_input("offsets", offsets, ("int32",))
+        lhs = self.operands[0]
+        library, starts = lhs._home[0], lhs._scale_offsets
+        if starts is None:
+            return
+        # With as many as there are offsets, the last is of no use.
+        if library.can_compute and starts.ndim and starts.shape == self.arrays[0].shape:
+            starts = starts[:-1]
+        self._take_input("scale_offsets", starts, ("int32",))
+        self._check_expert_scales()
 
     def _check_expert_scales(self) -> None:
         """Only the offsets tell which of the padded scales of `lhs` are used."""

@@ -110,32 +110,35 @@ def _unify_global_scales(problems: Sequence[Problem]) -> None:
 
 def compute(settings: Settings, problems: Sequence[Problem], dtype: str) -> None:
     """Runs one op, and leaves each problem's result in its `out`."""
-    key: list[Any] = [settings, dtype, problems[0].zeroes_rows]
+    first = problems[0]
+    home = first.operands[0]._home
+    key: list[Any] = [settings, dtype, first.zeroes_rows]
     arguments: list[Any] = []
-    is_quantized = dtype == "nvfp4"
+    written: list[Any] = []
     if len(problems) > 1:
         _unify_global_scales(problems)
     for problem in problems:
         if problem.out is None:
             problem.out = allocate(problem, dtype)
-        key += problem.types
+        key += problem.key
         key += problem.inputs
         for operand in problem.operands:
-            arguments += operand._arguments()
+            arguments += operand._arrays
+            if operand._factor is not None:
+                arguments.append(operand._factor.load())
         arguments += problem.arrays
-        if is_quantized:
-            key.append(problem.out._type)
+        if dtype == "nvfp4":
+            key.append(problem.out._key)
             arguments += problem.out._arguments()
+            written += problem.out._arrays
         else:
             arguments.append(problem.out)
-    _kernels.run(
-        tuple(key),
-        lambda: write(settings, problems, dtype),
-        arguments,
-        problems[0].operands[0]._home,
-        settings[2],
-        settings[3],
+            written.append(problem.out)
+    whole = tuple(key)
+    kernel = _kernels.find(whole) or _kernels.build(
+        whole, write(settings, problems, dtype), home[1], *settings[2:4]
     )
+    _kernels.run(kernel, tuple(arguments), written, home)
 
 
 def multiply(settings: Settings, problems: Sequence[Problem], dtype: str) -> None:

@@ -1,7 +1,7 @@
 """Compiled programs, and calls to their functions."""
 
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from . import _devices, _host
@@ -70,14 +70,14 @@ class Function:
                 value = _take_integer(value, name, element)
             taken.append(value)
         library, place = home = home or (NUMPY, HOST)
-        library.note_writes(taken, self._written)
+        library.note_writes(taken, [taken[i] for i in self._written])
         if place == HOST:
             self._run_on_host(taken, home)
         else:
             _devices.choose(place, self._device, self._code.target)
             library.launch(self._native, tuple(taken), place)
 
-    def _run_on_host(self, arguments: list[Any], home: Home) -> None:
+    def _run_on_host(self, arguments: Sequence[Any], home: Home) -> None:
         gpu = _devices.choose(HOST, self._device, self._code.target)
         views = [x if isinstance(x, int) else home[0].to_numpy(x) for x in arguments]
         _host.run(self._code, self._index, views, gpu)

@@ -44,10 +44,12 @@ def _factor_arrays(factor: GlobalScale | None) -> tuple[Array | None, Array | No
 def _convert(
     op: str, source: Operand, result: Operand, device: str, target: str | None
 ) -> None:
-    key = op, source._type, result._type
-    arguments = [*source._arguments(), *result._arguments()]
-    home = source._home
-    _kernels.run(key, lambda: _source.convert(*key), arguments, home, device, target)
+    key = op, source._type, result._type, source._home[1], device, target
+    kernel = _kernels.find(key) or _kernels.build(
+        key, _source.convert(*key[:3]), source._home[1], device, target
+    )
+    arguments = *source._arguments(), *result._arguments()
+    _kernels.run(kernel, arguments, result._arrays[:2], source._home)
 
 
 def _narrow(x: Operand) -> Operand:
@@ -86,7 +88,7 @@ def _encode_in_numpy(
     parts = _recipe.encode(library.to_numpy(x._arrays[0]), multipliers)
     values, scales = map(library.from_numpy, parts)
     result = from_parts((values, block(scales, x.shape, home)), home, factor)
-    library.note_writes((*x._arrays, *result._arguments()), (2,))
+    library.note_writes((*x._arrays, *result._arguments()), result._arrays[1:])
     return result
 
 
@@ -127,7 +129,7 @@ def decode(x: Operand, dtype: str, device: str, target: str | None) -> Array:
         values, scales = (library.to_numpy(part).view(np.uint8) for part in x._arrays)
         scales, factors = unblock(scales, x.shape), _multipliers(x._factor, x)
         array = library.from_numpy(_recipe.decode(values, scales, factors, dtype))
-        library.note_writes((array, *x._arguments()), (0,))
+        library.note_writes((array, *x._arguments()), (array,))
         return array
     array = library.empty(x.shape, dtype, place)
     _convert(

@@ -19,7 +19,9 @@ def block(scales: Array, shape: Shape, home: Home) -> Array:
     if not library.can_compute:
         result = library.empty(blocked, "uint8", place)
         source = _source.block_scales(shape)
-        _kernels.run(source, lambda: source, [scales, result], home, "auto", None)
+        key = source, place
+        kernel = _kernels.find(key) or _kernels.build(key, source, place, "auto", None)
+        _kernels.run(kernel, (scales, result), (result,), home)
         return result
     padded = library.pad(scales, -shape[-2] % 128, -(shape[-1] // BLOCK) % 4)
     return library.swap_axes(padded.reshape((*batch, down, 4, 32, across, 4)), -4, -2)

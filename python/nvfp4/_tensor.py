@@ -30,6 +30,8 @@ class Operand:
         self._dtype = dtype
         scaling = None if factor is None else (factor.is_divisor, factor.count)
         self._type: MatrixType = self._batch, self._k, dtype, pitch, scaling
+        #: All that a kernel and its checks depend on, but for the rows.
+        self._key = home, self._type, self._scale_offsets is None
 
     @property
     def shape(self) -> Shape:

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import _C, Tensor, is_grad_enabled, strided
+from torch.compiler import is_compiling
 
 from . import _devices, _gradients, _native, _torch_ops
 from ._arrays import Library, Shape, numpy_dtype
@@ -41,7 +42,7 @@ class _Torch(Library):
         return array
 
     def inspect(self, array: Tensor, name: str) -> tuple[Shape, str, int]:
-        if array.layout is not torch.strided or not (array.is_cuda or array.is_cpu):
+        if array.layout is not strided or not (array.is_cuda or array.is_cpu):
             raise ValueError(
                 f"expected {name} to be a dense tensor on the CPU or a CUDA device, "
                 f"but got {array.layout} on {array.device}"
@@ -74,16 +75,16 @@ class _Torch(Library):
         self, function: _native.Function, arguments: tuple[Any, ...], place: int
     ) -> None:
         if not _HAS_EXCHANGE_API:
-            export = torch._C._to_dlpack
+            export = _C._to_dlpack
             arguments = tuple(x if isinstance(x, int) else export(x) for x in arguments)
-        stream = torch._C._cuda_getCurrentRawStream(place)
+        stream = _C._cuda_getCurrentRawStream(place)
         function.launch(_devices.gpu(place), arguments, stream, self.empty)
 
-    def note_writes(self, arguments: Sequence[Any], written: Sequence[int]) -> None:
-        if torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments):
+    def note_writes(self, arguments: Sequence[Any], written: Sequence[Tensor]) -> None:
+        if is_grad_enabled() and _C._any_requires_grad(*arguments):
             _gradients.forbid(arguments, written)
         else:
-            torch._C._increment_version([arguments[i] for i in written])
+            _C._increment_version(written)
 
     def freeze(self, array: Tensor) -> tuple[Tensor, str | None]:
         # PyTorch writes plain pickles of narrow floats that it cannot read.
@@ -92,7 +93,7 @@ class _Torch(Library):
         return array, None
 
     def is_traced(self, array: Tensor) -> bool:
-        return torch.compiler.is_compiling() or type(array) not in self.plain_types
+        return is_compiling() or type(array) not in self.plain_types
 
     def trace(self, op: str, *arguments: Any) -> Any:
         return getattr(torch.ops.nvfp4, op)(*arguments)
