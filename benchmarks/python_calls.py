@@ -21,7 +21,7 @@ from typing import Any
 
 import nvfp4
 import torch
-from nvfp4._installation import SIMULATOR, find_toolkit
+from nvfp4._runtime.installation import SIMULATOR, find_toolkit
 
 HERE = Path(__file__).resolve().parent
 N, K, ROWS = 1024, 7168, range(1, 513)
@@ -59,7 +59,7 @@ def measure() -> dict[str, float]:
     raw = arrays(16)
     a, w = nvfp4.QuantizedTensor(*raw), nvfp4.QuantizedTensor(*arrays(N))
     out = empty(16, N, dtype=torch.float16)
-    nvfp4._devices.gpu(0)
+    nvfp4._runtime.devices.gpu(0)
 
     # Without rows, the driver is not asked to load anything.
     none, nothing = nvfp4.QuantizedTensor(*arrays(0)), empty(0, N, dtype=out.dtype)

@@ -17,11 +17,13 @@ if(NOT NVFP4_STATIC_MLIR)
   set(CMAKE_INSTALL_RPATH ${LLVM_LIBRARY_DIR})
 endif()
 
-file(MAKE_DIRECTORY ${package})
-file(GLOB sources CONFIGURE_DEPENDS nvfp4/*.py nvfp4/*.pyi nvfp4/py.typed)
-foreach(source IN LISTS sources)
-  cmake_path(GET source FILENAME name)
-  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS
+  RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/nvfp4 nvfp4/*.py nvfp4/*.pyi nvfp4/py.typed)
+foreach(name IN LISTS sources)
+  cmake_path(GET name PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${package}/${folder})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/nvfp4/${name} ${package}/${name}
+    SYMBOLIC)
 endforeach()
 
 # The bindings are compiled apart from their module, since the core's exports

@@ -2,16 +2,17 @@
 
 import sys
 
+from . import _arrays
 from ._checkpoint import Checkpoint, Layer
-from ._matmul import (
+from ._ops.conversions import dequantize, quantize
+from ._ops.matmul import (
     gated_matmul,
     grouped_matmul,
     matmul,
     ragged_gated_matmul,
     ragged_matmul,
 )
-from ._program import Function, Program, compile
-from ._quantize import dequantize, quantize
+from ._programs.program import Function, Program, compile
 from ._tensor import QuantizedTensor
 
 __all__ = [
@@ -30,5 +31,14 @@ __all__ = [
     "ragged_matmul",
 ]
 
+
+def _load_torch() -> _arrays.Library:
+    # torch.compile follows this statement, where it would stop at importlib.
+    import nvfp4.torch
+
+    return nvfp4._torch.library.TORCH
+
+
+_arrays.LOADERS["torch"] = _load_torch
 if sys.modules.get("torch"):
-    from . import torch as torch
+    _load_torch()

@@ -2,21 +2,26 @@
 
 import functools
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from . import _devices, _native
-from ._devices import HOST
+from . import _native
+from ._native import Function
+from ._runtime import devices
+from ._runtime.devices import HOST
+from ._runtime.errors import wrong_type
 
 #: A NumPy array, a PyTorch tensor, or anything else with `__dlpack__`.
 Array: TypeAlias = Any
+Arrays: TypeAlias = tuple[Array, ...]
 Shape: TypeAlias = tuple[int, ...]
 
-VALUE_DTYPES = ("uint8", "int8", "float4_e2m1fn_x2")
-SCALE_DTYPES = ("float8_e4m3fn", "uint8")
+#: Kernels ask this many bytes of an address, and of the pitch of rows.
+ALIGNMENT = 16
 OUT_DTYPES = ("float16", "bfloat16", "float32")
 FLOAT_DTYPES = (*OUT_DTYPES, "float64")
 
@@ -57,9 +62,7 @@ def output_dtype(dtype: Any, names: tuple[str, ...] = OUT_DTYPES) -> str:
     else:
         name = str(dtype).removeprefix("torch.")
     if name not in names:
-        raise TypeError(
-            f"expected out_dtype to be {' or '.join(names)}, but got {dtype!r}"
-        )
+        raise wrong_type("out_dtype", f"be {' or '.join(names)}", repr(dtype))
     return name
 
 
@@ -80,8 +83,8 @@ class Library:
     xp: Any = np
     #: Whether there is one.
     can_compute = True
-    #: That of the scales of a new matrix.
-    scale_dtype = "float8_e4m3fn"
+    #: Otherwise, the scales of a new matrix are plain bytes.
+    has_float8 = True
     #: Arrays of just these types are the library's, and need no `adopt`.
     plain_types: tuple[type, ...] = ()
 
@@ -126,9 +129,7 @@ class Library:
     def from_numpy(self, array: Any) -> Array:
         return array
 
-    def launch(
-        self, function: _native.Function, arguments: tuple[Any, ...], place: int
-    ) -> None:
+    def launch(self, function: Function, arguments: Arrays, place: int) -> None:
         """Starts a function on arrays that are on a GPU."""
         raise NotImplementedError
 
@@ -174,6 +175,8 @@ class Library:
 
 
 NUMPY = Library()
+#: Each imports an optional library's `Library`, which is built on layers above this.
+LOADERS: dict[str, Callable[[], Library]] = {}
 
 
 def _capsule(array: Array, name: str) -> Any:
@@ -212,7 +215,7 @@ class _OtherOnHost(Library):
 class _OtherOnGpu(Library):
     """DLPack cannot name a current stream, so calls finish before they return."""
 
-    scale_dtype = "uint8"
+    has_float8 = False
 
     def __init__(self, namespace: ModuleType | None) -> None:
         self.name = namespace.__name__ if namespace else "DLPack"
@@ -238,7 +241,7 @@ class _OtherOnGpu(Library):
         return _native.describe(_capsule(array, "an array"), "an array")[1]
 
     def _allocate(self, shape: Shape, dtype: str, place: int, content: bytes) -> Array:
-        array = _devices.gpu(place).allocate(shape, *_DLPACK_TYPES[dtype], content)
+        array = devices.gpu(place).allocate(shape, *_DLPACK_TYPES[dtype], content)
         return self._namespace.from_dlpack(array) if self._namespace else array
 
     def empty(self, shape: Shape, dtype: str, place: int) -> Array:
@@ -247,16 +250,14 @@ class _OtherOnGpu(Library):
     def scalar(self, value: float, place: int) -> Array:
         return self._allocate((), "float32", place, np.float32(value).tobytes())
 
-    def launch(
-        self, function: _native.Function, arguments: tuple[Any, ...], place: int
-    ) -> None:
+    def launch(self, function: Function, arguments: Arrays, place: int) -> None:
         workspaces = []
 
         def held(*request: Any) -> Array:
             workspaces.append(self.empty(*request))
             return workspaces[-1]
 
-        gpu = _devices.gpu(place)
+        gpu = devices.gpu(place)
         function.launch(gpu, _export(arguments, 0), 0, held)
         gpu.synchronize()
 
@@ -270,16 +271,14 @@ class _CuPy(_OtherOnGpu):
         with self.xp.cuda.Device(place):
             return self.xp.full((), value, np.float32)
 
-    def launch(
-        self, function: _native.Function, arguments: tuple[Any, ...], place: int
-    ) -> None:
+    def launch(self, function: Function, arguments: Arrays, place: int) -> None:
         with self.xp.cuda.Device(place):
             stream = self.xp.cuda.get_current_stream().ptr
             exported = _export(arguments, stream)
-            function.launch(_devices.gpu(place), exported, stream, self.empty)
+            function.launch(devices.gpu(place), exported, stream, self.empty)
 
 
-def _export(arguments: tuple[Any, ...], stream: int) -> tuple[Any, ...]:
+def _export(arguments: Arrays, stream: int) -> Arrays:
     # DLPack's number for the default stream is 1.
     return tuple(
         x if isinstance(x, int) else x.__dlpack__(stream=stream or 1) for x in arguments
@@ -297,16 +296,11 @@ def _other(namespace: ModuleType | None, is_on_gpu: bool) -> Library:
 def library_of(array: Array, name: str) -> Library:
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(array, torch.Tensor):
-        import nvfp4.torch
-
-        return nvfp4.torch._LIBRARY
+        return LOADERS["torch"]()
     if isinstance(array, np.ndarray):
         return NUMPY
     if not hasattr(array, "__dlpack__") or not hasattr(array, "__dlpack_device__"):
-        raise TypeError(
-            f"expected {name} to be a NumPy or DLPack array, "
-            f"but got {type(array).__name__}"
-        )
+        raise wrong_type(name, "be a NumPy or DLPack array", type(array).__name__)
     kind = array.__dlpack_device__()[0]
     if kind not in _DLPACK_HOSTS + _DLPACK_GPUS:
         raise ValueError(
@@ -321,20 +315,23 @@ def library_of(array: Array, name: str) -> Library:
     return _other(usable, kind in _DLPACK_GPUS)
 
 
-#: A library, and the place of an array.
-Home: TypeAlias = tuple[Library, int]
+@dataclass
+class Home:
+    library: Library
+    #: `HOST`, or the number of a GPU.
+    place: int
 
 
 def check_home(name: str, home: Home, wanted: Home) -> None:
-    if home[1] != wanted[1]:
+    if home.place != wanted.place:
         raise ValueError(
-            f"expected {name} to be on {_devices.describe(wanted[1])}, like the "
-            f"other arrays, but its device is {_devices.describe(home[1])}"
+            f"expected {name} to be on {devices.describe(wanted.place)}, like the "
+            f"other arrays, but its device is {devices.describe(home.place)}"
         )
-    if home[0] is not wanted[0]:
+    if home.library is not wanted.library:
         raise TypeError(
-            f"expected {name} to be a {wanted[0].name} array, like the others, "
-            f"but got a {home[0].name} one"
+            f"expected {name} to be a {wanted.library.name} array, like the others, "
+            f"but got a {home.library.name} one"
         )
 
 
@@ -346,19 +343,14 @@ def take(
     is_written: bool = False,
 ) -> tuple[Array, Shape, str, Home]:
     """Checks an argument. Returns it adopted, with its shape, type and home."""
-    if wanted is not None and type(array) in wanted[0].plain_types:
-        library = wanted[0]
+    if wanted is not None and type(array) in wanted.library.plain_types:
+        library = wanted.library
     else:
         library = library_of(array, name)
         array = library.adopt(array, name, is_written)
     shape, dtype, place = library.inspect(array, name)
     if dtype not in dtypes:
-        raise TypeError(
-            f"expected {name} to have dtype {' or '.join(dtypes)}, but got {dtype}"
-        )
-    if wanted is not None and place == wanted[1] and library is wanted[0]:
-        return array, shape, dtype, wanted
-    home = library, place
-    if wanted is not None:
-        check_home(name, home, wanted)
-    return array, shape, dtype, home
+        raise wrong_type(name, f"have dtype {' or '.join(dtypes)}", dtype)
+    if wanted is not None and (place != wanted.place or library is not wanted.library):
+        check_home(name, Home(library, place), wanted)
+    return array, shape, dtype, Home(library, place) if wanted is None else wanted

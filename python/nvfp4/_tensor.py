@@ -1,12 +1,18 @@
-"""An NVFP4 matrix, and the other operands of a product."""
+"""An NVFP4 matrix, and the other operands of a product.
+
+Users' pickles name this module, so `QuantizedTensor` must stay in it.
+"""
 
 from typing import Any
 
-from ._arrays import VALUE_DTYPES, Array, Home, Shape, library_of, take
-from ._devices import HOST
-from ._global_scale import GlobalScale, take_global_scale
-from ._scales import expect_no_negative, take_expert_scales, take_scales
-from ._source import BLOCK, MatrixType, blocked_shape
+from ._arrays import ALIGNMENT, Array, Arrays, Home, Shape, library_of, take
+from ._formats.format import NVFP4, VALUE_DTYPES
+from ._formats.global_scale import GlobalScale, take_global_scale
+from ._formats.scales import block, expect_no_negative, take_expert_scales, take_scales
+from ._programs.kernels import block_scales
+from ._programs.source import MatrixType
+from ._runtime.devices import HOST
+from ._runtime.errors import wrong_value
 
 
 class Operand:
@@ -17,7 +23,7 @@ class Operand:
 
     def __init__(
         self,
-        arrays: tuple[Array, ...],
+        arrays: Arrays,
         shape: Shape,
         home: Home,
         dtype: str | None,
@@ -28,33 +34,41 @@ class Operand:
         self._batch, self._rows, self._k = tuple(shape[:-2]), shape[-2], shape[-1]
         #: None for NVFP4.
         self._dtype = dtype
-        scaling = None if factor is None else (factor.is_divisor, factor.count)
-        self._type: MatrixType = self._batch, self._k, dtype, pitch, scaling
+        kind, count = (None, None) if factor is None else (factor.kind, factor.count)
+        self._type = MatrixType(self._batch, self._k, dtype, pitch, kind, count)
         #: All that a kernel and its checks depend on, but for the rows.
-        self._key = home, self._type, self._scale_offsets is None
+        self._key = home.library, home.place, self._type, self._scale_offsets is None
 
     @property
     def shape(self) -> Shape:
         """The shape of the matrix, with K counted in numbers rather than bytes."""
         return (*self._batch, self._rows, self._k)
 
-    def _arguments(self) -> tuple[Array, ...]:
+    def _arguments(self) -> Arrays:
         """What a kernel takes for `_type`."""
         if self._factor is None:
             return self._arrays
         return (*self._arrays, self._factor.load())
 
+    def _expect_whole(self, name: str) -> None:
+        if self._scale_offsets is not None:
+            raise ValueError(
+                f"expected {name} to have no scale_offsets, which are only for the "
+                "lhs of a ragged product"
+            )
 
-def take_matrix(
-    array: Any, name: str, dtypes: tuple[str, ...], home: Home | None = None
-) -> Operand:
+
+def _expect_matrix(name: str, shape: Shape, width: str, step: int) -> None:
+    if len(shape) not in (2, 3) or shape[-1] % step:
+        shapes = f"[rows, {width}] or [batch, rows, {width}]"
+        need = f"have shape {shapes}, with K a multiple of {NVFP4.block}"
+        raise wrong_value(name, need, tuple(shape))
+
+
+def take_matrix(array: Any, name: str, dtypes: tuple[str, ...]) -> Operand:
     """Takes an array of floats [rows, K] or [batch, rows, K]."""
-    array, shape, dtype, home = take(array, name, dtypes, home)
-    if len(shape) not in (2, 3) or shape[-1] % BLOCK:
-        raise ValueError(
-            f"expected {name} to have shape [rows, K] or [batch, rows, K], "
-            f"with K a multiple of {BLOCK}, but got {tuple(shape)}"
-        )
+    array, shape, dtype, home = take(array, name, dtypes)
+    _expect_matrix(name, shape, "K", NVFP4.block)
     return Operand((array,), shape, home, dtype)
 
 
@@ -65,15 +79,15 @@ def _align_rows(
 
     Without it, every call copies the values to its workspace.
     """
-    library, place = home
+    library, place = home.library, home.place
     if library.is_traced(values):
         return values, None
     if place == HOST:
         return values, pairs + 8
-    if may_copy and library.can_compute and library.strides(values)[-2] % 16:
+    if may_copy and library.can_compute and library.strides(values)[-2] % ALIGNMENT:
         values = library.pad(values, 0, 8)[..., :pairs]
     pitch = library.strides(values)[-2]
-    return values, None if pitch % 16 else pitch
+    return values, None if pitch % ALIGNMENT else pitch
 
 
 class QuantizedTensor(Operand):
@@ -115,7 +129,7 @@ class QuantizedTensor(Operand):
         self._take(
             values, scales, global_scale, global_divisor, scale_layout, scale_offsets
         )
-        library, place = self._home
+        library, place = self._home.library, self._home.place
         scales = self._arrays[1]
         if place == HOST and scale_offsets is None and not library.is_traced(scales):
             rows = [slice(0, self._rows)]
@@ -132,22 +146,21 @@ class QuantizedTensor(Operand):
     ) -> None:
         """Checks all but the numbers in the scales."""
         values, shape, _, home = take(values, "values", VALUE_DTYPES)
-        if len(shape) not in (2, 3) or shape[-1] % (BLOCK // 2):
-            raise ValueError(
-                "expected values to have shape [rows, K/2] or [batch, rows, K/2], "
-                f"with K a multiple of {BLOCK}, but got {tuple(shape)}"
-            )
+        _expect_matrix("values", shape, "K/2", NVFP4.block // NVFP4.packing)
         *outer, pairs = shape
-        shape, pitch, is_copy = (*outer, 2 * pairs), None, False
+        shape, pitch, is_copy = (*outer, NVFP4.packing * pairs), None, False
 
         if scale_offsets is None:
             scales, is_copy = take_scales(scales, shape, scale_layout, home)
+            if is_copy and home.library.can_compute:
+                scales = block(scales, shape, home.library)
+            elif is_copy:
+                scales = block_scales(scales, shape, home)
         else:
             scales = take_expert_scales(scales, shape, scale_layout, home)
-            self._scale_offsets = take(
-                scale_offsets, "scale_offsets", ("int32",), home
-            )[0]
-        if pairs % 16:
+            starts, *_ = take(scale_offsets, "scale_offsets", ("int32",), home)
+            self._scale_offsets = starts
+        if pairs % ALIGNMENT:
             values, pitch = _align_rows(values, pairs, home, is_copy)
         factor = take_global_scale(global_scale, global_divisor, home)
         Operand.__init__(self, (values, scales), shape, home, None, factor, pitch)
@@ -156,37 +169,36 @@ class QuantizedTensor(Operand):
     @property
     def values(self) -> Array:
         """The packed values."""
-        return self._home[0].present(self._arrays[0])
+        return self._home.library.present(self._arrays[0])
 
     @property
     def scales(self) -> Array:
         """The scales, always blocked."""
-        return self._home[0].present(self._arrays[1])
+        return self._home.library.present(self._arrays[1])
 
     @property
     def global_scale(self) -> float | Array | None:
         """The factor on every element, if there is one."""
-        return self._present_factor(False)
+        return self._present_factor("multiplier")
 
     @property
     def global_divisor(self) -> float | Array | None:
         """What every element is divided by, if anything."""
-        return self._present_factor(True)
+        return self._present_factor("divisor")
 
     @property
     def scale_offsets(self) -> Array | None:
         """The row at which each expert's scales start, if they are padded apart."""
         offsets = self._scale_offsets
-        return None if offsets is None else self._home[0].present(offsets)
+        return None if offsets is None else self._home.library.present(offsets)
 
-    def _present_factor(self, is_divisor: bool) -> float | Array | None:
-        if self._factor is None or self._factor.is_divisor != is_divisor:
+    def _present_factor(self, kind: str) -> float | Array | None:
+        if self._factor is None or self._factor.kind != kind:
             return None
-        return self._factor.present(self._home[1])
+        return self._factor.present(self._home.place)
 
     def __repr__(self) -> str:
-        is_divisor = self._factor is not None and self._factor.is_divisor
-        name = "global_divisor" if is_divisor else "global_scale"
+        name = "global_divisor" if self._type.factor == "divisor" else "global_scale"
         return f"QuantizedTensor(shape={self.shape}, {name}={getattr(self, name)})"
 
     def __getstate__(self) -> dict[str, Any]:
@@ -194,16 +206,15 @@ class QuantizedTensor(Operand):
         state = {name: getattr(self, name) for name in names}
         state["dtypes"] = {}
         for name in ("values", "scales"):
-            state[name], state["dtypes"][name] = self._home[0].freeze(state[name])
+            state[name], state["dtypes"][name] = self._home.library.freeze(state[name])
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         parts = dict(state)
         for name, dtype in parts.pop("dtypes", {}).items():
             if dtype:
-                parts[name] = parts[name].view(
-                    library_of(parts[name], name).dtype(dtype)
-                )
+                array = parts[name]
+                parts[name] = array.view(library_of(array, name).dtype(dtype))
         self._take(**parts)
 
 
@@ -215,25 +226,20 @@ def expect_quantized(operand: object, name: str) -> None:
         )
 
 
-def expect_whole(operand: Operand, name: str) -> None:
-    if operand._scale_offsets is not None:
-        raise ValueError(
-            f"expected {name} to have no scale_offsets, which are only for the lhs "
-            "of a ragged product"
-        )
-
-
-def empty_parts(shape: Shape, home: Home) -> tuple[Array, Array]:
-    """The values and the scales of a new NVFP4 matrix."""
-    library, place = home
-    *outer, k = shape
-    if k % 32 and place != HOST and library.can_compute:
-        values = library.empty((*outer, k // 2 + 8), "uint8", place)[..., : k // 2]
+def empty_quantized(
+    shape: Shape, home: Home, factor: GlobalScale | None = None
+) -> QuantizedTensor:
+    library, place = home.library, home.place
+    outer, pairs = shape[:-1], shape[-1] // NVFP4.packing
+    if pairs % ALIGNMENT and place != HOST and library.can_compute:
+        values = library.empty((*outer, pairs + 8), "uint8", place)[..., :pairs]
     else:
-        values = library.empty((*outer, k // 2), "uint8", place)
-    return values, library.empty(blocked_shape(shape), library.scale_dtype, place)
+        values = library.empty((*outer, pairs), "uint8", place)
+    dtype = NVFP4.scale if library.has_float8 else "uint8"
+    scales = library.empty(NVFP4.blocked_shape(shape), dtype, place)
+    return from_parts((values, scales), home, factor)
 
 
 def from_parts(parts: Any, home: Home, factor: GlobalScale | None) -> QuantizedTensor:
-    present = home[0].present
+    present = home.library.present
     return QuantizedTensor(present(parts[0]), present(parts[1]), factor)

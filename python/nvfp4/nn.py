@@ -1,7 +1,7 @@
 """PyTorch modules with NVFP4 weights, and a call that swaps them into a model."""
 
-from ._modules import Linear, SwiGLU
-from ._swap import swap
+from ._models.swap import swap
+from ._torch.modules import Linear, SwiGLU
 
 __all__ = ["Linear", "SwiGLU", "swap"]
 

@@ -2,8 +2,8 @@
 """Arrays in device memory, with the simulator as the CUDA driver."""
 
 import ctypes
-import types
 import os
+import types
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,7 +13,7 @@ import nvfp4_reference as reference
 import pytest
 import torch
 from cuda_driver import Buffer, Driver
-from nvfp4._installation import SIMULATOR
+from nvfp4._runtime.installation import SIMULATOR
 from simulated_cuda import Bare, cuda_tensor
 
 N, K = 72, 160

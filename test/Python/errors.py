@@ -170,6 +170,6 @@ def test_groups():
 
 def test_a_missing_gpu(monkeypatch):
     monkeypatch.setenv("NVFP4_DRIVER", "/no/driver.so")
-    nvfp4._devices.gpu.cache_clear()
+    nvfp4._runtime.devices.gpu.cache_clear()
     with pytest.raises(RuntimeError, match=r"cannot run on GPU 0: .*/no/driver\.so"):
         nvfp4.matmul(A, A, device="gpu")

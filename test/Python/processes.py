@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from nvfp4._installation import SIMULATOR, find_toolkit
+from nvfp4._runtime.installation import SIMULATOR, find_toolkit
 
 PRELUDE = """
 import logging, os, numpy as np, nvfp4
@@ -136,7 +136,7 @@ if child:
 def test_no_worker_outlives_a_killed_parent(tmp_path):
     script = """
 multiply(0, 2048, 2048)
-((worker,),) = nvfp4._worker._idle.values()
+((worker,),) = nvfp4._runtime.worker._idle.values()
 print("worker", worker.process.pid)
 multiply(16384, 2048, 2048)
 """
@@ -179,7 +179,7 @@ signal.signal(signal.SIGCHLD, signal.SIG_IGN)
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD, signal.SIGTERM])
 multiply(1)
 try:
-    nvfp4._worker.call("sm_100a", signal.raise_signal, signal.SIGKILL)
+    nvfp4._runtime.worker.call("sm_100a", signal.raise_signal, signal.SIGKILL)
 except RuntimeError as error:
     print(error)
 multiply(2)
@@ -199,7 +199,8 @@ def test_paths_in_the_environment(tmp_path, prefix, variable):
 os.mkdir("gone"); os.chdir("gone"); os.rmdir("../gone")
 multiply(1)
 del os.environ["NVFP4_SIM_TRACE"]
-print(nvfp4._installation.find_toolkit().name, nvfp4._devices.gpu(0).target)
+runtime = nvfp4._runtime
+print(runtime.installation.find_toolkit().name, runtime.devices.gpu(0).target)
 """
     paths |= {"HOME": str(tmp_path), "NVFP4_SIM_TRACE": f"{prefix}/trace.json"}
     assert "cuda sm_100a" in finish(start(script, "", tmp_path, **paths))

@@ -97,5 +97,5 @@ def test_bad_source(source, error, message):
 
 def test_a_crash_ends_only_the_worker():
     with pytest.raises(RuntimeError, match="worker process died"):
-        nvfp4._worker.call("sm_100a", signal.raise_signal, signal.SIGKILL)
+        nvfp4._runtime.worker.call("sm_100a", signal.raise_signal, signal.SIGKILL)
     assert list(nvfp4.compile("func.func @g() { return }")) == ["g"]

@@ -16,7 +16,7 @@ import pytest
 import torch
 from cuda_driver import Buffer, Driver
 from layer_reference import offsets_of, pad_experts, stack
-from nvfp4._installation import SIMULATOR
+from nvfp4._runtime.installation import SIMULATOR
 from simulated_cuda import Bare, cuda_tensor
 
 os.environ["NVFP4_DRIVER"] = str(SIMULATOR)

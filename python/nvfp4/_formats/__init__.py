@@ -1,0 +1,1 @@
+"""How numbers are stored: the encoding, its rounding, and its scales."""

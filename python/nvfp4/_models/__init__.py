@@ -1,0 +1,1 @@
+"""Puts NVFP4 modules into the PyTorch models of others."""

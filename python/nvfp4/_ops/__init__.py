@@ -1,0 +1,1 @@
+"""The products and the conversions, for any array library."""

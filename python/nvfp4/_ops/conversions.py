@@ -1,0 +1,201 @@
+"""Converts to and from NVFP4, with a kernel or in NumPy."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from .._arrays import FLOAT_DTYPES, OUT_DTYPES, Array, output_dtype
+from .._formats import recipe
+from .._formats.global_scale import GlobalScale, take_global_scale
+from .._formats.scales import block, unblock
+from .._programs import kernels, source
+from .._runtime import devices
+from .._tensor import (
+    Operand,
+    QuantizedTensor,
+    empty_quantized,
+    expect_quantized,
+    from_parts,
+    take_matrix,
+)
+
+
+def _uses_numpy(x: Operand, device: str, target: str | None) -> bool:
+    return x._home.place == devices.HOST and device == "auto" and target is None
+
+
+def _multipliers(factor: GlobalScale | None, x: Operand) -> Any:
+    if factor is None:
+        return np.ones((), np.float32)
+    numbers = x._home.library.to_numpy(factor.load())
+    return np.reciprocal(numbers) if factor.is_divisor else numbers
+
+
+def _expect_one_for_each_batch(factor: GlobalScale | None, x: Operand) -> None:
+    if factor is not None:
+        factor.expect_count(x._batch[0] if x._batch else None, "")
+
+
+def _factor_arrays(factor: GlobalScale | None) -> tuple[Array | None, Array | None]:
+    if factor is None:
+        return None, None
+    return (None, factor.array) if factor.is_divisor else (factor.array, None)
+
+
+def _convert(
+    op: str, x: Operand, result: Operand, device: str, target: str | None
+) -> None:
+    key = op, x._type, result._type, x._home.place, device, target
+    kernel = kernels.find(key)
+    if kernel is None:
+        text = source.convert(op, x._type, result._type)
+        kernel = kernels.build(key, text, x._home.place, device, target)
+    kernel._run((*x._arguments(), *result._arguments()), result._arrays[:2], x._home)
+
+
+def _narrow(x: Operand) -> Operand:
+    """Kernels take no float64."""
+    if x._dtype != "float64":
+        return x
+    narrowed = x._home.library.to_float32(x._arrays[0])
+    return Operand((narrowed,), x.shape, x._home, "float32")
+
+
+def fit_global_scale(x: Operand, axis: int | None = None) -> Array:
+    """The multiplier that uses the whole range of the scales, or 1 for zeros.
+
+    With an `axis` of -1, there is one for each row.
+    """
+    library, place = x._home.library, x._home.place
+    if place == devices.HOST:
+        fitted = recipe.fit_global_scale(library.to_numpy(x._arrays[0]), axis)
+        return float(fitted) if axis is None else library.from_numpy(fitted)
+    if 0 in x.shape:
+        one = library.scalar(1.0, place)
+        return one if axis is None else library.xp.broadcast_to(one, x.shape[:-1])
+    (array,) = _narrow(x)._arrays
+    # A row that is not finite is lost whatever its own scale is.
+    counted = library.keep_finite(array) if axis is None else array
+    peak = library.largest_magnitude(counted, axis)
+    # Dividing by a Python number would multiply by its rounded reciprocal.
+    fitted = peak / library.scalar(recipe.RANGE, place)
+    return fitted + (fitted == 0)
+
+
+def _encode_in_numpy(
+    x: Operand, multipliers: Any, factor: GlobalScale | None
+) -> QuantizedTensor:
+    library, home = x._home.library, x._home
+    parts = recipe.encode(library.to_numpy(x._arrays[0]), multipliers)
+    values, scales = map(library.from_numpy, parts)
+    result = from_parts((values, block(scales, x.shape, library)), home, factor)
+    library.note_writes((*x._arrays, *result._arguments()), result._arrays[1:])
+    return result
+
+
+def encode(
+    x: Operand, factor: GlobalScale | None, device: str, target: str | None
+) -> QuantizedTensor:
+    if _uses_numpy(x, device, target):
+        return _encode_in_numpy(x, _multipliers(factor, x), factor)
+    result = empty_quantized(x.shape, x._home, factor)
+    _convert("quantize", _narrow(x), result, device, target)
+    return result
+
+
+def encode_rows(x: Operand, target: str | None) -> tuple[QuantizedTensor, Array]:
+    """Quantizes each row of a matrix as if it were alone. Returns their scales too."""
+    row_scales = fit_global_scale(x, -1)
+    if _uses_numpy(x, "auto", target):
+        multipliers = x._home.library.to_numpy(row_scales)
+        return _encode_in_numpy(x, multipliers, None), row_scales
+    result = empty_quantized(x.shape, x._home)
+    scaled = Operand((*result._arrays, row_scales), x.shape, x._home, None)
+    scaled._type = result._type._replace(factor="multiplier", factors="?")
+    _convert("quantize", x, scaled, "auto", target)
+    return result, row_scales
+
+
+def quantize_rows(x: Array, target: str | None) -> tuple[QuantizedTensor, Array]:
+    """As `encode_rows`, or else records that in a graph."""
+    matrix = take_matrix(x, "x", OUT_DTYPES)
+    if not matrix._home.library.is_traced(x):
+        return encode_rows(matrix, target)
+    *parts, row_scales = matrix._home.library.trace("quantize_rows", x, target)
+    return from_parts(parts, matrix._home, None), row_scales
+
+
+def decode(x: Operand, dtype: str, device: str, target: str | None) -> Array:
+    library, place = x._home.library, x._home.place
+    if _uses_numpy(x, device, target):
+        values, scales = (library.to_numpy(part).view(np.uint8) for part in x._arrays)
+        scales, factors = unblock(scales, x.shape), _multipliers(x._factor, x)
+        array = library.from_numpy(recipe.decode(values, scales, factors, dtype))
+        library.note_writes((array, *x._arguments()), (array,))
+        return array
+    array = library.empty(x.shape, dtype, place)
+    result = Operand((array,), x.shape, x._home, dtype)
+    _convert("dequantize", x, result, device, target)
+    return array
+
+
+def quantize(
+    x: Array,
+    global_scale: float | Array | Literal["auto"] | None = "auto",
+    *,
+    global_divisor: float | Array | None = None,
+    device: str = "auto",
+    target: str | None = None,
+) -> QuantizedTensor:
+    """Rounds a matrix [rows, K], or a batch of them, to NVFP4.
+
+    With g as the global scale, a block's scale s is e4m3(max |x| / 6g), and its
+    values are e2m1(x / sg). Both round to nearest even and saturate. A block
+    whose scale rounds to zero is all zeros, and one with a NaN or an infinity is
+    all NaN.
+
+    Args:
+        global_scale: As for `QuantizedTensor`. "auto" is the largest finite |x|
+            over 2688, which uses the whole range of the scales. None is 1.
+        global_divisor: Makes g its reciprocal, instead.
+        device: Arrays on the CPU are converted by NumPy, unless this is "gpu" or
+            "sim", or there is a `target`. CUDA arrays use their own GPU.
+    """
+    matrix = take_matrix(x, "x", FLOAT_DTYPES)
+    (x,), library = matrix._arrays, matrix._home.library
+    is_traced = library.is_traced(x)
+    if isinstance(global_scale, str) and global_scale == "auto":
+        if global_divisor is not None:
+            global_scale = None
+        elif is_traced:
+            global_scale = library.trace("fit_global_scale", x)
+        else:
+            global_scale = fit_global_scale(matrix)
+    factor = take_global_scale(global_scale, global_divisor, matrix._home)
+    _expect_one_for_each_batch(factor, matrix)
+    if not is_traced:
+        return encode(matrix, factor, device, target)
+    parts = library.trace("quantize", x, *_factor_arrays(factor), device, target)
+    return from_parts(parts, matrix._home, factor)
+
+
+def dequantize(
+    x: QuantizedTensor,
+    out_dtype: Any = "float32",
+    *,
+    device: str = "auto",
+    target: str | None = None,
+) -> Array:
+    """The numbers that `x` stands for, as float32, float16 or bfloat16.
+
+    `device` and `target` are as for `quantize`.
+    """
+    expect_quantized(x, "x")
+    x._expect_whole("x")
+    _expect_one_for_each_batch(x._factor, x)
+    dtype, library = output_dtype(out_dtype), x._home.library
+    if library.is_traced(x._arrays[0]):
+        arrays = *x._arrays, *_factor_arrays(x._factor)
+        options = library.dtype(dtype), device, target
+        return library.trace("dequantize", *arrays, *options)
+    return library.present(decode(x, dtype, device, target))

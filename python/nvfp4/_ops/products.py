@@ -1,0 +1,164 @@
+"""Takes a product's results, and runs it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from .._arrays import OUT_DTYPES, Arrays, check_home, output_dtype, take
+from .._formats.format import NVFP4
+from .._formats.global_scale import GlobalScale, take_global_scale
+from .._programs import kernels
+from .._runtime.errors import wrong_value
+from .._tensor import Operand, QuantizedTensor, empty_quantized, expect_quantized
+from . import graphs
+from .conversions import quantize
+from .problem import Problem, Settings, write
+
+_RESULT_DTYPES = (*OUT_DTYPES, "nvfp4")
+
+
+def _take_quantized_out(problem: Problem, out: Any, scale: Any, divisor: Any) -> None:
+    name, home = "out" + problem.suffix, problem.home
+    if problem.shape[-1] % NVFP4.block:
+        need = f"be a multiple of {NVFP4.block} for an NVFP4 result"
+        raise wrong_value(f"N{problem.suffix}", need, problem.shape[-1])
+    problem.factor = take_global_scale(scale, divisor, home, "out_")
+    if out is None:
+        return
+    expect_quantized(out, name)
+    out._expect_whole(name)
+    check_home(name, out._home, home)
+    problem.expect_shape("out", out.shape, problem.shape)
+    if problem.factor is not None:
+        raise ValueError(
+            f"expected {name} or {problem.factor.name}, but got both; "
+            "a QuantizedTensor brings its own global scale"
+        )
+    if out._is_copy:
+        raise ValueError(
+            f"expected {name} to be made from blocked scales, but it holds a copy of "
+            "those that it was given, so they would not be written"
+        )
+    for array in out._arrays:
+        home.library.adopt(array, name, True)
+    problem.out, problem.factor = out, out._factor
+
+
+def take_result(
+    problem: Problem, dtype: Any, out: Any, scale: Any = None, divisor: Any = None
+) -> str:
+    """Takes `out_dtype`, `out` and a global scale for it. Returns the dtype's name."""
+    if out is not None:
+        problem.zeroes_rows = False
+    if dtype is not None:
+        dtype = output_dtype(dtype, _RESULT_DTYPES)
+    elif out is None:
+        dtype = problem.operands[0]._dtype or "float32"
+    elif isinstance(out, QuantizedTensor):
+        dtype = "nvfp4"
+    if dtype == "nvfp4":
+        _take_quantized_out(problem, out, scale, divisor)
+    elif scale is not None or divisor is not None:
+        raise ValueError(
+            "expected out_global_scale and out_global_divisor only with "
+            "out_dtype='nvfp4'"
+        )
+    elif out is not None:
+        name, dtypes = "out" + problem.suffix, (dtype,) if dtype else OUT_DTYPES
+        problem.out, shape, dtype, _ = take(out, name, dtypes, problem.home, True)
+        if shape != problem.shape:
+            problem.expect_shape("out", shape, problem.shape)
+    chosen: str = dtype
+    return chosen
+
+
+def allocate(problem: Problem, dtype: str) -> Any:
+    home = problem.home
+    if dtype == "nvfp4":
+        return empty_quantized(problem.shape, home, problem.factor)
+    return home.library.empty(problem.shape, dtype, home.place)
+
+
+def _with_multiplier(operand: Operand) -> Operand:
+    home, factor = operand._home, operand._factor
+    if factor is not None and (not factor.is_divisor or factor.count is not None):
+        return operand
+    given = 1.0
+    if factor is not None:
+        xp = home.library.xp
+        given = home.library.present(xp.asarray(xp.reciprocal(factor.load())))
+    factor = GlobalScale(given, "global_scale", False, home)
+    pitch = operand._type.pitch
+    return Operand(operand._arrays, operand.shape, home, operand._dtype, factor, pitch)
+
+
+def _unify_global_scales(problems: Sequence[Problem]) -> None:
+    """Groups share a kernel, so where they differ, each gets a multiplier."""
+    for side in (0, 1):
+        types = [problem.operands[side]._type for problem in problems]
+        if len({(x.factor, x.factors) for x in types}) > 1:
+            for problem in problems:
+                problem.operands[side]._expect_whole("an operand" + problem.suffix)
+                problem.operands[side] = _with_multiplier(problem.operands[side])
+
+
+def compute(settings: Settings, problems: Sequence[Problem], dtype: str) -> None:
+    """Runs one op, and leaves each problem's result in its `out`."""
+    first = problems[0]
+    # These are tuples because growing lists would cost each call a microsecond.
+    key: tuple[Any, ...] = settings, dtype, first.zeroes_rows
+    arguments: Arrays = ()
+    written: Arrays = ()
+    if len(problems) > 1:
+        _unify_global_scales(problems)
+    for problem in problems:
+        if problem.out is None:
+            problem.out = allocate(problem, dtype)
+        key += problem.key + problem.inputs
+        matrices: Arrays = ()
+        for operand in problem.operands:
+            matrices += operand._arrays
+            if operand._factor is not None:
+                matrices += (operand._factor.load(),)
+        results = outputs = (problem.out,)
+        if dtype == "nvfp4":
+            key += problem.out._key
+            results, outputs = problem.out._arguments(), problem.out._arrays
+        arguments += matrices + problem.arrays + results
+        written += outputs
+    kernel = kernels.find(key)
+    if kernel is None:
+        where = first.home.place, settings.device, settings.target
+        kernel = kernels.build(key, write(settings, problems, dtype), *where)
+    kernel._run(arguments, written, first.home)
+
+
+def multiply(settings: Settings, problems: Sequence[Problem], dtype: str) -> None:
+    """As `compute`, or else records that in a graph."""
+    first = problems[0]
+    if dtype == "nvfp4" and first.out is None and first.factor is None:
+        _multiply_and_fit(settings, problems)
+    elif first.home.library.is_traced(first.operands[0]._arrays[0]):
+        graphs.record(settings, problems, dtype)
+    else:
+        compute(settings, problems, dtype)
+
+
+def present(problem: Problem) -> Any:
+    """A new result, as the caller's kind of array."""
+    if isinstance(problem.out, QuantizedTensor):
+        return problem.out
+    return problem.home.library.present(problem.out)
+
+
+def _multiply_and_fit(settings: Settings, problems: Sequence[Problem]) -> None:
+    """Gives each new NVFP4 result the global scale that its numbers call for."""
+    library = problems[0].home.library
+    if not library.can_compute:
+        raise TypeError(
+            f"expected out_global_scale, since none can be fitted on {library.name} "
+            "arrays"
+        )
+    multiply(settings, problems, "float32")
+    device, target = settings.device, settings.target
+    for problem in problems:
+        problem.out = quantize(present(problem), device=device, target=target)

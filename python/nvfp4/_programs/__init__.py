@@ -1,0 +1,1 @@
+"""Writes MLIR programs, compiles them, and calls them on arrays."""

@@ -1,0 +1,133 @@
+"""Compiled programs, and calls to their functions."""
+
+import operator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from .._arrays import NUMPY, Home, take
+from .._formats.format import NVFP4, SCALE_DTYPES, VALUE_DTYPES
+from .._runtime import devices
+from .._runtime.compiler import Code, compile_source, load
+from .._runtime.devices import HOST
+from .._runtime.errors import wrong_type
+from . import host
+
+#: What may stand for each of MLIR's element types.
+_DTYPES = {
+    "i8": VALUE_DTYPES,
+    NVFP4.scale_element: SCALE_DTYPES,
+    "f4E2M1FN": ("float4_e2m1fn", "uint8"),
+    "bf16": ("bfloat16",),
+    **{f"f{bits}": (f"float{bits}",) for bits in (16, 32, 64)},
+    **{f"i{bits}": (f"int{bits}", f"uint{bits}") for bits in (16, 32, 64)},
+    **{f"si{bits}": (f"int{bits}",) for bits in (8, 16, 32, 64)},
+    **{f"ui{bits}": (f"uint{bits}",) for bits in (8, 16, 32, 64)},
+}
+
+
+def _take_integer(value: Any, name: str, element: str) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise wrong_type(name, "be an integer", type(value).__name__) from None
+    limit = 2**31 if element == "i32" else 2**63
+    if not -limit <= number < limit:
+        raise ValueError(f"expected {name} to fit in {element}, but got {number}")
+    return number
+
+
+class Function:
+    """A public function of a `Program`.
+
+    It takes an array for each memref or tensor and an integer for each scalar,
+    then an array for each tensor result. It writes its outputs in place.
+    """
+
+    def __init__(self, code: Code, index: int, device: str) -> None:
+        self._code, self._index, self._device = code, index, device
+        self._native = load(code)[index]
+        self._parameters = self._native.types
+
+    def __repr__(self) -> str:
+        names = ", ".join(parameter.name for parameter in self._parameters)
+        return f"{self._native.name}({names})"
+
+    def __call__(self, *arguments: Any) -> None:
+        if len(arguments) != len(self._parameters):
+            raise TypeError(
+                f"{self!r} takes {len(self._parameters)} arguments, "
+                f"but got {len(arguments)}"
+            )
+        taken, written, home = [], [], None
+        for value, wanted in zip(arguments, self._parameters, strict=True):
+            name, element, is_written = wanted.name, wanted.element, wanted.is_written
+            if wanted.is_array:
+                dtypes = _DTYPES.get(element, ("uint8",))
+                value, _, _, home = take(value, name, dtypes, home, is_written)
+            else:
+                value = _take_integer(value, name, element)
+            taken.append(value)
+            if is_written:
+                written.append(value)
+        if home and home.place != HOST:
+            devices.choose(home.place, self._device, self._code.target)
+        self._run(tuple(taken), written, home or Home(NUMPY, HOST))
+
+    def _run(self, values: tuple[Any, ...], written: Sequence[Any], home: Home) -> None:
+        """Takes arguments that are checked already."""
+        library, place = home.library, home.place
+        library.note_writes(values, written)
+        if place != HOST:
+            library.launch(self._native, values, place)
+            return
+        gpu = devices.choose(HOST, self._device, self._code.target)
+        views = [x if isinstance(x, int) else library.to_numpy(x) for x in values]
+        host.run(self._code, self._index, views, gpu)
+
+
+class Program(Mapping[str, Function]):
+    """The public functions of a module, by name. They are attributes, too."""
+
+    def __init__(self, code: Code, device: str) -> None:
+        self._functions = {
+            function.name: Function(code, index, device)
+            for index, function in enumerate(load(code))
+        }
+
+    def __getitem__(self, name: str) -> Function:
+        return self._functions[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._functions)
+
+    def __len__(self) -> int:
+        return len(self._functions)
+
+    def __getattr__(self, name: str) -> Function:
+        functions: dict[str, Function] = vars(self).get("_functions", {})
+        if name not in functions:
+            raise AttributeError(
+                f"the program has no function {name!r}, only {list(functions)}"
+            )
+        return functions[name]
+
+    def __repr__(self) -> str:
+        return f"Program({', '.join(map(repr, self._functions.values()))})"
+
+
+def compile_for(source: bytes, place: int, device: str, target: str | None) -> Code:
+    gpu = devices.choose(place, device, target)
+    return compile_source(source, target, target or devices.target_of(gpu))
+
+
+def compile(
+    source: str | bytes, *, device: str = "auto", target: str | None = None
+) -> Program:
+    """Compiles MLIR text or bytecode, or finds the result in the cache.
+
+    `device` and `target` are as for `matmul`. A ValueError holds the diagnostics.
+    """
+    if not isinstance(source, str | bytes):
+        raise wrong_type("source", "be str or bytes", type(source).__name__)
+    encoded = source.encode() if isinstance(source, str) else source
+    return Program(compile_for(encoded, HOST, device, target), device)

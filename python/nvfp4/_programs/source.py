@@ -1,0 +1,115 @@
+"""Writes MLIR programs of one op."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .._arrays import Shape
+from .._formats.format import NVFP4
+from .._runtime.errors import wrong_value
+
+ELEMENTS = {"float16": "f16", "bfloat16": "bf16", "float32": "f32"}
+#: The clause of the side inputs, which comes last.
+SIDES = "epilogue ins"
+#: Nothing that matches can reach beyond the attribute.
+_SCHEDULE = re.compile(r'\s*#nvfp4\.schedule<([\w\s=,\[\]-]|"\w*")*>\s*')
+
+
+class MatrixType(NamedTuple):
+    """A matrix, but for its rows."""
+
+    batch: Shape
+    k: int
+    #: None for NVFP4.
+    dtype: str | None
+    #: That of the packed values, if it is fixed.
+    pitch: int | None = None
+    #: "multiplier" or "divisor", if there is a global scale.
+    factor: str | None = None
+    #: How many of those, if not just one. "?" is one for each row.
+    factors: int | str | None = None
+
+
+def memref(
+    sizes: Sequence[int | str], element: str, inner: Sequence[int] | None = None
+) -> str:
+    """A type with these `inner` strides and any outer ones, or else a dense one."""
+    shape = "".join(f"{size}x" for size in sizes)
+    if inner is None:
+        return f"memref<{shape}{element}>"
+    strides = ["?"] * (len(sizes) - len(inner)) + [str(stride) for stride in inner]
+    return f"memref<{shape}{element}, strided<[{', '.join(strides)}]>>"
+
+
+def _blocked(batch: Shape, rows: int | None, k: int) -> str:
+    down, across, *atom = NVFP4.blocked_shape((rows or 0, k))
+    sizes = *batch, "?" if rows is None else down, across, *atom
+    return memref(sizes, NVFP4.scale_element, [atom[1] * atom[2], atom[2], 1])
+
+
+class Writer:
+    """A function whose arguments are the op's operands, in the order of adding."""
+
+    def __init__(self, op: str) -> None:
+        self._op = op
+        self._arguments: list[str] = []
+        #: By keyword, and by the operand that it belongs to.
+        self._clauses: dict[tuple[str, str], dict[str, str]] = {}
+
+    def add(self, keyword: str, spelling: str, owner: str = "", axes: str = "") -> None:
+        name = f"%arg{len(self._arguments)}"
+        self._arguments.append(f"{name}: {spelling}")
+        self._clauses.setdefault((keyword, owner), {})[name + axes] = spelling
+
+    def add_word(self, keyword: str) -> None:
+        """Adds a clause that has no operands."""
+        self._clauses[keyword, ""] = {}
+
+    def add_matrix(self, keyword: str, matrix: MatrixType, rows: int | None) -> None:
+        batch, k, dtype, pitch, factor, count = matrix
+        outer = *batch, "?" if rows is None else rows
+        if dtype:
+            self.add(keyword, memref([*outer, k], ELEMENTS[dtype], [1]))
+        else:
+            inner = [1] if pitch is None else [pitch, 1]
+            self.add(keyword, memref([*outer, k // NVFP4.packing], "i8", inner))
+            self.add(keyword, _blocked(batch, rows, k))
+        if factor:
+            sizes, strides = ([], None) if count is None else ([count], ())
+            self.add(factor, memref(sizes, "f32", strides), keyword)
+
+    def finish(self, region: str = "", schedule: str | None = None) -> str:
+        if schedule is not None and not (
+            isinstance(schedule, str) and _SCHEDULE.fullmatch(schedule)
+        ):
+            need = "be the text of a #nvfp4.schedule<...> attribute"
+            raise wrong_value("schedule", need, repr(schedule))
+        op = self._op
+        lines = [f"func.func @{op}(", ",\n".join(self._arguments), ") {", f"nvfp4.{op}"]
+        for keyword, owner in sorted(self._clauses, key=lambda x: x[0] == SIDES):
+            uses = self._clauses[keyword, owner]
+            operands = f"({', '.join(uses)} : {', '.join(uses.values())})"
+            lines.append(keyword + operands if uses else keyword)
+        if region:
+            has_inputs = (SIDES, "") in self._clauses
+            lines.append(region if has_inputs else f"epilogue {region}")
+        if schedule:
+            lines.append(f"{{schedule = {schedule}}}")
+        return "\n".join([*lines, "return", "}"])
+
+
+def block_scales(shape: Shape) -> str:
+    """Converts the row-major scales of a matrix of this shape, or of other rows."""
+    batch, k = shape[:-2], shape[-1]
+    writer = Writer("block_scales")
+    writer.add("ins", memref([*batch, "?", k // NVFP4.block], NVFP4.scale_element, [1]))
+    writer.add("outs", _blocked(batch, None, k))
+    return writer.finish()
+
+
+def convert(op: str, source: MatrixType, result: MatrixType) -> str:
+    """Quantizes or dequantizes any number of rows."""
+    writer = Writer(op)
+    writer.add_matrix("ins", source, None)
+    writer.add_matrix("outs", result, None)
+    return writer.finish()

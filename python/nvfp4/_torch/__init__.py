@@ -1,0 +1,1 @@
+"""The tensors, ops and modules of PyTorch, which is optional."""
