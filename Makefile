@@ -38,9 +38,9 @@ demo: build
 test: test-tools wheel
 	$(LIT) build/test
 
-# The benchmark shapes, on the simulator.
+# Every execution test, the slow ones too, on the simulator.
 test-large: test-tools
-	$(LIT) --param size=large build/test/Execution/Large
+	$(LIT) --param size=large build/test/Execution
 
 # Every execution test, on a GPU. Fails if there is none that we support.
 test-gpu: test-tools wheel

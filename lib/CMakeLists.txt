@@ -6,5 +6,10 @@ add_subdirectory(Linalg)
 add_subdirectory(Pipelines)
 add_subdirectory(Runner)
 add_subdirectory(Runtime)
+add_subdirectory(Schedule)
 add_subdirectory(Simulator)
+add_subdirectory(Target)
 add_subdirectory(Transforms)
+
+# Each family adds itself to the pipelines.
+add_subdirectory(Codegen)

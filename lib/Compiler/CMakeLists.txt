@@ -9,9 +9,8 @@ nvfp4_add_library(NVFP4Compiler
   Compiler.cpp
   Executable.cpp
   Files.cpp
-  Header.cpp
-  HostCode.cpp
   Object.cpp
+  SharedLibrary.cpp
   Source.cpp
   Tool.cpp
   Toolchain.cpp

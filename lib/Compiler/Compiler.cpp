@@ -79,17 +79,13 @@ static FailureOr<gpu::GPUModuleOp> getKernelModule(ModuleOp module) {
   return kernels;
 }
 
-bool nvfp4::isLowered(ModuleOp module) {
-  return module->hasAttr(kSignaturesAttrName);
-}
-
 std::string nvfp4::getKernelTarget(ModuleOp module) {
   NVVM::NVVMTargetAttr target = getTargetAttr(findKernels(module));
   return target ? target.getChip().str() : "";
 }
 
 LogicalResult nvfp4::lower(ModuleOp module, const CompileOptions &options) {
-  if (isLowered(module)) {
+  if (module->hasAttr(kSignaturesAttrName)) {
     std::string target = getKernelTarget(module);
     if (target.empty() || options.target.empty() || target == options.target)
       return success();

@@ -1,7 +1,6 @@
 //===- Executable.cpp - A compiled program in this process ----------------===//
 
 #include "nvfp4/Compiler/Executable.h"
-#include "HostCode.h"
 #include "nvfp4/Compiler/Object.h"
 #include "nvfp4/Conversion/Host/Passes.h"
 #include "nvfp4/Runtime/ABI.h"
@@ -46,8 +45,7 @@ size_t CompiledFunction::getWorkspaceSize(const int64_t *arguments) const {
                                  : 0;
 }
 
-Executable::Executable(Lookup lookup)
-    : lookup(std::move(lookup)), context(MLIRContext::Threading::DISABLED) {}
+Executable::Executable() : context(MLIRContext::Threading::DISABLED) {}
 
 Executable::~Executable() {
   if (image)
@@ -63,35 +61,34 @@ Expected<std::unique_ptr<Executable>> Executable::jit(ModuleOp module) {
   return load(*object);
 }
 
-Expected<std::unique_ptr<Executable>> Executable::load(StringRef object) {
-  initializeHostTarget();
-  auto created = llvm::orc::LLJITBuilder()
-                     .setPlatformSetUp(llvm::orc::setUpInactivePlatform)
-                     .create();
-  if (!created)
-    return created.takeError();
-  std::shared_ptr<llvm::orc::LLJIT> linker = std::move(*created);
-  if (llvm::Error error = llvm::joinErrors(
-          linker->getMainJITDylib().define(
-              llvm::orc::absoluteSymbols(getRuntimeSymbols(
-                  {linker->getExecutionSession(), linker->getDataLayout()}))),
-          linker->addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object))))
-    return error;
-  return create([linker](StringRef name) -> Expected<void *> {
-    Expected<llvm::orc::ExecutorAddr> address = linker->lookup(name);
-    // The error refers to the linker's strings, which it may outlive.
-    if (!address)
-      return llvm::createStringError(llvm::toString(address.takeError()));
-    return address->toPtr<void *>();
-  });
+static Expected<void *> lookup(llvm::orc::LLJIT &linker, StringRef name) {
+  Expected<llvm::orc::ExecutorAddr> address = linker.lookup(name);
+  // The error refers to the linker's strings, which it may outlive.
+  if (!address)
+    return llvm::createStringError(llvm::toString(address.takeError()));
+  return address->toPtr<void *>();
 }
 
-Expected<std::unique_ptr<Executable>> Executable::create(const Lookup &lookup) {
-  Expected<void *> text = lookup(kSignaturesAttrName);
+Expected<std::unique_ptr<Executable>> Executable::load(StringRef object) {
+  initializeHostTarget();
+  std::unique_ptr<Executable> result(new Executable);
+  if (llvm::Error error =
+          llvm::orc::LLJITBuilder()
+              .setPlatformSetUp(llvm::orc::setUpInactivePlatform)
+              .create()
+              .moveInto(result->linker))
+    return error;
+  llvm::orc::LLJIT &linker = *result->linker;
+  if (llvm::Error error = llvm::joinErrors(
+          linker.getMainJITDylib().define(
+              llvm::orc::absoluteSymbols(getRuntimeSymbols(
+                  {linker.getExecutionSession(), linker.getDataLayout()}))),
+          linker.addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object))))
+    return error;
+
+  Expected<void *> text = lookup(linker, kSignaturesAttrName);
   if (!text)
     return text.takeError();
-  std::unique_ptr<Executable> result(new Executable(lookup));
-
   std::string message;
   ScopedDiagnosticHandler handler(
       &result->context, [&](Diagnostic &error) { message = error.str(); });
@@ -105,7 +102,7 @@ Expected<std::unique_ptr<Executable>> Executable::create(const Lookup &lookup) {
     return llvm::createStringError(message);
 
   for (Signature &signature : *signatures) {
-    Expected<void *> packed = lookup(signature.getPackedName());
+    Expected<void *> packed = lookup(linker, signature.getPackedName());
     if (!packed)
       return packed.takeError();
     result->functions.push_back(
@@ -114,6 +111,6 @@ Expected<std::unique_ptr<Executable>> Executable::create(const Lookup &lookup) {
   }
   // A program that launches nothing has no image.
   result->image =
-      llvm::expectedToOptional(lookup(kImageSymbol)).value_or(nullptr);
+      llvm::expectedToOptional(lookup(linker, kImageSymbol)).value_or(nullptr);
   return result;
 }

@@ -1,18 +1,70 @@
-//===- Object.cpp - Object files and shared libraries ---------------------===//
+//===- Object.cpp - Host code as an object file ---------------------------===//
 
 #include "nvfp4/Compiler/Object.h"
-#include "Header.h"
-#include "HostCode.h"
-#include "Toolchain.h"
+#include "nvfp4/Conversion/Host/Passes.h"
+#include "nvfp4/Conversion/Host/Signature.h"
 
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/Constants.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Program.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
+#include "llvm/TargetParser/Host.h"
+
+#include <mutex>
 
 using namespace mlir;
 using namespace mlir::nvfp4;
+
+void nvfp4::initializeHostTarget() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+  });
+}
+
+/// The back end for any CPU like this machine's. Returns null on failure.
+static std::unique_ptr<llvm::TargetMachine> createHostMachine(Location loc) {
+  initializeHostTarget();
+  llvm::Triple triple(llvm::sys::getProcessTriple());
+  std::string message;
+  const llvm::Target *target =
+      llvm::TargetRegistry::lookupTarget(triple, message);
+  if (!target) {
+    emitError(loc) << message;
+    return nullptr;
+  }
+  // Host code only copies its arguments into arrays. Optimizing that would
+  // gain nanoseconds, and cost seconds for an op with hundreds of groups.
+  return std::unique_ptr<llvm::TargetMachine>(
+      target->createTargetMachine(triple, "generic", "", {}, llvm::Reloc::PIC_,
+                                  std::nullopt, llvm::CodeGenOptLevel::None));
+}
+
+/// Translates a compiled module. Besides its functions, the result exports the
+/// kernels' image, and the text of the signatures under their attribute's name.
+/// Returns null on failure.
+static std::unique_ptr<llvm::Module>
+translateHostCode(Operation *module, llvm::LLVMContext &context) {
+  std::unique_ptr<llvm::Module> result =
+      translateModuleToLLVMIR(module, context);
+  if (!result)
+    return nullptr;
+  if (llvm::GlobalVariable *image = result->getNamedGlobal(kImageSymbol))
+    image->setLinkage(llvm::GlobalValue::ExternalLinkage);
+
+  std::string text;
+  llvm::raw_string_ostream(text) << module->getAttr(kSignaturesAttrName);
+  llvm::Constant *bytes = llvm::ConstantDataArray::getString(context, text);
+  llvm::GlobalVariable *signatures =
+      result->getOrInsertGlobal(kSignaturesAttrName, bytes->getType());
+  signatures->setConstant(true);
+  signatures->setInitializer(bytes);
+  return result;
+}
 
 FailureOr<std::string> nvfp4::emitObject(ModuleOp module) {
   llvm::LLVMContext context;
@@ -32,34 +84,4 @@ FailureOr<std::string> nvfp4::emitObject(ModuleOp module) {
     return emitError(module.getLoc(), "LLVM cannot write an object file");
   passes.run(*code);
   return std::string(object);
-}
-
-FailureOr<std::string> nvfp4::emitSharedLibrary(ModuleOp module,
-                                                StringRef runtimePath) {
-  FailureOr<std::vector<Signature>> signatures = getCSignatures(module);
-  if (failed(signatures))
-    return failure();
-  std::string exports = "{\nglobal:\n";
-  for (const Signature &signature : *signatures)
-    exports +=
-        signature.name + ";\n" + signature.getWorkspaceSizeName() + ";\n";
-  exports += "local: *;\n};\n";
-
-  std::string name = getPathVariable("CC", "cc");
-  llvm::ErrorOr<std::string> linker = llvm::sys::findProgramByName(name);
-  if (!linker)
-    return emitError(module.getLoc())
-           << "cannot find '" << name << "' to link with; install a C "
-           << "compiler, or name one in CC";
-  if (!llvm::sys::fs::exists(runtimePath))
-    return emitError(module.getLoc()) << "cannot find " << runtimePath;
-
-  FailureOr<std::string> object = emitObject(module);
-  if (failed(object))
-    return failure();
-  ToolRun run(module.getLoc());
-  return run.execute(*linker,
-                     {"-shared", run.addInput("o", *object), runtimePath.str(),
-                      "-ldl", "-pthread", "-Xlinker",
-                      "--version-script=" + run.addInput("map", exports)});
 }

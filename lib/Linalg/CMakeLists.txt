@@ -6,7 +6,6 @@ nvfp4_add_library(NVFP4Linalg
   Elementwise.cpp
   EpilogueBuilder.cpp
   Factors.cpp
-  Fuse.cpp
   Fusion.cpp
   PackArguments.cpp
   ProductSearch.cpp

@@ -6,7 +6,6 @@
 
 #include "nvfp4/Dialect/NVFP4/Conversions.h"
 #include "nvfp4/Dialect/NVFP4/ExternalModels.h"
-#include "nvfp4/Dialect/NVFP4/Format.h"
 #include "nvfp4/Dialect/NVFP4/MatmulElements.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -15,9 +14,6 @@
 
 using namespace mlir;
 using namespace mlir::nvfp4;
-
-/// The element of each operand that a body has at hand.
-using ReadOperand = function_ref<Value(Value)>;
 
 namespace {
 class ProblemDecomposer {
@@ -42,7 +38,7 @@ private:
   Value multiply(Value lhs, Value rhs);
   Value finish(ValueRange sums, Value out);
   Value computeElement(ImplicitLocOpBuilder &body, ValueRange sums,
-                       ValueRange sideElements, ReadOperand readScale);
+                       ValueRange sideElements, Value outer);
   SmallVector<Value, 2> quantize(Value source, const QuantizedOperand &out);
   SmallVector<Value, 2> quantizeRagged(Value results);
 
@@ -108,23 +104,23 @@ Value ProblemDecomposer::multiply(Value lhs, Value rhs) {
       .front();
 }
 
+/// A global scale has no index, or that of the batch or expert.
+static Value readScaleAt(ImplicitLocOpBuilder &b, Value scale, Value outer) {
+  return readElement(b, scale,
+                     ValueRange(outer).take_front(
+                         cast<ShapedType>(scale.getType()).getRank()));
+}
+
 Value ProblemDecomposer::computeElement(ImplicitLocOpBuilder &body,
                                         ValueRange sums,
-                                        ValueRange sideElements,
-                                        ReadOperand readScale) {
+                                        ValueRange sideElements, Value outer) {
+  auto readScale = [&](Value scale) { return readScaleAt(body, scale, outer); };
   SmallVector<Value> arguments;
   for (auto [sum, rhs] : llvm::zip_equal(sums, problem.rhs))
     arguments.push_back(
         GlobalFactor(body, problem.lhs, rhs, readScale).apply(body, sum));
   llvm::append_range(arguments, sideElements);
   return buildEpilogue(body, epilogue, arguments);
-}
-
-/// A global scale has no index, or that of the batch or expert.
-static Value readScaleAt(ImplicitLocOpBuilder &b, Value scale, Value outer) {
-  return readElement(b, scale,
-                     ValueRange(outer).take_front(
-                         cast<ShapedType>(scale.getType()).getRank()));
 }
 
 /// Side inputs are operands of the linalg op, except where the expert indexes
@@ -160,9 +156,8 @@ Value ProblemDecomposer::finish(ValueRange sums, Value out) {
                                               applyPermutationMap<Value>(
                                                   map, {outer, first, second}))
                                 : x[next++]);
-          Value exact = computeElement(
-              body, x.take_front(sums.size()), sideElements,
-              [&](Value scale) { return readScaleAt(body, scale, outer); });
+          Value exact = computeElement(body, x.take_front(sums.size()),
+                                       sideElements, outer);
           return createRounding(body, exact, x.back().getType());
         };
         return routing ? routing->withExpert(body, first,
@@ -188,8 +183,10 @@ SmallVector<Value, 2> ProblemDecomposer::quantizeRagged(Value results) {
   };
   const QuantizedOperand &out = problem.out;
   QuantizedOperand rows{
-      out.name, createRows(kValuesPerByte, b.getI8Type()),
-      createRows(kValuesPerScale, getElementTypeOrSelf(out.scales))};
+      out.name,
+      createRows(out.getValuesPerElement(), getElementTypeOrSelf(out.values)),
+      createRows(out.getFormat().valuesPerScale,
+                 getElementTypeOrSelf(out.scales))};
   if (out.multiplier || out.divisor) {
     Value one = arith::ConstantOp::create(b, b.getF32FloatAttr(1));
     rows.multiplier = b.generate(
@@ -218,7 +215,7 @@ SmallVector<Value, 2> ProblemDecomposer::decompose() {
   QuantizedOperand input = problem.lhs;
   if (problem.scaleOffsets)
     input.scales = routing->gatherScales(
-        scaleSizes(input.values, kValuesPerByte, kValuesPerScale).back());
+        scaleSizes(input.values, 1, input.getFormat().getBlockBytes()).back());
   // The product itself extends a 16-bit operand.
   Value lhs = input.scales ? dequantize(input) : input.values;
   SmallVector<Value> sums;

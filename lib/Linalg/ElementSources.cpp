@@ -1,6 +1,7 @@
 //===- ElementSources.cpp - Where a tensor's elements come from -----------===//
 
 #include "ElementSources.h"
+#include "nvfp4/Dialect/NVFP4/Format.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
@@ -84,7 +85,7 @@ static bool clearsSigns(Value source) {
                                return x.isNegative();
                              });
   auto resource = dyn_cast<DenseResourceElementsAttr>(constant);
-  return resource && isa<Float8E4M3FNType>(resource.getElementType()) &&
+  return resource && isScaleType(resource.getElementType()) &&
          !resource.getData().empty() &&
          llvm::none_of(resource.getData(), [](char x) { return x & 0x80; });
 }

@@ -7,7 +7,6 @@
 #include "nvfp4/Dialect/NVFP4/MatmulElements.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -147,16 +146,15 @@ void EpilogueBuilder::eraseUnused() {
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
     if (op.use_empty() && !isa<EpilogueYieldOp>(op))
       op.erase();
-  unsigned sums = body.getNumArguments() - sides.size();
   SmallVector<Side, 0> used;
+  BitVector unused(body.getNumArguments());
   for (auto [side, argument] :
-       llvm::zip_equal(sides, body.getArguments().drop_front(sums)))
-    if (!argument.use_empty())
+       llvm::zip_equal(sides, body.getArguments().take_back(sides.size())))
+    if (argument.use_empty())
+      unused.set(argument.getArgNumber());
+    else
       used.push_back(side);
   sides = std::move(used);
-  BitVector unused(body.getNumArguments());
-  for (BlockArgument argument : body.getArguments().drop_front(sums))
-    unused[argument.getArgNumber()] = argument.use_empty();
   body.eraseArguments(unused);
 }
 

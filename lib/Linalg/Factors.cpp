@@ -30,7 +30,7 @@ SmallVector<LinalgOp> nvfp4::findReductionsOfFP4(Operation *scope) {
   SetVector<Value> fromFP4;
   scope->walk([&](Operation *op) {
     for (Value operand : op->getOperands())
-      if (isa<Float4E2M1FNType>(getElementTypeOrSelf(operand)) ||
+      if (isValueType(getElementTypeOrSelf(operand)) ||
           operand.getDefiningOp<DequantizeOp>())
         fromFP4.insert(operand);
   });
@@ -120,7 +120,8 @@ private:
 };
 
 static bool isStorageType(Type type) {
-  return isa<Float4E2M1FNType, Float8E4M3FNType>(getElementTypeOrSelf(type));
+  type = getElementTypeOrSelf(type);
+  return isValueType(type) || isScaleType(type);
 }
 
 static SmallVector<AffineExpr> evaluate(AffineMap map,
@@ -200,7 +201,7 @@ LogicalResult FactorFinder::Search::visitArithmetic(Operation *op,
                    "', and is not a plain product");
   if (auto scaling = dyn_cast<arith::ScalingExtFOp>(op)) {
     Type type = getElementTypeOrSelf(scaling.getScale());
-    if (!isa<Float8E4M3FNType>(type))
+    if (!isScaleType(type))
       return decline("'arith.scaling_extf' takes a scale of type ", type,
                      " to be a power of two; NVFP4 scales are 'f8E4M3FN'");
   }
@@ -265,9 +266,10 @@ void FactorFinder::Search::addDequantized(DequantizeOp op,
   factors.values.back().multiplier = op.getMultiplier();
   factors.values.back().divisor = op.getDivisor();
   factor.tensor = op.getScales();
-  factor.indices.back() = indices.back().floorDiv(kValuesPerScale);
+  factor.indices.back() =
+      indices.back().floorDiv(op.getFormat().valuesPerScale);
   if (ShapedType::isStatic(factor.shape.back()))
-    factor.shape.back() /= kValuesPerScale;
+    factor.shape.back() /= op.getFormat().valuesPerScale;
   factors.scales.push_back(factor);
 }
 
@@ -305,8 +307,8 @@ LogicalResult FactorFinder::Search::visitTensor(Value tensor,
   }
 
   if (isStorageType(type)) {
-    auto &list = isa<Float4E2M1FNType>(type.getElementType()) ? factors.values
-                                                              : factors.scales;
+    auto &list =
+        isValueType(type.getElementType()) ? factors.values : factors.scales;
     list.push_back(
         {tensor, llvm::to_vector(type.getShape()), llvm::to_vector(indices)});
     return success();

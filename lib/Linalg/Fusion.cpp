@@ -12,9 +12,16 @@
 #include "ValueNumbering.h"
 
 #include "nvfp4/Dialect/NVFP4/Conversions.h"
+#include "nvfp4/Linalg/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
+
+namespace mlir::nvfp4 {
+#define GEN_PASS_DEF_FUSEPASS
+#include "nvfp4/Linalg/Passes.h.inc"
+} // namespace mlir::nvfp4
 
 using namespace mlir;
 using namespace mlir::nvfp4;
@@ -214,6 +221,10 @@ private:
   SmallVector<Refusal> refusals;
   DenseSet<Operation *> erased;
 };
+
+struct FusePass : nvfp4::impl::FusePassBase<FusePass> {
+  void runOnOperation() override;
+};
 } // namespace
 
 void Fuser::fuseUpTo(Operation *end, ArrayRef<Product> products,
@@ -329,13 +340,15 @@ void Fuser::emitRemarks(bool inReverse) const {
   }
 }
 
-void nvfp4::fuseConsumers(Operation *scope) {
+/// Fuses all that it can after each matmul, and emits a remark for each matmul
+/// that is still followed by an elementwise op.
+void FusePass::runOnOperation() {
   // One matmul may absorb what another has declined, so only a round that
   // changes nothing has the last word. Every other round goes backward, lest a
   // row of matmuls that each wait for the next take a round apiece.
   for (bool isBackward = false;; isBackward = !isBackward) {
     SmallVector<Operation *> matmuls;
-    scope->walk([&](MatmulOpInterface op) { matmuls.push_back(op); });
+    getOperation()->walk([&](MatmulOpInterface op) { matmuls.push_back(op); });
     Fuser fuser(matmuls, /*scalingOnly=*/false);
     if (isBackward)
       std::reverse(matmuls.begin(), matmuls.end());

@@ -7,10 +7,6 @@
 
 namespace mlir::nvfp4 {
 
-/// Fuses all that it can after each matmul in `scope`, and emits a remark for
-/// each matmul that is still followed by an elementwise op.
-void fuseConsumers(Operation *scope);
-
 /// Absorbs what only multiplies or divides the whole result of each matmul, and
 /// then rounds it. A factor in a tensor becomes a global scale if it can.
 void fuseScaling(ArrayRef<Operation *> matmuls);

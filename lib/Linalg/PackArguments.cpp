@@ -23,13 +23,14 @@ using namespace mlir::nvfp4;
 static Type getPackedType(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   if (!tensor || tensor.getRank() == 0 || tensor.getEncoding() ||
-      !isa<Float4E2M1FNType>(tensor.getElementType()))
+      !isValueType(tensor.getElementType()))
     return nullptr;
+  int64_t each = findFormat(tensor.getElementType(), nullptr)->valuesPerByte;
   SmallVector<int64_t> shape(tensor.getShape());
   if (ShapedType::isStatic(shape.back())) {
-    if (shape.back() % kValuesPerByte)
+    if (shape.back() % each)
       return nullptr;
-    shape.back() /= kValuesPerByte;
+    shape.back() /= each;
   }
   return RankedTensorType::get(shape, IntegerType::get(type.getContext(), 8));
 }

@@ -93,7 +93,8 @@ Value Routing::gatherScales(OpFoldResult blocks) const {
   Value atoms = getSize(b, scales, 0);
   Value scaleRows = arith::MulIOp::create(
       b, atoms, arith::ConstantIndexOp::create(b, kAtomRows));
-  Value zero = createZero(b, b.getType<Float8E4M3FNType>());
+  Value zero =
+      createZero(b, cast<ShapedType>(scales.getType()).getElementType());
   auto gather = [&](ImplicitLocOpBuilder &body, ValueRange at) {
     return withExpert(
         body, at[0], zero, [&](ImplicitLocOpBuilder &, Value expert) {

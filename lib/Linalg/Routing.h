@@ -24,7 +24,7 @@ public:
   Value getOther(ImplicitLocOpBuilder &body, Value old) const;
 
   /// Returns row-major scales for `lhs`, which has `scale_offsets`. `blocks` is
-  /// K/16.
+  /// how many each row has.
   Value gatherScales(OpFoldResult blocks) const;
 
   /// Copies the rows that have an expert from `source`, which is M x 1 x

@@ -98,7 +98,9 @@ class ContractionMatcher {
 public:
   ContractionMatcher(LinalgOp op, Factors factors)
       : op(op), values(std::move(factors.values)),
-        scales(std::move(factors.scales)) {}
+        scales(std::move(factors.scales)),
+        blockSize(
+            getFormat(values[0].tensor, scales[0].tensor).valuesPerScale) {}
 
   LogicalResult match(ScaledContraction &contraction);
 
@@ -115,8 +117,10 @@ private:
   LinalgOp op;
   /// Once loops are classified, the left operand's come first.
   SmallVector<Factor, 2> values, scales;
+  /// The values that share a scale.
+  int64_t blockSize;
   Axis batch, rows[2];
-  /// Which block of 16 a term is in, and where in it.
+  /// Which block a term is in, and where in it.
   Axis block;
   AffineExpr offset;
   /// The only reduction loop, if there is just one.
@@ -151,8 +155,8 @@ LogicalResult ContractionMatcher::classifyReductionLoops() {
   op.getReductionDims(loops);
   if (loops.size() == 1) {
     flatDepth = getAffineDimExpr(loops.front(), op.getContext());
-    block = {flatDepth.floorDiv(kValuesPerScale)};
-    offset = flatDepth % kValuesPerScale;
+    block = {flatDepth.floorDiv(blockSize)};
+    offset = flatDepth % blockSize;
     return success();
   }
 
@@ -172,10 +176,10 @@ LogicalResult ContractionMatcher::classifyReductionLoops() {
   });
 
   int64_t size = getRange(offset);
-  if (size == kValuesPerScale)
+  if (size == blockSize)
     return success();
   return declineToRaise(op)
-         << "expected a scale for every " << kValuesPerScale
+         << "expected a scale for every " << blockSize
          << " values, but got one for every "
          << (ShapedType::isDynamic(size) ? "?" : std::to_string(size));
 }
@@ -191,14 +195,14 @@ LogicalResult ContractionMatcher::matchMatrix(StringRef name, unsigned side,
       arrange(scales[side], {batch, rows[side], block});
   if (!ofScales)
     return declineToRaise(op)
-           << "expected " << name << " to have a scale for every "
-           << kValuesPerScale << " values of each row";
+           << "expected " << name << " to have a scale for every " << blockSize
+           << " values of each row";
   std::optional<Arrangement> ofValues =
       arrange(values[side], {batch, rows[side], depth});
   bool hasWiderBlocks = llvm::any_of(
       llvm::zip(values[side].indices, values[side].shape), [&](auto dim) {
         return flatDepth && std::get<0>(dim) == offset &&
-               std::get<1>(dim) != kValuesPerScale;
+               std::get<1>(dim) != blockSize;
       });
   if (!ofValues || hasWiderBlocks)
     return declineToRaise(op)
@@ -232,13 +236,13 @@ ContractionMatcher::checkDepth(const ScaledContraction &contraction) {
     int64_t blocks = getDepth(matrix->scales);
     depths.push_back(getDepth(matrix->values));
     depths.push_back(ShapedType::isDynamic(blocks) ? blocks
-                                                   : blocks * kValuesPerScale);
+                                                   : blocks * blockSize);
   }
   llvm::erase(depths, ShapedType::kDynamic);
   for (int64_t depth : depths) {
-    if (depth % kValuesPerScale)
+    if (depth % blockSize)
       return declineToRaise(op) << "expected a K that is a multiple of "
-                                << kValuesPerScale << ", but got " << depth;
+                                << blockSize << ", but got " << depth;
     if (depth != depths.front())
       return declineToRaise(op)
              << "expected every operand to cover K = " << depths.front()

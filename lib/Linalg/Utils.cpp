@@ -41,12 +41,15 @@ static Value createConversion(ImplicitLocOpBuilder &b, Value source,
 Value nvfp4::createPack(ImplicitLocOpBuilder &b, Value values) {
   return createConversion<PackOp>(
       b, values, b.getI8Type(),
-      b.getAffineSymbolExpr(0).floorDiv(kValuesPerByte));
+      b.getAffineSymbolExpr(0).floorDiv(
+          getFormat(values, nullptr).valuesPerByte));
 }
 
 Value nvfp4::createUnpack(ImplicitLocOpBuilder &b, Value packed) {
-  return createConversion<UnpackOp>(b, packed, b.getType<Float4E2M1FNType>(),
-                                    b.getAffineSymbolExpr(0) * kValuesPerByte);
+  const Format &format = getFormat(packed, nullptr);
+  return createConversion<UnpackOp>(
+      b, packed, format.getValueType(b.getContext()),
+      b.getAffineSymbolExpr(0) * format.valuesPerByte);
 }
 
 Value nvfp4::createExtension(ImplicitLocOpBuilder &b, Value number) {

@@ -3,20 +3,10 @@
 #include "ValueNumbering.h"
 
 #include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 using namespace mlir::nvfp4;
-
-/// Returns the values that `op`, or an op inside it, takes from outside.
-static SmallVector<Value> getInputs(Operation *op) {
-  SmallVector<Value> inputs;
-  op->walk([&](Operation *inner) {
-    for (Value operand : inner->getOperands())
-      if (!op->isAncestor(operand.getParentBlock()->getParentOp()))
-        inputs.push_back(operand);
-  });
-  return inputs;
-}
 
 bool ValueNumbering::areEquivalent(Value x, Value y) {
   if (x == y)
@@ -49,7 +39,10 @@ void ValueNumbering::visit(Operation *root) {
         !isMemoryEffectFree(op))
       continue;
     stack.emplace_back(op, true);
-    for (Value input : getInputs(op))
+    SetVector<Value> inputs;
+    getUsedValuesDefinedAbove(op->getRegions(), inputs);
+    inputs.insert_range(op->getOperands());
+    for (Value input : inputs)
       if (Operation *producer = input.getDefiningOp())
         stack.emplace_back(producer, false);
   }

@@ -19,42 +19,41 @@ static void addCleanup(OpPassManager &pm) {
   pm.addPass(createCSEPass());
 }
 
-/// Takes one kernel from a sequential tile program to single instructions.
+/// Takes one kernel from a sequential tile program to single instructions. Each
+/// level ends with the passes of the kernel's MMA.
 static void buildKernelPipeline(OpPassManager &pm) {
-  // Decide which CTA does what.
+  // Tiles: decide which CTA does what.
+  pm.addPass(createTileConversionsPass());
   pm.addPass(createSplitKPass());
   pm.addPass(createMulticastLoadsPass());
-  pm.addPass(createPairCtasPass());
-  pm.addPass(createWidenTilesPass());
-  pm.addPass(createTrimColumnsPass());
-  pm.addPass(createStreamKPass());
-  pm.addPass(createDistributeTilesPass());
+  pm.addPass(createFinishLevelPass());
 
-  // Make the program concurrent.
+  // Rings: send tiles through on-chip memory.
+  pm.addPass(createDistributeTilesPass());
   pm.addPass(createPipelineLoadsPass());
-  pm.addPass(createPlaceAccumulatorsPass());
+  pm.addPass(createFinishLevelPass());
+
+  // Roles: make the program concurrent.
   addCleanup(pm);
   pm.addPass(createWarpSpecializePass());
   pm.addPass(createCanonicalizerPass());
   pm.addPass(createGuardEpiloguesPass());
-  pm.addPass(createPlaceFragmentsPass());
-  pm.addPass(createExpandHandoversPass());
-  pm.addPass(createExpandEpiloguePass());
+  pm.addPass(createExpandClearPaddingPass());
+  pm.addPass(createFinishLevelPass());
+
+  // Barriers: spell out rings, loads and MMAs for the hardware.
   pm.addPass(createAssignCursorsPass());
   pm.addPass(createLowerRingsPass());
-
-  // Spell it out for the hardware.
   pm.addPass(createExpandLoadsPass());
-  pm.addPass(createExpandMmasPass());
-  pm.addPass(createExpandWgmmasPass());
-  pm.addPass(createOverlapStagesPass());
-  pm.addPass(createExpandWidensPass());
+  pm.addPass(createExpandConversionsPass());
   pm.addPass(createExpandChunksPass());
-  pm.addPass(createAllocateTmemPass());
+  pm.addPass(createFinishLevelPass());
+
+  // Instructions: lay out memory and parameters.
   pm.addPass(createAllocateSharedPass());
   pm.addPass(createBuildProloguePass());
   pm.addPass(createElectIssuersPass());
-  pm.addPass(createBalanceRegistersPass());
+  pm.addPass(createFinishLevelPass());
   pm.addPass(createPackParametersPass());
   addCleanup(pm);
 }

@@ -1,9 +1,9 @@
 //===- Registration.cpp - Dialects and passes by name ---------------------===//
 
+#include "nvfp4/Codegen/Families.h"
 #include "nvfp4/Conversion/Host/Passes.h"
 #include "nvfp4/Conversion/NVTileToNVVM/Passes.h"
 #include "nvfp4/Dialect/NVFP4/ExternalModels.h"
-#include "nvfp4/Dialect/NVTile/NVTile.h"
 #include "nvfp4/Linalg/Passes.h"
 #include "nvfp4/Pipelines/Pipelines.h"
 #include "nvfp4/Transforms/Passes.h"
@@ -30,12 +30,16 @@ void nvfp4::registerDialects(DialectRegistry &registry) {
                   memref::MemRefDialect, NVVM::NVVMDialect, scf::SCFDialect,
                   tensor::TensorDialect, vector::VectorDialect>();
   registerExternalModels(registry);
+  for (const Family *family : kFamilies)
+    family->registerDialect(registry);
 }
 
 void nvfp4::registerPasses() {
   registerNVFP4LinalgPasses();
   registerHostPasses();
   registerKernelPasses();
+  for (const Family *family : kFamilies)
+    family->registerPasses();
   registerNVTileToNVVMPasses();
   PassPipelineRegistration<LowerToNVVMOptions>(
       "lower-to-nvvm", "Lower nvfp4 ops to NVVM kernels and their host code",

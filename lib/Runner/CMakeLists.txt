@@ -14,7 +14,6 @@ nvfp4_add_library(NVFP4Runner
   Matmul.cpp
   Matrix.cpp
   Npy.cpp
-  OperandSizes.cpp
   Product.cpp
   Routing.cpp
   Runner.cpp

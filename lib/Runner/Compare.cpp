@@ -2,6 +2,7 @@
 
 #include "nvfp4/Runner/Reference.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/APFloat.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -110,10 +111,8 @@ private:
     if (found < 0)
       return llvm::formatv("outside it at offset {0}",
                            at - actual.layout.offset);
-    Layout dense = Layout::getDense(actual.layout.sizes);
-    SmallVector<int64_t> index;
-    for (auto [size, stride] : llvm::zip(dense.sizes, dense.strides))
-      index.push_back(found / stride % size);
+    SmallVector<int64_t> index =
+        delinearize(found, computeStrides(actual.layout.sizes));
     return llvm::formatv("at [{0:$[, ]}]", llvm::iterator_range(index));
   }
 

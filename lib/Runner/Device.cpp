@@ -2,7 +2,7 @@
 
 #include "nvfp4/Runner/Device.h"
 #include "nvfp4-c/Runtime.h"
-#include "nvfp4/Dialect/NVFP4/Target.h"
+#include "nvfp4/Target/Target.h"
 
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/WithColor.h"

@@ -76,8 +76,7 @@ Error DeviceArguments::download(HostArguments &arguments) const {
   if (Error error = NVFP4_CUDA(*device, cuStreamSynchronize, nullptr))
     return error;
   for (auto [argument, buffer] : llvm::zip(arguments, buffers))
-    if (!argument.array.bytes.empty())
-      if (Error error = device->download(buffer.get(), argument.array.bytes))
-        return error;
+    if (Error error = device->download(buffer.get(), argument.array.bytes))
+      return error;
   return Error::success();
 }

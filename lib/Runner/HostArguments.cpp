@@ -198,7 +198,8 @@ private:
         continue;
       Expected<SmallVector<int64_t>> shape = getShape(argument);
       Expected<uint64_t> bytes =
-          shape ? HostArray::countBytes(type, *shape) : shape.takeError();
+          shape ? HostArray().layOut(type, *shape, /*guardBytes=*/0)
+                : shape.takeError();
       if (!bytes)
         return blame(argument, bytes.takeError());
       total += *bytes;

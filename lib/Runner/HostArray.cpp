@@ -15,14 +15,6 @@
 using namespace mlir;
 using namespace mlir::nvfp4;
 
-Layout Layout::getDense(ArrayRef<int64_t> sizes) {
-  Layout layout{0, SmallVector<int64_t>(sizes),
-                SmallVector<int64_t>(sizes.size(), 1)};
-  for (size_t dim = sizes.size(); dim > 1; --dim)
-    layout.strides[dim - 2] = layout.strides[dim - 1] * sizes[dim - 1];
-  return layout;
-}
-
 int64_t Layout::getNumElements() const {
   return llvm::is_contained(sizes, 0) ? 0 : llvm::product_of(sizes);
 }
@@ -43,12 +35,11 @@ uint64_t HostArray::getMemoryLimit() {
   return memory / 4;
 }
 
-/// Returns the array without its storage, and the size of that.
-static llvm::Expected<std::pair<HostArray, uint64_t>>
-layOut(MemRefType type, ArrayRef<int64_t> sizes, int64_t guardBytes) {
-  HostArray array{
-      type.getElementType(),
-      llvm::divideCeilSigned(int64_t{type.getElementTypeBitWidth()}, 8)};
+llvm::Expected<uint64_t> HostArray::layOut(MemRefType type,
+                                           ArrayRef<int64_t> sizes,
+                                           int64_t guardBytes) {
+  elementType = type.getElementType();
+  elementBytes = llvm::divideCeil(type.getElementTypeBitWidth(), 8);
   auto [strides, offset] = type.getStridesAndOffset();
   if (ShapedType::isDynamic(offset))
     offset = 0;
@@ -67,36 +58,28 @@ layOut(MemRefType type, ArrayRef<int64_t> sizes, int64_t guardBytes) {
     count = llvm::SaturatingMultiply(count, size);
   }
   uint64_t elements = count ? llvm::SaturatingAdd<uint64_t>(span, offset) : 0;
-  auto bytes = llvm::SaturatingMultiplyAdd<uint64_t>(
-      elements, array.elementBytes, 2 * guardBytes);
-  static const uint64_t limit = HostArray::getMemoryLimit();
-  if (std::max(bytes, count) > limit)
+  auto needed = llvm::SaturatingMultiplyAdd<uint64_t>(elements, elementBytes,
+                                                      2 * guardBytes);
+  static const uint64_t limit = getMemoryLimit();
+  if (std::max(needed, count) > limit)
     return llvm::createStringError(llvm::formatv(
         "[{0:$[, ]}] elements need over a quarter of this machine's memory",
         llvm::iterator_range(sizes)));
 
-  array.layout = {(count ? offset : 0) + guardBytes / array.elementBytes,
-                  SmallVector<int64_t>(sizes), strides};
-  return std::pair(array, bytes);
-}
-
-llvm::Expected<uint64_t> HostArray::countBytes(MemRefType type,
-                                               ArrayRef<int64_t> sizes) {
-  auto result = layOut(type, sizes, /*guardBytes=*/0);
-  if (!result)
-    return result.takeError();
-  return result->second;
+  layout = {(count ? offset : 0) + guardBytes / elementBytes,
+            SmallVector<int64_t>(sizes), strides};
+  return needed;
 }
 
 llvm::Expected<HostArray> HostArray::create(MemRefType type,
                                             ArrayRef<int64_t> sizes,
                                             int64_t guardBytes) {
-  auto result = layOut(type, sizes, guardBytes);
-  if (!result)
-    return result.takeError();
-  auto &[array, bytes] = *result;
-  array.bytes.assign(bytes, kUntouched);
-  return std::move(array);
+  HostArray array;
+  llvm::Expected<uint64_t> needed = array.layOut(type, sizes, guardBytes);
+  if (!needed)
+    return needed.takeError();
+  array.bytes.assign(*needed, kUntouched);
+  return array;
 }
 
 bool HostArray::holdsResults() const {

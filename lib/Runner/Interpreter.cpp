@@ -5,7 +5,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "OperandSizes.h"
 #include "Semantics.h"
 #include "nvfp4/Conversion/Host/Passes.h"
 #include "nvfp4/Dialect/NVFP4/NVFP4.h"
@@ -206,11 +205,6 @@ private:
 
   Error compute(Operation *op) {
     auto getView = [&](Value name) { return values.lookup(name).view; };
-    if (Error error = checkOperandSizes(op, getView))
-      return cannot(op, llvm::toString(std::move(error)));
-    if (auto matmul = dyn_cast<MatmulOpInterface>(op))
-      if (View workspace = getView(matmul.getWorkspace()))
-        workspace.buffer->setScratch(workspace.layout);
     Error error = evaluate(op, getView);
     return error ? cannot(op, llvm::toString(std::move(error)))
                  : Error::success();

@@ -81,12 +81,11 @@ llvm::Expected<NpyArray> NpyArray::parse(StringRef contents) {
         llvm::formatv("the file is cut short: it has {0} of {1} bytes of data",
                       array.data.size(), bytes));
 
-  if (isFortran)
-    std::reverse(shape.begin(), shape.end());
-  array.layout = Layout::getDense(shape);
-  if (isFortran) {
-    std::reverse(array.layout.sizes.begin(), array.layout.sizes.end());
-    std::reverse(array.layout.strides.begin(), array.layout.strides.end());
+  array.layout = {0, shape, shape};
+  for (int64_t i = 0, rank = shape.size(), stride = 1; i < rank; ++i) {
+    int64_t dim = isFortran ? i : rank - 1 - i;
+    array.layout.strides[dim] = stride;
+    stride *= shape[dim];
   }
   return array;
 }

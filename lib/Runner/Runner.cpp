@@ -20,7 +20,7 @@ std::string nvfp4::getDemandedTarget(ModuleOp module) {
   module.walk([&](MatmulOpInterface op) {
     if (ScheduleAttr schedule = op.getScheduleAttr();
         schedule && target.empty())
-      target = schedule.getValue().target->name;
+      target = schedule.getValue().targetName.getValue();
   });
   return target;
 }

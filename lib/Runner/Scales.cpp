@@ -36,14 +36,15 @@ llvm::Error nvfp4::checkScales(const Signature &signature,
        llvm::zip_equal(signature.arguments, arguments)) {
     auto type = dyn_cast<MemRefType>(argument.type);
     // Only the offsets tell which rows of experts' padded scales are used.
-    if (!type || !isa<Float8E4M3FNType>(type.getElementType()) ||
+    if (!type || !isScaleType(type.getElementType()) ||
         (argument.isWritten && !argument.isUpdated) ||
         argument.covers.size() == 1)
       continue;
-    HostScales scales{view.first, view.sizes, view.strides};
+    HostScales scales{*findFormat(nullptr, type.getElementType()), view.first,
+                      view.sizes, view.strides};
     if (view.sizes.size() >= 5 &&
         view.sizes.take_back(3) == ArrayRef(kAtomShape)) {
-      scales.covers = getLeastCover(view.sizes);
+      scales.covers = getLeastCover(scales);
       for (auto [size, cover] : llvm::zip(argument.covers, *scales.covers))
         if (size.symbol.empty() || extents.contains(size.symbol))
           cover = size.symbol.empty() ? size.number : extents[size.symbol];

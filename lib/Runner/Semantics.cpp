@@ -6,12 +6,39 @@
 #include "nvfp4/Dialect/NVFP4/Conversions.h"
 #include "nvfp4/Dialect/NVFP4/NVFP4.h"
 
+#include "mlir/IR/TypeUtilities.h"
+
 #include <algorithm>
 
 using namespace mlir;
 using namespace mlir::nvfp4;
 using llvm::Error;
 using Lookup = function_ref<View(Value)>;
+
+/// Fails if an op cannot take these operands. No launch has checked them if the
+/// program that ran lacks the op.
+static Error checkSizes(OperandShapes shapes, Lookup lookup) {
+  // Its arguments stand in for the operands, with static sizes.
+  Block actual;
+  for (OperandShape &operand : shapes.operands)
+    operand.value =
+        actual.addArgument(MemRefType::get(lookup(operand.value).layout.sizes,
+                                           getElementTypeOrSelf(operand.value)),
+                           operand.value.getLoc());
+
+  SmallVector<int64_t> extents = shapes.inferExtents();
+  for (auto [extent, size] : llvm::zip_equal(shapes.extents, extents))
+    if (ShapedType::isStatic(size) && size % extent.multiple != 0)
+      return llvm::createStringError("has a " + extent.name +
+                                     " that is no multiple of " +
+                                     Twine(extent.multiple));
+  for (const OperandShape &operand : shapes.operands)
+    if (failed(verifyCompatibleShape(
+            cast<ShapedType>(operand.value.getType()).getShape(),
+            operand.getSizes(extents))))
+      return llvm::createStringError("has the wrong sizes for " + operand.name);
+  return Error::success();
+}
 
 //===----------------------------------------------------------------------===//
 // Matmuls
@@ -128,6 +155,11 @@ static void evaluateProblem(const Problem &problem,
 }
 
 static Error evaluateProblems(MatmulOpInterface op, Lookup lookup) {
+  for (const Problem &problem : op.getProblems())
+    if (Error error = checkSizes(problem.getShapes(), lookup))
+      return error;
+  if (View workspace = lookup(op.getWorkspace()))
+    workspace.buffer->setScratch(workspace.layout);
   std::optional<EpilogueEvaluator> epilogue;
   if (Block *body = op.getEpilogueBody())
     if (Error error = EpilogueEvaluator::create(*body).moveInto(epilogue))
@@ -213,6 +245,9 @@ static void forEachBatch(ArrayRef<View> operands, size_t rank,
 Error nvfp4::evaluate(Operation *op, Lookup lookup) {
   if (auto matmul = dyn_cast<MatmulOpInterface>(op))
     return evaluateProblems(matmul, lookup);
+  if (auto conversion = dyn_cast<ConversionOpInterface>(op))
+    if (Error error = checkSizes(conversion.getShapes(), lookup))
+      return error;
   auto apply = [&](ValueRange operands, size_t rank,
                    void (*body)(ArrayRef<View>)) {
     forEachBatch(llvm::map_to_vector(operands, lookup), rank, body);

@@ -7,7 +7,7 @@
 
 namespace mlir::nvfp4 {
 
-/// Carries out an op of the `nvfp4` dialect, whose operands have sizes that
+/// Carries out an op of the `nvfp4` dialect. Fails unless its operands' sizes
 /// agree. `lookup` gives an empty view for a null value. An error's message
 /// continues a sentence that starts with the op.
 llvm::Error evaluate(Operation *op, function_ref<View(Value)> lookup);

@@ -2,7 +2,7 @@
 
 #include "nvfp4/Runner/Tuner.h"
 #include "nvfp4/Runner/Timing.h"
-#include "nvfp4/Transforms/Selection.h"
+#include "nvfp4/Schedule/Selection.h"
 
 #include "llvm/Support/FormatVariadic.h"
 

@@ -63,11 +63,11 @@ bool nvfp4rt::fail(nvfp4_status status, const char *format, ...) {
 }
 
 bool nvfp4rt::checkVersion(int64_t version) {
-  return version <= abi::version ||
+  return (abi::oldestVersion <= version && version <= abi::version) ||
          fail(NVFP4_ERROR_VERSION,
               "this code needs version %ld of the nvfp4 runtime ABI, but the "
-              "runtime has version %ld",
-              version, abi::version);
+              "runtime has versions %ld to %ld",
+              version, abi::oldestVersion, abi::version);
 }
 
 /// A newer header's launch will do while its further fields are zero.

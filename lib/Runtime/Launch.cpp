@@ -28,7 +28,7 @@ public:
     OperandCursor cursor{list.types, list.values};
     for (int64_t problem = 0; problem < list.problems; ++problem) {
       OperandCursor start = cursor;
-      cursor.read(operands, kernel.numOperands);
+      cursor.read(operands, kernel.numOperands + listsExtents());
       if (!add(start) || (numPending == capacity && !launchPending()))
         return;
     }
@@ -48,22 +48,28 @@ private:
     double work;
   };
 
+  bool listsExtents() const { return kernel.version >= 3; }
+
   /// Queues the problem in `operands`, unless it has nothing to compute.
   bool add(OperandCursor start) {
-    const Operand &first = operands[0], &out = operands[kernel.numOperands - 1];
-    if (out.isEmpty())
+    const Operand &extents = operands[kernel.numOperands + listsExtents() - 1];
+    if (extents.isEmpty())
       return true;
-    int64_t tiles = 1;
-    for (int64_t i = 0; i < out.rank; ++i)
+    int64_t tiles = listsExtents() ? getTail(kernel)->parts : 1;
+    for (int64_t i = 0; i < extents.rank; ++i)
       tiles = multiplySaturating(
-          tiles, divideCeil(out.sizes[out.rank - 1 - i], kernel.tile[i]));
+          tiles,
+          divideCeil(extents.sizes[extents.rank - 1 - i], kernel.tile[i]));
     if (tiles > maxTiles - pendingTiles)
       return fail(NVFP4_ERROR_ARGUMENT,
                   "expected at most %ld tiles in a launch; split the problem",
                   maxTiles);
     pendingTiles += tiles;
 
-    double work = double(first.countFrom(0)) * double(out.sizes[out.rank - 1]);
+    double work = listsExtents()
+                      ? double(extents.address) * double(extents.countFrom(0))
+                      : double(operands[0].countFrom(0)) *
+                            double(extents.sizes[extents.rank - 1]);
     int64_t place = numPending++;
     for (; kernel.sortProblems && place > 0 && pending[place - 1].work < work;
          --place)
@@ -118,22 +124,9 @@ private:
 };
 } // namespace
 
-/// In a short workspace, a later buffer may overlap a loan. That is safe only
-/// while launches run in turn.
-static bool mayUseStream(void *stream) {
-  const CallWorkspace *workspace = currentWorkspace();
-  return stream == currentLaunch().stream || !workspace ||
-         workspace->getFullSize() <= workspace->size || workspace->lent == 0 ||
-         fail(NVFP4_ERROR_WORKSPACE,
-              "expected the workspace of a call that uses several streams to "
-              "have at least %lu bytes, but got %lu",
-              workspace->getFullSize(), workspace->size);
-}
-
 void nvfp4_rt_launch(abi::Image *image, abi::Kernel *kernel, const char *name,
                      const abi::Operands *operands, void *const *stream) {
-  if (isCallLive() && checkVersion(kernel->version) &&
-      (!stream || mayUseStream(*stream)))
+  if (isCallLive() && checkVersion(kernel->version))
     Launcher(*image, *kernel, name, stream ? *stream : currentLaunch().stream)
         .run(*operands);
 }

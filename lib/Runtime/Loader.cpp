@@ -3,7 +3,6 @@
 #include "Loader.h"
 #include "Cache.h"
 #include "Call.h"
-#include "Operand.h"
 
 #include <cstdio>
 #include <cstring>
@@ -166,19 +165,15 @@ static KernelNode *prepareKernel(ModuleNode &module, const abi::Kernel &kernel,
 static bool prepareOthers(ModuleNode &module, abi::Kernel &first) {
   if (first.version < 3)
     return true;
-  auto getLink = [](const abi::Kernel *kernel) {
-    return reinterpret_cast<const abi::KernelLink *>(
-        following<abi::Field>(kernel) + kernel->numFields);
-  };
   auto getNext = [&](abi::Kernel *kernel) {
     return reinterpret_cast<abi::Kernel *>(reinterpret_cast<int64_t *>(kernel) +
-                                           getLink(kernel)->next);
+                                           getTail(*kernel)->next);
   };
   for (abi::Kernel *kernel = getNext(&first); kernel != &first;
        kernel = getNext(kernel))
     if (!findOrCreate<KernelNode>(kernel->loaded, IsIn{module.context}, [&] {
           return prepareKernel(module, *kernel,
-                               following<char>(getLink(kernel)));
+                               following<char>(getTail(*kernel)));
         }))
       return false;
   return true;

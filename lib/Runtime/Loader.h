@@ -3,10 +3,17 @@
 #ifndef NVFP4_LIB_RUNTIME_LOADER_H
 #define NVFP4_LIB_RUNTIME_LOADER_H
 
+#include "Operand.h"
 #include "nvfp4/Runtime/ABI.h"
 #include "nvfp4/Runtime/Driver.h"
 
 namespace nvfp4rt {
+
+/// The kernel's version must be 3 or more.
+inline const abi::KernelTail *getTail(const abi::Kernel &kernel) {
+  return reinterpret_cast<const abi::KernelTail *>(
+      following<abi::Field>(&kernel) + kernel.numFields);
+}
 
 /// A kernel in one context.
 struct LoadedKernel {

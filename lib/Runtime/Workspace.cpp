@@ -24,13 +24,13 @@ static uint64_t getAlignedBytes(const int64_t *shape, int64_t rank) {
   return add(bytes, -bytes % NVFP4_WORKSPACE_ALIGNMENT);
 }
 
-static bool holdsWhatIsUsed(const abi::Workspace &workspace) {
+static bool holds(const abi::Workspace &workspace, uint64_t needed) {
   uint64_t size = workspace.begin ? workspace.size : 0;
-  if (workspace.used > size)
+  if (needed > size)
     return fail(
         NVFP4_ERROR_WORKSPACE,
         "expected the workspace to have at least %lu bytes, but got %lu",
-        workspace.used, size);
+        needed, size);
   if (uintptr_t(workspace.begin) % NVFP4_WORKSPACE_ALIGNMENT != 0)
     return fail(NVFP4_ERROR_WORKSPACE,
                 "expected the workspace to be aligned to %d bytes, but got "
@@ -45,13 +45,16 @@ static bool holdsWhatIsUsed(const abi::Workspace &workspace) {
               begin);
 }
 
-static void *take(abi::Workspace &workspace, uint64_t bytes) {
+/// `lent` bytes at the far end are not free.
+static void *take(abi::Workspace &workspace, uint64_t bytes,
+                  uint64_t lent = 0) {
   if (bytes == 0)
     return workspace.begin;
   uint64_t offset = workspace.used;
   workspace.used = add(offset, bytes);
-  return isCallLive() && holdsWhatIsUsed(workspace) ? workspace.begin + offset
-                                                    : nullptr;
+  return isCallLive() && holds(workspace, add(workspace.used, lent))
+             ? workspace.begin + offset
+             : nullptr;
 }
 
 void *nvfp4_rt_allocate(abi::Workspace *workspace, const int64_t *shape,
@@ -63,7 +66,7 @@ void *nvfp4_rt_allocate(abi::Workspace *workspace, const int64_t *shape,
     return take(workspace ? *workspace : none, bytes);
   // Any stream may use this buffer, so it needs memory that none has used.
   stack->used = stack->peak;
-  void *buffer = take(*stack, bytes);
+  void *buffer = take(*stack, bytes, stack->lent);
   stack->kept = stack->peak = stack->used;
   return buffer;
 }
@@ -96,14 +99,12 @@ void nvfp4_rt_pop(uint64_t mark) {
 }
 
 void *nvfp4_rt_borrow(const int64_t *shape, int64_t rank) {
-  CallWorkspace *workspace = currentWorkspace();
-  if (!workspace)
-    return nullptr;
+  CallWorkspace none{};
+  CallWorkspace &stack = currentWorkspace() ? *currentWorkspace() : none;
   uint64_t bytes = getAlignedBytes(shape, rank);
-  uint64_t end = workspace->size - workspace->size % NVFP4_WORKSPACE_ALIGNMENT;
-  bool fits = workspace->begin && add(workspace->peak, bytes) <= end &&
-              holdsWhatIsUsed(*workspace);
-  if (fits || isMeasuring())
-    workspace->lent = std::max(workspace->lent, bytes);
-  return fits ? workspace->begin + (end - bytes) : nullptr;
+  stack.lent = std::max(stack.lent, bytes);
+  uint64_t end = stack.size - stack.size % NVFP4_WORKSPACE_ALIGNMENT;
+  return isCallLive() && holds(stack, stack.getFullSize())
+             ? stack.begin + end - bytes
+             : nullptr;
 }

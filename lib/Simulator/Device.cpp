@@ -83,38 +83,8 @@ void LoadedModule::assemble() {
           *parsed, function, addresses, kernels.emplace_back(function.info)));
 }
 
-struct Device::State {
-  DeviceConfig config;
-  GlobalMemory memory;
-};
-
-Device::Device(const DeviceConfig &config) : state(std::make_unique<State>()) {
-  state->config = config;
-}
-
-Device::~Device() = default;
-
-uint64_t Device::allocate(uint64_t size) {
-  return state->memory.allocate(size);
-}
-
-bool Device::registerHostMemory(void *data, uint64_t size) {
-  return state->memory.borrow({reinterpret_cast<uint64_t>(data), size});
-}
-
-bool Device::release(uint64_t address) {
-  return state->memory.release(address);
-}
-
-std::optional<Allocation> Device::findAllocation(uint64_t address) const {
-  if (const Allocation *block = state->memory.find(address))
-    return *block;
-  return std::nullopt;
-}
-
 std::unique_ptr<Module> Device::loadModule(std::string_view ptx) {
-  auto module = std::make_unique<LoadedModule>(state->memory, ptx,
-                                               state->config.hazardsWarn);
+  auto module = std::make_unique<LoadedModule>(memory, ptx, device.hazardsWarn);
   module->assemble();
   return module;
 }
@@ -123,7 +93,7 @@ std::optional<Fault> Device::launch(Module &module, size_t kernel,
                                     const LaunchConfig &config) {
   // An endless chain of dependent launches must not fill the host's memory.
   constexpr size_t maxHistory = 1 << 22;
-  if (!config.dependent || state->memory.history.size() > maxHistory)
+  if (!config.dependent || memory.history.size() > maxHistory)
     synchronize();
   auto &loaded = static_cast<LoadedModule &>(module);
   auto inKernel = [&](Fault fault) {
@@ -132,8 +102,7 @@ std::optional<Fault> Device::launch(Module &module, size_t kernel,
     return fault;
   };
   try {
-    Grid(state->config, state->memory, loaded.programs[kernel], loaded.reporter,
-         config)
+    Grid(device, memory, loaded.programs[kernel], loaded.reporter, config)
         .run();
   } catch (const Fault &fault) {
     return inKernel(fault);
@@ -143,6 +112,6 @@ std::optional<Fault> Device::launch(Module &module, size_t kernel,
   return std::nullopt;
 }
 
-void Device::synchronize() { state->memory.forgetAccesses(); }
+void Device::synchronize() { memory.forgetAccesses(); }
 
 } // namespace nvfp4::sim

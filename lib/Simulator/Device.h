@@ -1,6 +1,7 @@
 //===- Device.h - A simulated GPU -------------------------------*- C++ -*-===//
 //
-// What the driver layer sees of the simulator. Nothing here is thread-safe.
+// What the driver layer sees of the simulator, with GlobalMemory. Nothing here
+// is thread-safe.
 //
 //===----------------------------------------------------------------------===//
 
@@ -19,6 +20,7 @@
 
 namespace nvfp4::sim {
 
+class GlobalMemory;
 class Observer;
 
 using Dim3 = std::array<uint32_t, 3>;
@@ -29,8 +31,6 @@ inline uint64_t volume(const Dim3 &dim) {
 
 /// The chip to present, and how to simulate it.
 struct DeviceConfig {
-  /// The compute capability times ten.
-  unsigned architecture = 100;
   unsigned multiprocessors = 148;
   /// Whether a hazard that leaves the kernel able to go on is only a warning.
   bool hazardsWarn = false;
@@ -91,28 +91,10 @@ struct LaunchConfig {
   Observer *observer = nullptr;
 };
 
-/// A block of global memory. Its device address is also its host address.
-struct Allocation {
-  uint64_t address;
-  uint64_t size;
-
-  std::byte *data() const { return reinterpret_cast<std::byte *>(address); }
-};
-
 class Device {
 public:
-  explicit Device(const DeviceConfig &config);
-  ~Device();
-
-  /// Returns a 512-aligned address, or 0 when the host has no memory left.
-  /// The bytes start as 0xFF, which is NaN in the float formats.
-  uint64_t allocate(uint64_t size);
-  /// Lets kernels use memory that the caller owns. Fails on an overlap.
-  bool registerHostMemory(void *data, uint64_t size);
-  /// Undoes either of the above. Fails if no allocation starts at `address`.
-  bool release(uint64_t address);
-  /// The allocation that contains `address`.
-  std::optional<Allocation> findAllocation(uint64_t address) const;
+  Device(const DeviceConfig &config, GlobalMemory &memory)
+      : device(config), memory(memory) {}
 
   /// Throws a Fault if the text does not parse. An unknown instruction fails
   /// the launch of its kernel, not the load.
@@ -128,8 +110,8 @@ public:
   void synchronize();
 
 private:
-  struct State;
-  std::unique_ptr<State> state;
+  DeviceConfig device;
+  GlobalMemory &memory;
 };
 
 } // namespace nvfp4::sim

@@ -1,65 +1,54 @@
 nvfp4_add_library(NVFP4Transforms
+  Convert/Decode.cpp
+  Convert/ExpandConversions.cpp
+  Convert/Quantizer.cpp
+  Convert/TileConversions.cpp
   Epilogue/Epilogue.cpp
-  Epilogue/ExchangeFragments.cpp
-  Epilogue/ExpandEpilogue.cpp
-  Epilogue/ExpandHandovers.cpp
+  Epilogue/ExpandClearPadding.cpp
   Epilogue/GuardEpilogues.cpp
-  Epilogue/PlaceFragments.cpp
-  Epilogue/RowGatherer.cpp
   Epilogue/StoreQuantized.cpp
-  Formats/ConversionKernel.cpp
-  Formats/OutlineConversions.cpp
-  Formats/PrepareOperands.cpp
+  Fragments/ExchangeFragments.cpp
+  Fragments/ExpandHandovers.cpp
+  Fragments/PlaceFragments.cpp
+  Fragments/RowGatherer.cpp
   Machine/AllocateShared.cpp
-  Machine/AllocateTmem.cpp
-  Machine/BalanceRegisters.cpp
   Machine/BuildPrologue.cpp
   Machine/ElectIssuers.cpp
   Machine/ExpandChunks.cpp
   Machine/ExpandLoads.cpp
-  Machine/ExpandMmas.cpp
-  Machine/ExpandWgmmas.cpp
-  Machine/ExpandWidens.cpp
-  Machine/OverlapStages.cpp
   Machine/PackParameters.cpp
+  Plan/BuildStore.cpp
+  Plan/ConversionKernel.cpp
+  Plan/ConvertLhs.cpp
+  Plan/GatherScales.cpp
+  Plan/OperandTypes.cpp
+  Plan/OutlineConversions.cpp
+  Plan/Preparation.cpp
+  Plan/PrepareOperands.cpp
+  Plan/Ragged.cpp
+  Plan/RowTiles.cpp
+  Plan/SelectSchedule.cpp
+  Plan/Tile.cpp
+  Plan/ZeroOtherRows.cpp
   Rings/AssignCursors.cpp
   Rings/LowerRings.cpp
   Rings/PipelineLoads.cpp
-  Rings/PlaceAccumulators.cpp
   Rings/RingProtocol.cpp
   Rings/WarpSpecialize.cpp
-  Selection/CostModel.cpp
-  Selection/Explain.cpp
-  Selection/Selection.cpp
-  Selection/SelectSchedule.cpp
-  Selection/SmCosts.cpp
-  Selection/Versions.cpp
-  Tiles/BuildStore.cpp
   Tiles/DistributeTiles.cpp
-  Tiles/GatherScales.cpp
   Tiles/MulticastLoads.cpp
-  Tiles/OperandTypes.cpp
-  Tiles/PairCtas.cpp
-  Tiles/Preparation.cpp
-  Tiles/Ragged.cpp
-  Tiles/RowTiles.cpp
   Tiles/SplitK.cpp
   Tiles/StreamK.cpp
-  Tiles/Tile.cpp
   Tiles/TileGrid.cpp
   Tiles/TrimColumns.cpp
-  Tiles/WidenLhs.cpp
-  Tiles/WidenTiles.cpp
   Tiles/WorkLine.cpp
-  Tiles/ZeroOtherRows.cpp
   Utils/Cluster.cpp
-  Utils/Fragments.cpp
+  Utils/FinishLevel.cpp
   Utils/KernelBuilder.cpp
   Utils/KernelModule.cpp
   Utils/LoopState.cpp
-  Utils/Quantizer.cpp
 
-  LINK_LIBS NVTileDialect)
+  LINK_LIBS NVFP4Schedule)
 
 # std::stable_sort in libstdc++ 12 calls a function that it deprecates.
 target_compile_options(NVFP4Transforms PRIVATE -Wno-deprecated-declarations)

@@ -4,8 +4,8 @@
 #include "nvfp4/Compiler/Compiler.h"
 #include "nvfp4/Compiler/Files.h"
 #include "nvfp4/Compiler/Object.h"
-#include "nvfp4/Dialect/NVFP4/Target.h"
 #include "nvfp4/Runner/Runner.h"
+#include "nvfp4/Target/Target.h"
 
 #include "llvm/Support/SourceMgr.h"
 

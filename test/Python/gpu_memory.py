@@ -71,8 +71,7 @@ def test_jax_arrays_are_read(draw, assert_close):
         return jax.numpy.asarray(array).block_until_ready()
 
     (a, x), (b, y) = (draw(n, K, to_jax) for n in (7, N))
-    out = torch.empty(7, N, device="cuda")
-    assert_close(nvfp4.matmul(a, b, out=out), reference.matmul(x, y))
+    assert_close(np.asarray(nvfp4.matmul(a, b)), reference.matmul(x, y))
 
 
 def test_overlap_is_refused_before_anything_is_written(draw):

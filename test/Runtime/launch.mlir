@@ -15,7 +15,7 @@
 // RUN: not %python %S/Inputs/launch.py %t.newer.so %sim 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=NEWER
 
-// NEWER: (5, 'this code needs version 4 of the nvfp4 runtime ABI, but the runtime has version 3')
+// NEWER: (5, 'this code needs version 4 of the nvfp4 runtime ABI, but the runtime has versions 2 to 3')
 
 #config = #nvtile.launch_config<
     threads = 32, shared_bytes = 0, cluster_size = 2, max_ctas = 21,
@@ -28,18 +28,26 @@
 
 gpu.module @kernels {
   nvtile.kernel @probe [!list] #nvfp4.schedule<target = "sm_100a">
-      attributes {problems = 5, config = #config} {
+      space [8] attributes {problems = 5, config = #config} {
   ^body:
   }
 }
 
 func.func @five(%a: !list, %b: !list, %c: !list, %d: !list, %e: !list) {
-  nvtile.launch @kernels::@probe(%a, %b, %c, %d, %e) : !list, !list, !list, !list, !list
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %na = memref.dim %a, %c0 : !list
+  %nb = memref.dim %b, %c0 : !list
+  %nc = memref.dim %c, %c0 : !list
+  %nd = memref.dim %d, %c0 : !list
+  %ne = memref.dim %e, %c0 : !list
+  nvtile.launch @kernels::@probe(%a, %b, %c, %d, %e) extents(%na, %nb, %nc, %nd, %ne)
+      depths(%c1, %c1, %c1, %c1, %c1) : !list, !list, !list, !list, !list
   return
 }
 
 func.func @temporaries(%size: index) {
   %a, %b = nvtile.scratch(%size, %size) : !list, !list
-  nvtile.launch @kernels::@probe(%a, %b) : !list, !list
+  nvtile.launch @kernels::@probe(%a, %b) extents(%size, %size) depths(%size, %size) : !list, !list
   return
 }

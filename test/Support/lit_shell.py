@@ -11,7 +11,10 @@ import lit.formats
 import lit.Test
 
 #: Why a test is skipped if it requires one of these features.
-NEEDS = {"gpu": "it needs a GPU; `make test-gpu` runs it"}
+NEEDS = {
+    "gpu": "it needs a GPU; `make test-gpu` runs it",
+    "large": "it is slow to simulate; `make test-large` runs it",
+}
 
 
 def as_one_word(directory):
@@ -41,7 +44,8 @@ class ShellTest(lit.formats.ShTest):
 
         result = super().execute(test, lit_config)
         if result.code == lit.Test.UNSUPPORTED:
-            missing = [NEEDS.get(name) for name in test.getMissingRequiredFeatures()]
+            needed = " ".join(test.getMissingRequiredFeatures()).split()
+            missing = map(NEEDS.get, needed)
             reason = next(filter(None, [config.unsupported, *missing]), None)
             name = test.getFullName()
             print(f"\nSkipped {name}: {reason or result.output}", flush=True)

@@ -34,27 +34,27 @@ def find_requested_target(config, lit_config):
 
 
 def set_target(config, target):
-    """`%chip` names the target, and the simulator presents a GPU of it."""
+    """`%chip` and a feature name the target, and the simulator presents it."""
     others = [pair for pair in config.substitutions if pair[0] != "%chip"]
     config.substitutions = [("%chip", target), *others]
+    config.available_features = config.available_features - set(MODELS) | {target}
     config.environment["NVFP4_SIM_DEVICE"] = MODELS[target]
 
 
-class RepeatOnHopper(lit_shell.ShellTest):
-    """Runs the tests that have one of `names` a second time, for Hopper."""
-
-    def __init__(self, names):
-        super().__init__()
-        self.names = names
+class EveryTarget(lit_shell.ShellTest):
+    """Runs each test again for every target but the first."""
 
     def getTestsForPath(self, suite, path, lit_config, config):
-        yield from super().getTestsForPath(suite, path, lit_config, config)
-        if path[-1] in self.names:
-            config = copy.deepcopy(config)
-            config.name += f"-{HOPPER}"
-            set_target(config, HOPPER)
-            outputs = os.path.join(suite.exec_root, HOPPER)
-            suite = lit.Test.TestSuite(config.name, suite.source_root, outputs, config)
-            yield lit.Test.Test(suite, path, config)
+        tests = list(super().getTestsForPath(suite, path, lit_config, config))
+        if not tests:
+            return
+        yield from tests
+        for target in sorted(set(MODELS) - config.available_features):
+            own = copy.deepcopy(config)
+            own.name += f"-{target}"
+            set_target(own, target)
+            outputs = os.path.join(suite.exec_root, target)
+            other = lit.Test.TestSuite(own.name, suite.source_root, outputs, own)
+            yield lit.Test.Test(other, path, own)
             # lit demands this, but does it only for suites that it found itself.
-            suite.test_times = None
+            other.test_times = None

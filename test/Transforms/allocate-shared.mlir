@@ -25,13 +25,3 @@ nvtile.kernel @too_much [] #nvfp4.schedule<target = "sm_100a"> {
   %all = nvtile.alloc shared 232448 align 1024
   %more = nvtile.alloc shared 1 align 1
 }
-
-// -----
-
-// Two of these would not fit in tensor memory, so they must not in shared memory.
-// CHECK-LABEL: @keeps_others_away
-// CHECK-SAME:  shared_bytes = 218715
-nvtile.kernel @keeps_others_away [] #nvfp4.schedule<target = "sm_100a"> {
-  %slot = nvtile.alloc shared 4 align 4
-  nvtile.tmem.alloc 512 into %slot
-}

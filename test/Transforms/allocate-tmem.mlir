@@ -5,8 +5,8 @@
 // CHECK:       %[[SLOT:.*]] = nvtile.alloc shared 4 align 4
 // CHECK:       nvtile.barrier.init %[[READY:.*]] count 1
 // CHECK-NEXT:  nvtile.role "take_tmem" warps 5 to 6
-// CHECK-NEXT:    nvtile.tmem.alloc 256 into %[[SLOT]]
-// CHECK-NEXT:    nvtile.fence tmem_before_sync
+// CHECK-NEXT:    tcgen05.alloc 256 into %[[SLOT]]
+// CHECK-NEXT:    nvtile.tmem_fence before
 // CHECK-NEXT:    nvtile.sync warp
 // CHECK-NEXT:    nvtile.barrier.arrive %[[READY]]
 // CHECK-NEXT:  }
@@ -14,19 +14,20 @@
 // CHECK-NEXT:    "test.load"
 // CHECK:       nvtile.role "mma"
 // CHECK-NEXT:    nvtile.barrier.wait %[[READY]] parity %c0_i32
-// CHECK-NEXT:    nvtile.fence tmem_after_sync
+// CHECK-NEXT:    nvtile.tmem_fence
 // CHECK-NEXT:    %[[LOADED:.*]] = nvtile.shared.load %[[SLOT]]
 // CHECK-NEXT:    %[[BASE:.*]] = gpu.subgroup_broadcast %[[LOADED]]
 // CHECK-NEXT:    %[[SCALES:.*]] = arith.addi %[[BASE]], %c128_i32
 // CHECK-NEXT:    "test.multiply"(%[[BASE]], %[[SCALES]])
 // CHECK-NEXT:  }
-// CHECK-NEXT:  nvtile.fence tmem_before_sync
+// CHECK-NEXT:  nvtile.tmem_fence before
 // CHECK-NEXT:  nvtile.sync cta
 // CHECK-NEXT:  nvtile.role "free_tmem" warps 5 to 6
-// CHECK-NEXT:    nvtile.fence tmem_after_sync
+// CHECK-NEXT:    nvtile.tmem_fence
 // CHECK-NEXT:    %[[BASE:.*]] = nvtile.shared.load %[[SLOT]]
-// CHECK-NEXT:    nvtile.tmem.free 256 at %[[BASE]]
-nvtile.kernel @one_cta [] #nvfp4.schedule<target = "sm_100a", tmem_columns = 256, late_alloc = true> {
+// CHECK-NEXT:    tcgen05.free 256 at %[[BASE]]
+nvtile.kernel @one_cta [] #nvfp4.schedule<target = "sm_100a", tmem_columns = 256, late_alloc = true>
+    with #tcgen05.mma<nvfp4> {
   %acc = nvtile.alloc tensor 128 align 4
   %scales = nvtile.alloc tensor 16 align 4
   nvtile.role "load" warps 4 to 5 {
@@ -38,9 +39,11 @@ nvtile.kernel @one_cta [] #nvfp4.schedule<target = "sm_100a", tmem_columns = 256
 }
 
 // Each CTA of a pair waits for both allocations, and frees once both are done.
+// Two CTAs would not fit in tensor memory, so they must not in shared memory.
 // CHECK-LABEL: @pair
+// CHECK-SAME:  shared_bytes = 218715
 // CHECK:       nvtile.barrier.init %[[READY:.*]] count 2
-// CHECK:         nvtile.tmem.alloc pair 512
+// CHECK:         tcgen05.alloc pair 512
 // CHECK:         nvtile.barrier.arrive %[[READY]]
 // CHECK-NEXT:    %[[PEERS:.*]] = nvtile.map %[[READY]] to %c0
 // CHECK-NEXT:    nvtile.barrier.arrive remote %[[PEERS]]
@@ -48,8 +51,9 @@ nvtile.kernel @one_cta [] #nvfp4.schedule<target = "sm_100a", tmem_columns = 256
 // CHECK-NEXT:    nvtile.barrier.wait %[[READY]]
 // CHECK-NEXT:    "test.load"
 // CHECK:       nvtile.sync cluster{{$}}
-// CHECK:         nvtile.tmem.free pair 512
-nvtile.kernel @pair [] #nvfp4.schedule<target = "sm_100a", cta_group = 2, late_alloc = false> {
+// CHECK:         tcgen05.free pair 512
+nvtile.kernel @pair [] #nvfp4.schedule<target = "sm_100a", cta_group = 2, late_alloc = false>
+    with #tcgen05.mma<nvfp4> {
   %acc = nvtile.alloc tensor 512 align 4
   nvtile.role "load" warps 4 to 5 {
     "test.load"() : () -> ()
@@ -69,7 +73,7 @@ nvtile.kernel @too_much [] #nvfp4.schedule<target = "sm_100a"> {
 
 // -----
 
-nvtile.kernel @no_role [] #nvfp4.schedule<target = "sm_100a"> {
+nvtile.kernel @no_role [] #nvfp4.schedule<target = "sm_100a"> with #tcgen05.mma<nvfp4> {
   // expected-error @+1 {{of tensor memory is used outside a role}}
   %acc = nvtile.alloc tensor 128 align 4
   "test.multiply"(%acc) : (i32) -> ()

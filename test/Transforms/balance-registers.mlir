@@ -13,27 +13,27 @@
 // CHECK-NEXT:      nvtile.tma.load
 // CHECK:       nvtile.role "mma" warps 0 to 8
 // CHECK-NEXT:    nvtile.set_registers grow 232
-nvtile.kernel @many_accumulators [] #nvfp4.schedule<target = "sm_90a"> {
+nvtile.kernel @many_accumulators [] #nvfp4.schedule<target = "sm_90a"> with #wgmma.mma<nvfp4> {
   %map, %i, %at, %acc, %x, %y = "test.inputs"() : () -> (!llvm.ptr, index, i32, vector<32xf32>, !lhs, i64)
   nvtile.role "load" warps 8 to 9 {
     nvtile.tma.load %map[%i, %i] into %at signal %at : !llvm.ptr
   }
   nvtile.role "mma" warps 0 to 8 {
-    %gate = nvtile.wgmma %acc, %x, %y : vector<32xf32>, !lhs
-    %up = nvtile.wgmma %acc, %x, %y : vector<32xf32>, !lhs
+    %gate = wgmma.mma %acc, %x, %y : vector<32xf32>, !lhs
+    %up = wgmma.mma %acc, %x, %y : vector<32xf32>, !lhs
   }
 }
 
 // Two steps of one sum use the same registers.
 // CHECK-LABEL: @few_accumulators
 // CHECK:       nvtile.role "load" warps 8 to 9
-nvtile.kernel @few_accumulators [] #nvfp4.schedule<target = "sm_90a"> {
+nvtile.kernel @few_accumulators [] #nvfp4.schedule<target = "sm_90a"> with #wgmma.mma<nvfp4> {
   %map, %i, %at, %acc, %x, %y = "test.inputs"() : () -> (!llvm.ptr, index, i32, vector<64xf32>, !lhs, i64)
   nvtile.role "load" warps 8 to 9 {
     nvtile.tma.load %map[%i, %i] into %at signal %at : !llvm.ptr
   }
   nvtile.role "mma" warps 0 to 8 {
-    %first = nvtile.wgmma %acc, %x, %y : vector<64xf32>, !lhs
-    %second = nvtile.wgmma %first, %x, %y : vector<64xf32>, !lhs
+    %first = wgmma.mma %acc, %x, %y : vector<64xf32>, !lhs
+    %second = wgmma.mma %first, %x, %y : vector<64xf32>, !lhs
   }
 }

@@ -34,7 +34,7 @@ nvtile.kernel @overlapped_set_up [] #nvfp4.schedule<target = "sm_100a", cta_grou
     }
   }
   nvtile.role "mma" warps 5 to 6 {
-    nvtile.tcgen05.commit %at
+    nvtile.mma_commit %at
   }
   nvtile.role "epilogue" warps 0 to 4 {
     nvtile.barrier.wait %at parity %at

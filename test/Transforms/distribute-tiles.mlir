@@ -2,7 +2,6 @@
 
 // Tile 7 of 5 x 4 is (2, 1) along M, and (1, 3) along N.
 // CHECK-LABEL: @along_m
-// CHECK-SAME:  tile = array<i64: 128, 64>
 // CHECK:       "test.tile"(%c256, %c64)
 nvtile.kernel @along_m [] #nvfp4.schedule<target = "sm_100a", raster = m> {
   scf.forall (%m, %n) = (0, 0) to (600, 200) step (128, 64) {

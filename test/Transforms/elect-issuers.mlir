@@ -1,6 +1,6 @@
 // RUN: %opt --nvtile-elect-issuers %s | FileCheck %s --implicit-check-not=nvtile.elect
 
-nvtile.kernel @roles [] #nvfp4.schedule<target = "sm_100a"> {
+nvtile.kernel @roles [] #nvfp4.schedule<target = "sm_100a"> with #tcgen05.mma<nvfp4> {
   %at, %i = "test.inputs"() : () -> (i32, index)
 
   // Only the issuing thread needs to wait, so it runs the loop alone.
@@ -26,19 +26,19 @@ nvtile.kernel @roles [] #nvfp4.schedule<target = "sm_100a"> {
   // CHECK-NEXT:      nvtile.barrier.wait
   // CHECK-NEXT:      %[[ONE:.*]] = nvtile.elect
   // CHECK-NEXT:      scf.if %[[ONE]]
-  // CHECK-NEXT:        nvtile.tcgen05.commit
+  // CHECK-NEXT:        nvtile.mma_commit
   nvtile.role "uniform" warps 5 to 6 {
     %same = gpu.subgroup_broadcast %at, first_active_lane : i32
     scf.for %k = %i to %i step %i {
       nvtile.barrier.wait %same parity %at
-      nvtile.tcgen05.commit %same
+      nvtile.mma_commit %same
     }
   }
 
   // Every thread reads tensor memory. Arithmetic does not end a run, but a wait does.
   // CHECK-LABEL: nvtile.role "together"
   // CHECK-NEXT:    scf.for
-  // CHECK-NEXT:      nvtile.tmem.load
+  // CHECK-NEXT:      tcgen05.load
   // CHECK-NEXT:      %[[NEXT:.*]] = arith.addi
   // CHECK-NEXT:      %[[ONE:.*]] = nvtile.elect
   // CHECK-NEXT:      scf.if %[[ONE]]
@@ -48,15 +48,15 @@ nvtile.kernel @roles [] #nvfp4.schedule<target = "sm_100a"> {
   // CHECK-NEXT:      nvtile.barrier.wait
   // CHECK-NEXT:      %[[ONE:.*]] = nvtile.elect
   // CHECK-NEXT:      scf.if %[[ONE]]
-  // CHECK-NEXT:        nvtile.tcgen05.commit
+  // CHECK-NEXT:        nvtile.mma_commit
   nvtile.role "together" warps 0 to 4 {
     scf.for %k = %i to %i step %i {
-      %x = nvtile.tmem.load %at : vector<8xf32>
+      %x = tcgen05.load %at : vector<8xf32>
       nvtile.barrier.arrive %at
       %next = arith.addi %at, %at : i32
       nvtile.barrier.arrive %next
       nvtile.barrier.wait %at parity %at
-      nvtile.tcgen05.commit %at
+      nvtile.mma_commit %at
     }
   }
 }

@@ -1,24 +1,5 @@
 // RUN: %opt --nvtile-expand-chunks %s | %in_thread(70) | %fold | FileCheck %s
 
-!acc = memref<128x128xf32, 6>
-
-// Thread 70's warp starts at lane 64: 64 << 16 | 32. Both reads share one wait.
-// CHECK-LABEL: @tensor_memory
-// CHECK:       nvtile.tmem.load %c4194336_i32 : vector<16xf32>
-// CHECK-NEXT:  nvtile.tmem.load %c4194464_i32 : vector<16xf32>
-// CHECK-NEXT:  nvtile.tmem.wait
-// CHECK-NEXT:  "test.use"
-nvtile.kernel @tensor_memory [] #nvfp4.schedule<target = "sm_100a"> {
-  %column = arith.constant 32 : index
-  %c0 = arith.constant 0 : i32
-  %c128 = arith.constant 128 : i32
-  %gate = nvtile.view %c0 : !acc
-  %up = nvtile.view %c128 : !acc
-  %x = nvtile.read_chunk %gate[%column] : !acc -> vector<16xf32>
-  %y = nvtile.read_chunk %up[%column] : !acc -> vector<16xf32>
-  "test.use"(%x, %y) : (vector<16xf32>, vector<16xf32>) -> ()
-}
-
 // Four columns of all rows lie together: columns 8 and 12 of row 70 are at
 // (2 x 128 + 70) x 16 and 2048 bytes further.
 // CHECK-LABEL: @shared_memory
@@ -29,7 +10,7 @@ nvtile.kernel @tensor_memory [] #nvfp4.schedule<target = "sm_100a"> {
 // CHECK:       nvtile.async_store %{{.*}} to %[[FIRST]] signal %[[FULL]] : vector<4xf32>
 // CHECK:       %[[SECOND:.*]] = arith.addi %[[FIRST]], %c2048_i32
 // CHECK:       nvtile.async_store %{{.*}} to %[[SECOND]] signal %[[FULL]] : vector<4xf32>
-nvtile.kernel @shared_memory [] #nvfp4.schedule<target = "sm_100a"> {
+nvtile.kernel @shared_memory [] #nvfp4.schedule<target = "sm_100a"> with #tcgen05.mma<nvfp4> {
   %column = arith.constant 8 : index
   %rank = arith.constant 3 : index
   %c0 = arith.constant 0 : i32
@@ -81,12 +62,4 @@ nvtile.kernel @down_a_column [] #nvfp4.schedule<target = "sm_100a"> {
   %c0 = arith.constant 0 : index
   %c70 = arith.constant 70 : index
   nvtile.store_vector %x to %c[%c0, %c70] transposed : vector<8xf32> -> memref<2x100xf32>
-}
-
-// -----
-
-nvtile.kernel @no_address [] #nvfp4.schedule<target = "sm_100a"> {
-  %acc, %column = "test.inputs"() : () -> (memref<128x128xf32, 6>, index)
-  // expected-error @+1 {{expected buffers from 'nvtile.view'}}
-  %x = nvtile.read_chunk %acc[%column] : memref<128x128xf32, 6> -> vector<16xf32>
 }

@@ -1,7 +1,7 @@
 // RUN: %opt --nvtile-expand-epilogue %s | %in_cta(6) | %in_thread(0) | %fold | FileCheck %s
 
 !acc = memref<128x128xf32, 6>
-!accs = !nvtile.ring<1 x [!acc], tcgen05 -> threads>
+!accs = !nvtile.ring<1 x [!acc], async_mma -> threads>
 
 // CHECK-LABEL: @chunks
 // CHECK:       %[[ZEROS:.*]] = arith.constant dense<0.0{{.*}}> : vector<16xf32>
@@ -17,7 +17,7 @@
 // CHECK:           %[[HALVES:.*]] = arith.truncf %[[SUM]] : vector<16xf32> to vector<16xf16>
 // CHECK-NEXT:      nvtile.store_vector %[[HALVES]] to %[[IN]]#0[%[[IN]]#1, %[[N]]] :
 // CHECK:       nvtile.ring.release %[[SLOT]]
-nvtile.kernel @chunks [] #nvfp4.schedule<target = "sm_100a", epilogue_columns = 16> {
+nvtile.kernel @chunks [] #nvfp4.schedule<target = "sm_100a", epilogue_columns = 16> with #tcgen05.mma<nvfp4> {
   %ring = nvtile.ring.create : !accs
   %c, %m, %n, %written = "test.inputs"() : () -> (memref<?x200xf16>, index, index, i1)
   %slot, %acc = nvtile.ring.wait %ring : !accs
@@ -45,7 +45,7 @@ nvtile.kernel @chunks [] #nvfp4.schedule<target = "sm_100a", epilogue_columns = 
 // CHECK-NEXT:    %[[DOWN:.*]] = arith.subi %c96, %[[UP]]
 // CHECK-NEXT:    %[[COLUMN:.*]] = arith.select %[[HIGH]], %[[UP]], %[[DOWN]]
 // CHECK:         nvtile.read_chunk %[[ACC]][%[[COLUMN]]]
-nvtile.kernel @overlapped [] #nvfp4.schedule<target = "sm_100a", epilogue_columns = 32> {
+nvtile.kernel @overlapped [] #nvfp4.schedule<target = "sm_100a", epilogue_columns = 32> with #tcgen05.mma<nvfp4> {
   %ring = nvtile.ring.create overlap 64 : !accs
   %c0 = arith.constant 0 : index
   %c = "test.output"() : () -> memref<?x?xf32>
@@ -81,7 +81,8 @@ nvtile.kernel @overlapped [] #nvfp4.schedule<target = "sm_100a", epilogue_column
 // CHECK-NEXT:  %[[SUM3:.*]] = arith.addf %[[SUM2]], %[[PART3]]
 // CHECK-NEXT:  nvtile.store_vector %[[SUM3]] to %{{.*}}[%c0, %c64]
 // CHECK-NEXT:  nvtile.ring.release %[[ADDING]]
-nvtile.kernel @split [] #nvfp4.schedule<target = "sm_100a", split_k = 4, epilogue_columns = 32> {
+nvtile.kernel @split [] #nvfp4.schedule<target = "sm_100a", split_k = 4, epilogue_columns = 32>
+    with #tcgen05.mma<nvfp4> {
   %ring = nvtile.ring.create : !accs
   %c0 = arith.constant 0 : index
   %c = "test.output"() : () -> memref<128x128xf32>
@@ -95,7 +96,7 @@ nvtile.kernel @split [] #nvfp4.schedule<target = "sm_100a", split_k = 4, epilogu
 
 // -----
 
-nvtile.kernel @no_ring [] #nvfp4.schedule<target = "sm_100a"> {
+nvtile.kernel @no_ring [] #nvfp4.schedule<target = "sm_100a"> with #tcgen05.mma<nvfp4> {
   %c, %i, %sum = "test.inputs"() : () -> (memref<?x?xf32>, index, tensor<128x128xf32>)
   // expected-error @+1 {{expected its accumulators to come from a ring}}
   nvtile.store %sum to %c[%i, %i] : tensor<128x128xf32> -> memref<?x?xf32> {

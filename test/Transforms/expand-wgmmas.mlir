@@ -1,8 +1,9 @@
 // RUN: %opt --nvtile-expand-wgmmas %s | %in_thread(37) | %fold | FileCheck %s
 
-!x = memref<128x128xf4E2M1FN, 3>
-!sx = memref<128x8xf8E4M3FN, 3>
-!y = memref<16x128xf16, 3>
+!x = memref<128x128x!nvtile.value<nvfp4>, 3>
+!sx = memref<128x8x!nvtile.scale<nvfp4>, 3>
+!y = memref<16x128x!nvtile.decoded<f16, quads>, 3>
+!w = tensor<128x128x!nvtile.decoded<f16, quads, exponent = -7>>
 !acc = vector<8xf32>
 
 // Thread 37 reads k = 32 to 63 of rows 20 and 21. Rows are 64 bytes long, and the
@@ -15,32 +16,33 @@
 // CHECK-DAG:   nvtile.shared.load %c338_i32 : i16
 
 // Both fragments of a word are complete before the fence. Steps are 32 bytes apart,
-// and the fifth starts the second slab, 16 x 128 bytes on.
+// and the fifth starts the second panel, 16 x 128 bytes on.
 // CHECK-COUNT-2: nvtile.unpack_values %{{.*}} : vector<8xf16>
-// CHECK:       %[[FIRST:.*]] = nvtile.pin %{{.*}} : vector<8xf16>
-// CHECK:       %[[SECOND:.*]] = nvtile.pin %{{.*}} : vector<8xf16>
-// CHECK-NEXT:  nvtile.fence wgmma
-// CHECK:       %[[Y:.*]] = nvtile.descriptor wgmma swizzled
-// CHECK:       %[[SUM:.*]] = nvtile.wgmma %{{.*}}, %[[FIRST]], %[[Y]]
+// CHECK:       %[[FIRST:.*]] = wgmma.pin %{{.*}} : vector<8xf16>
+// CHECK:       %[[SECOND:.*]] = wgmma.pin %{{.*}} : vector<8xf16>
+// CHECK-NEXT:  wgmma.fence
+// CHECK:       %[[Y:.*]] = nvtile.descriptor swizzled
+// CHECK:       %[[SUM:.*]] = wgmma.mma %{{.*}}, %[[FIRST]], %[[Y]]
 // CHECK:       %[[Y1:.*]] = arith.addi %[[Y]], %c2_i64
-// CHECK:       nvtile.wgmma %[[SUM]], %[[SECOND]], %[[Y1]]
-// CHECK-NEXT:  nvtile.wgmma.commit pending {{[1-9]}}
+// CHECK:       wgmma.mma %[[SUM]], %[[SECOND]], %[[Y1]]
+// CHECK-NEXT:  wgmma.commit pending {{[1-9]}}
 // CHECK:       arith.addi %[[Y]], %c128_i64
 
 // Nothing is in flight when the sum is used.
 // CHECK:       %[[Y7:.*]] = arith.addi %[[Y]], %c134_i64
-// CHECK:       %[[SUM:.*]] = nvtile.wgmma %{{.*}}, %[[Y7]]
-// CHECK-NEXT:  nvtile.wgmma.commit pending 0
-// CHECK-NEXT:  %[[DONE:.*]] = nvtile.pin %[[SUM]]
+// CHECK:       %[[SUM:.*]] = wgmma.mma %{{.*}}, %[[Y7]]
+// CHECK-NEXT:  wgmma.commit pending 0
+// CHECK-NEXT:  %[[DONE:.*]] = wgmma.pin %[[SUM]]
 // CHECK-NEXT:  "test.use"(%[[DONE]])
-nvtile.kernel @one_group [] #nvfp4.schedule<target = "sm_90a"> {
+nvtile.kernel @one_group [] #nvfp4.schedule<target = "sm_90a"> with #wgmma.mma<nvfp4> {
   nvtile.role "mma" warps 0 to 8 {
     %acc = "test.input"() : () -> !acc
     %at = arith.constant 0 : i32
     %x = nvtile.view %at : !x
     %sx = nvtile.view %at : !sx
     %y = nvtile.view %at : !y
-    %sum = nvtile.mma %acc, %x scale %sx, %y : !acc, !x, !sx, !y
+    %wx = nvtile.convert %x scale %sx : !x, !sx -> !w
+    %sum = nvtile.mma %acc, %wx, %y : !acc, !w, !y
     "test.use"(%sum) : (!acc) -> ()
   }
 }
@@ -54,7 +56,7 @@ nvtile.kernel @one_group [] #nvfp4.schedule<target = "sm_90a"> {
 // CHECK:       arith.cmpi sgt, %[[DEPTH]], %c48
 // CHECK:       %[[LIVE:.*]] = arith.andi %{{.*}}, %[[BYTES]]
 // CHECK:       nvtile.unpack_scales %[[LIVE]]
-nvtile.kernel @tail [] #nvfp4.schedule<target = "sm_90a"> {
+nvtile.kernel @tail [] #nvfp4.schedule<target = "sm_90a"> with #wgmma.mma<nvfp4> {
   nvtile.role "mma" warps 0 to 8 {
     %acc = "test.input"() : () -> !acc
     %depth = "test.depth"() : () -> index
@@ -62,7 +64,8 @@ nvtile.kernel @tail [] #nvfp4.schedule<target = "sm_90a"> {
     %x = nvtile.view %at : !x
     %sx = nvtile.view %at : !sx
     %y = nvtile.view %at : !y
-    %sum = nvtile.mma %acc, %x scale %sx, %y depth %depth : !acc, !x, !sx, !y
+    %wx = nvtile.convert %x scale %sx depth %depth : !x, !sx -> !w
+    %sum = nvtile.mma %acc, %wx, %y depth %depth : !acc, !w, !y
     "test.use"(%sum) : (!acc) -> ()
   }
 }
@@ -72,11 +75,11 @@ nvtile.kernel @tail [] #nvfp4.schedule<target = "sm_90a"> {
 // CHECK:         %[[IS_WIDE:.*]] = arith.cmpi sgt, %{{.*}}, %c8
 // CHECK-NEXT:    scf.if %[[IS_WIDE]]
 // CHECK-NEXT:      scf.for
-// CHECK-COUNT-8:   nvtile.wgmma {{.*}} : vector<8xf32>
+// CHECK-COUNT-8:   wgmma.mma {{.*}} : vector<8xf32>
 // CHECK:         } else {
-// CHECK-COUNT-8:   nvtile.wgmma {{.*}} : vector<4xf32>
+// CHECK-COUNT-8:   wgmma.mma {{.*}} : vector<4xf32>
 // CHECK:           vector.shuffle %{{.*}} [4, 5, 6, 7]
-nvtile.kernel @edge [] #nvfp4.schedule<target = "sm_90a", column_step = 8> {
+nvtile.kernel @edge [] #nvfp4.schedule<target = "sm_90a", column_step = 8> with #wgmma.mma<nvfp4> {
   nvtile.role "mma" warps 0 to 8 {
     %acc = "test.input"() : () -> !acc
     %at, %live, %i:3 = "test.inputs"() : () -> (i32, index, index, index, index)
@@ -84,7 +87,8 @@ nvtile.kernel @edge [] #nvfp4.schedule<target = "sm_90a", column_step = 8> {
     %sx = nvtile.view %at : !sx
     %y = nvtile.view %at : !y
     %sum = scf.for %k = %i#0 to %i#1 step %i#2 iter_args(%part = %acc) -> !acc {
-      %next = nvtile.mma %part, %x scale %sx, %y columns %live : !acc, !x, !sx, !y
+      %wx = nvtile.convert %x scale %sx : !x, !sx -> !w
+      %next = nvtile.mma %part, %wx, %y columns %live : !acc, !w, !y
       scf.yield %next : !acc
     }
     "test.use"(%sum) : (!acc) -> ()
@@ -93,20 +97,22 @@ nvtile.kernel @edge [] #nvfp4.schedule<target = "sm_90a", column_step = 8> {
 
 // Two products share each fence and each wait.
 // CHECK-LABEL:   @gated
-// CHECK:         nvtile.fence wgmma
-// CHECK-COUNT-4: nvtile.wgmma %
-// CHECK-NEXT:    nvtile.wgmma.commit pending {{[1-9]}}
-// CHECK:         nvtile.wgmma.commit pending 0
-// CHECK-NOT:     nvtile.wgmma
-nvtile.kernel @gated [] #nvfp4.schedule<target = "sm_90a"> {
+// CHECK:         wgmma.fence
+// CHECK-COUNT-4: wgmma.mma %
+// CHECK-NEXT:    wgmma.commit pending {{[1-9]}}
+// CHECK:         wgmma.commit pending 0
+// CHECK-NOT:     wgmma.mma
+nvtile.kernel @gated [] #nvfp4.schedule<target = "sm_90a"> with #wgmma.mma<nvfp4> {
   nvtile.role "mma" warps 0 to 8 {
     %acc:2, %at:2 = "test.inputs"() : () -> (!acc, !acc, i32, i32)
     %g = nvtile.view %at#0 : !x
     %u = nvtile.view %at#1 : !x
     %s = nvtile.view %at#0 : !sx
     %y = nvtile.view %at#0 : !y
-    %gate = nvtile.mma %acc#0, %g scale %s, %y : !acc, !x, !sx, !y
-    %up = nvtile.mma %acc#1, %u scale %s, %y : !acc, !x, !sx, !y
+    %wg = nvtile.convert %g scale %s : !x, !sx -> !w
+    %gate = nvtile.mma %acc#0, %wg, %y : !acc, !w, !y
+    %wu = nvtile.convert %u scale %s : !x, !sx -> !w
+    %up = nvtile.mma %acc#1, %wu, %y : !acc, !w, !y
     "test.use"(%gate, %up) : (!acc, !acc) -> ()
   }
 }
@@ -118,14 +124,15 @@ nvtile.kernel @gated [] #nvfp4.schedule<target = "sm_90a"> {
 // CHECK:       nvtile.shared.load %c880_i32 : vector<4xi32>
 // CHECK:       nvtile.shared.load %c218_i32 : i16
 // CHECK:       nvtile.shared.load %c4976_i32 : vector<4xi32>
-// CHECK-COUNT-8: nvtile.wgmma {{.*}} : vector<8xf32>
-// CHECK-NOT:   nvtile.wgmma %
+// CHECK-COUNT-8: wgmma.mma {{.*}} : vector<8xf32>
+// CHECK-NOT:   wgmma.mma %
 // CHECK:       %[[GATE:.*]] = vector.shuffle %[[SUM:.*]], %[[SUM]] [0, 1, 4, 5]
 // CHECK-NEXT:  %[[UP:.*]] = vector.shuffle %[[SUM]], %[[SUM]] [2, 3, 6, 7]
 // CHECK-NEXT:  "test.use"(%[[GATE]], %[[UP]])
-!half = memref<64x128xf4E2M1FN, 3>
+!half = memref<64x128x!nvtile.value<nvfp4>, 3>
+!halfw = tensor<64x128x!nvtile.decoded<f16, quads, exponent = -7>>
 !part = vector<4xf32>
-nvtile.kernel @half_blocks [] #nvfp4.schedule<target = "sm_90a"> {
+nvtile.kernel @half_blocks [] #nvfp4.schedule<target = "sm_90a"> with #wgmma.mma<nvfp4> {
   nvtile.role "mma" warps 0 to 8 {
     %acc:2 = "test.inputs"() : () -> (!part, !part)
     %at = arith.constant 0 : i32
@@ -135,21 +142,25 @@ nvtile.kernel @half_blocks [] #nvfp4.schedule<target = "sm_90a"> {
     %up = nvtile.view %after : !half
     %sx = nvtile.view %at : !sx
     %y = nvtile.view %at : !y
-    %first = nvtile.mma %acc#0, %gate scale %sx, %y lhs_from %row : !part, !half, !sx, !y
-    %second = nvtile.mma %acc#1, %up scale %sx, %y lhs_from %row : !part, !half, !sx, !y
+    %wgate = nvtile.convert %gate scale %sx from %row : !half, !sx -> !halfw
+    %first = nvtile.mma %acc#0, %wgate, %y : !part, !halfw, !y
+    %wup = nvtile.convert %up scale %sx from %row : !half, !sx -> !halfw
+    %second = nvtile.mma %acc#1, %wup, %y : !part, !halfw, !y
     "test.use"(%first, %second) : (!part, !part) -> ()
   }
 }
 
 // -----
 
-!x = memref<128x128xf4E2M1FN, 3>
-!sx = memref<128x8xf8E4M3FN, 3>
-!y = memref<16x128xf16, 3>
+!x = memref<128x128x!nvtile.value<nvfp4>, 3>
+!sx = memref<128x8x!nvtile.scale<nvfp4>, 3>
+!y = memref<16x128x!nvtile.decoded<f16, quads>, 3>
+!w = tensor<128x128x!nvtile.decoded<f16, quads, exponent = -7>>
 !acc = tensor<128x16xf32>
 
-nvtile.kernel @no_fragments [] #nvfp4.schedule<target = "sm_90a"> {
+nvtile.kernel @no_fragments [] #nvfp4.schedule<target = "sm_90a"> with #wgmma.mma<nvfp4> {
   %acc, %x, %sx, %y = "test.inputs"() : () -> (!acc, !x, !sx, !y)
-  // expected-error @+1 {{expected fragments as accumulator and buffers as operands}}
-  %sum = nvtile.mma %acc, %x scale %sx, %y : !acc, !x, !sx, !y
+  %wx = nvtile.convert %x scale %sx : !x, !sx -> !w
+  // expected-error @+1 {{expected fragments as accumulator, and buffers to decode and multiply}}
+  %sum = nvtile.mma %acc, %wx, %y : !acc, !w, !y
 }

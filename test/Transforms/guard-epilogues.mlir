@@ -8,7 +8,7 @@
 // CHECK:       %[[NEGATED:.*]] = arith.subi
 // CHECK:       %[[HIDDEN:.*]] = arith.xori %[[NEGATED]]
 // CHECK:       arith.maxsi %[[HIDDEN]]
-nvtile.kernel @blackwell [] #nvfp4.schedule<target = "sm_100a"> {
+nvtile.kernel @blackwell [] #nvfp4.schedule<target = "sm_100a"> with #tcgen05.mma<nvfp4> {
   %acc, %c, %i, %n = "test.values"() : () -> (tensor<128x128xf32>, memref<?x?xf32>, index, i32)
   nvtile.store %acc to %c[%i, %i] : tensor<128x128xf32> -> memref<?x?xf32> {
   ^bb0(%x: f32):
@@ -27,7 +27,7 @@ nvtile.kernel @blackwell [] #nvfp4.schedule<target = "sm_100a"> {
 // Hopper has no paired floats.
 // CHECK-LABEL: @hopper
 // CHECK:       arith.addf
-nvtile.kernel @hopper [] #nvfp4.schedule<target = "sm_90a"> {
+nvtile.kernel @hopper [] #nvfp4.schedule<target = "sm_90a"> with #wgmma.mma<nvfp4> {
   %acc, %c, %i = "test.values"() : () -> (tensor<128x128xf32>, memref<?x?xf32>, index)
   nvtile.store %acc to %c[%i, %i] : tensor<128x128xf32> -> memref<?x?xf32> {
   ^bb0(%x: f32):

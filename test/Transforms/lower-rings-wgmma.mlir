@@ -1,6 +1,6 @@
 // RUN: %opt --nvtile-lower-rings %s | %in_cta(1) | %fold | FileCheck %s
 
-!stages = !nvtile.ring<1 x [memref<16x128xf16, 3>], tma -> wgmma>
+!stages = !nvtile.ring<1 x [memref<16x128xf16, 3>], tma -> mma>
 
 // Each of the eight warps releases a slot, once its threads have read it.
 // CHECK-LABEL: @one_cta

@@ -2,9 +2,9 @@
 // RUN: %in_cta(6) %t | %fold | FileCheck %s --check-prefixes=CHECK,CTA6
 // RUN: %in_cta(7) %t | %fold | FileCheck %s --check-prefixes=CHECK,CTA7
 
-!x = memref<128x256xf4E2M1FN, 3>
-!sx = memref<128x16xf8E4M3FN, 3>
-!stages = !nvtile.ring<2 x [!x, !sx], tma -> tcgen05>
+!x = memref<128x256x!nvtile.value<nvfp4>, 3>
+!sx = memref<128x16x!nvtile.scale<nvfp4>, 3>
+!stages = !nvtile.ring<2 x [!x, !sx], tma -> async_mma>
 
 // A slot is 16384 + 2048 bytes. Both ends are at slot 1 of the first lap, where
 // the producer's parity passes on a fresh barrier.
@@ -27,7 +27,7 @@
 // CHECK-NEXT:  }
 // CHECK-NEXT:  nvtile.role "mma"
 // CHECK-NEXT:    nvtile.barrier.wait %[[FULL1]] parity %c0_i32{{$}}
-// CHECK-NEXT:    nvtile.tcgen05.commit %[[EMPTY1]]{{$}}
+// CHECK-NEXT:    nvtile.mma_commit %[[EMPTY1]]{{$}}
 nvtile.kernel @operands [] #nvfp4.schedule<target = "sm_100a"> {
   %ring = nvtile.ring.create : !stages
   %c0 = arith.constant 0 : i32
@@ -61,8 +61,8 @@ nvtile.kernel @operands [] #nvfp4.schedule<target = "sm_100a"> {
 // CHECK:           %[[FILLED:.*]] = arith.cmpi slt, %[[I]], %c1_i32
 // CHECK-NEXT:      %[[PARITY:.*]] = arith.select %[[FILLED]], %[[LAP:.*]], %{{.*}}
 // CHECK-NEXT:      nvtile.barrier.wait %{{.*}} parity %[[PARITY]]
-// CTA6:          nvtile.tcgen05.commit pair %[[EMPTY]] mask %c252_i16
-// CTA7-NOT:      nvtile.tcgen05.commit
+// CTA6:          nvtile.mma_commit pair %[[EMPTY]] mask %c252_i16
+// CTA7-NOT:      nvtile.mma_commit
 nvtile.kernel @multicast_pairs [] #nvfp4.schedule<target = "sm_100a", cta_group = 2, cluster = [2, 2]> {
   %ring = nvtile.ring.create peers "m|n" : !stages
   %c0 = arith.constant 0 : i32
@@ -84,7 +84,7 @@ nvtile.kernel @multicast_pairs [] #nvfp4.schedule<target = "sm_100a", cta_group 
 // -----
 
 !acc = memref<128x256xf32, 6>
-!accs = !nvtile.ring<1 x [!acc], tcgen05 -> threads>
+!accs = !nvtile.ring<1 x [!acc], async_mma -> threads>
 
 // The odd laps use columns 192 to 448. Tensor memory needs fences around barriers.
 // CHECK-LABEL: @overlapped_accumulators
@@ -93,15 +93,15 @@ nvtile.kernel @multicast_pairs [] #nvfp4.schedule<target = "sm_100a", cta_group 
 // CHECK-NEXT:  nvtile.barrier.init %[[EMPTY:.*]] count 4
 // CHECK-NEXT:  nvtile.role "mma"
 // CHECK-NEXT:    nvtile.barrier.wait %[[EMPTY]] parity %c0_i32
-// CHECK-NEXT:    nvtile.fence tmem_after_sync
-// CHECK-NEXT:    nvtile.tcgen05.commit %[[FULL]]{{$}}
+// CHECK-NEXT:    nvtile.tmem_fence
+// CHECK-NEXT:    nvtile.mma_commit %[[FULL]]{{$}}
 // CHECK:       nvtile.role "epilogue"
 // CHECK-NEXT:    nvtile.barrier.wait %[[FULL]] parity %c1_i32
-// CHECK-NEXT:    nvtile.fence tmem_after_sync
+// CHECK-NEXT:    nvtile.tmem_fence
 // CHECK-NEXT:    %[[AT:.*]] = arith.addi %[[DATA]], %c192_i32
 // CHECK-NEXT:    %[[ACC:.*]] = nvtile.view %[[AT]]
 // CHECK-NEXT:    "test.read"(%[[ACC]], %true)
-// CHECK-NEXT:    nvtile.fence tmem_before_sync
+// CHECK-NEXT:    nvtile.tmem_fence before
 // CHECK-NEXT:    nvtile.sync warp
 // CHECK-NEXT:    nvtile.barrier.arrive %[[EMPTY]]{{$}}
 nvtile.kernel @overlapped_accumulators [] #nvfp4.schedule<target = "sm_100a"> {
@@ -124,8 +124,8 @@ nvtile.kernel @overlapped_accumulators [] #nvfp4.schedule<target = "sm_100a"> {
 // CHECK-LABEL: @paired_accumulators
 // CHECK:       nvtile.barrier.init %[[FULL:.*]] count 1
 // CHECK-NEXT:  nvtile.barrier.init %[[EMPTY:.*]] count 8
-// CTA6:        nvtile.tcgen05.commit pair %[[FULL]] mask %c3_i16
-// CTA7-NOT:    nvtile.tcgen05.commit
+// CTA6:        nvtile.mma_commit pair %[[FULL]] mask %c3_i16
+// CTA7-NOT:    nvtile.mma_commit
 // CHECK:       %[[LEADERS:.*]] = nvtile.map %[[EMPTY]] to %c0
 // CHECK-NEXT:  nvtile.barrier.arrive remote %[[LEADERS]]{{$}}
 nvtile.kernel @paired_accumulators [] #nvfp4.schedule<target = "sm_100a", cta_group = 2> {

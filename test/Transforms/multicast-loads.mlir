@@ -2,8 +2,8 @@
 
 !values = memref<?x?xi8>
 !scales = memref<?x?x32x4x4xf8E4M3FN>
-!x = tensor<128x256xf4E2M1FN>
-!sx = tensor<128x16xf8E4M3FN>
+!x = tensor<128x256x!nvtile.value<nvfp4>>
+!sx = tensor<128x16x!nvtile.scale<nvfp4>>
 !sum = tensor<128x128xf32>
 
 // CTA 7 is at (1, 3). The CTAs along N have the same rows, and so share lhs.
@@ -13,14 +13,14 @@
 // CHECK-DAG:     %[[N:.*]] = arith.addi %[[N0]], %c384
 // CHECK-COUNT-2: nvtile.load %{{.*}}[%[[M]], %{{.*}}] multicast n :
 // CHECK-COUNT-2: nvtile.load %{{.*}}[%[[N]], %{{.*}}] multicast m :
-nvtile.kernel @two_by_four [] #nvfp4.schedule<target = "sm_100a", cluster = [2, 4]> {
+nvtile.kernel @two_by_four [] #nvfp4.schedule<target = "sm_100a", cluster = [2, 4]> with #tcgen05.mma<nvfp4> {
   %a, %s, %k, %acc = "test.inputs"() : () -> (!values, !scales, index, !sum)
   scf.forall (%m, %n) = (0, 0) to (1000, 1000) step (128, 128) {
     %x = nvtile.load %a[%m, %k] : !values -> !x
     %sx = nvtile.load %s[%m, %k] : !scales -> !sx
     %y = nvtile.load %a[%n, %k] : !values -> !x
     %sy = nvtile.load %s[%n, %k] : !scales -> !sx
-    %sum = nvtile.mma %acc, %x scale %sx, %y scale %sy : !sum, !x, !sx, !x, !sx
+    %sum = nvtile.mma %acc, %x scale %sx, %y scale %sy : !sum, !x, !x scale !sx, !sx
     "test.use"(%sum) : (!sum) -> ()
   }
 }

@@ -1,10 +1,10 @@
 // RUN: nvfp4-opt %s --split-input-file --nvtile-outline-conversions --canonicalize --verify-diagnostics | FileCheck %s
 
 // CHECK-LABEL: func @twice
-// CHECK-NEXT:  nvtile.launch @nvfp4_kernels::@nvfp4_unpack(%arg0, %arg1) stream(%arg2)
-// CHECK-NEXT:  nvtile.launch @nvfp4_kernels::@nvfp4_unpack(%arg0, %arg1) :
+// CHECK:       nvtile.launch @nvfp4_kernels::@nvfp4_unpack(%arg0, %arg1) extents(%{{.*}}, %c16) stream(%arg2)
+// CHECK:       nvtile.launch @nvfp4_kernels::@nvfp4_unpack(%arg0, %arg1) extents(%{{.*}}, %c16) :
 
-// CHECK:      nvtile.kernel @nvfp4_unpack [memref<?x8xi8>, memref<?x16xi8>] {{.*}} {tile = array<i64: 16, 16>}
+// CHECK:      nvtile.kernel @nvfp4_unpack [memref<?x8xi8>, memref<?x16xi8>] {{.*}} space [16, 16]
 // CHECK:      nvtile.role "convert" warps 0 to 8
 // CHECK:      scf.for {{.*}} : i64
 // CHECK:      llvm.load {{.*}} -> i8
@@ -20,9 +20,9 @@ func.func @twice(%p: memref<?x8xi8>, %v: memref<?x16xf4E2M1FN>, %stream: i64) {
 
 // Vectors move whole if the addresses allow it, and otherwise by the element.
 // CHECK-LABEL: func @quantize
-// CHECK-NEXT:  nvtile.launch @nvfp4_kernels::@nvfp4_quantize(%arg0, %arg3, %arg1, %arg2) :
+// CHECK:       nvtile.launch @nvfp4_kernels::@nvfp4_quantize(%arg0, %arg3, %arg1, %arg2) extents(%{{.*}}, %c2) :
 
-// CHECK:      nvtile.kernel @nvfp4_quantize {{.*}} {tile = array<i64: 1, 1, 32, 4, 4>}
+// CHECK:      nvtile.kernel @nvfp4_quantize {{.*}} space [1, 1]
 // CHECK:      llvm.ptrtoint
 // CHECK:      scf.if
 // CHECK-COUNT-2: llvm.load {{.*}} {alignment = 16 : i64} : !llvm.ptr<1> -> vector<16xbf16>

@@ -17,7 +17,7 @@
 // CHECK-NEXT:  "test.use"(%[[COUNT]], %[[SIZE]], %[[STRIDE]], %[[POINTER]], %[[MAP]])
 nvtile.kernel @fields [] #nvfp4.schedule<target = "sm_100a", cta_group = 2, split_k = 2, ctas = 64,
     dependent_launch = false, sort_groups = true>
-    attributes {problems = 1000, shared_bytes = 4096, tile = array<i64: 256, 128>} {
+    space [256, 128] attributes {problems = 1000, shared_bytes = 4096} {
   nvtile.role "mma" warps 5 to 6 {
     %c1 = arith.constant 1 : index
     %problem = arith.constant 2 : index

@@ -24,7 +24,7 @@
 // SENDER:        nvtile.store_vector %{{.*}}[%c3, %c20]
 // SENDER:        nvtile.store_vector %{{.*}}[%c2, %c148]
 // SENDER:        nvtile.store_vector %{{.*}}[%c3, %c148]
-nvtile.kernel @two_blocks [] #nvfp4.schedule<target = "sm_90a", tile = [256, 8, 128]> {
+nvtile.kernel @two_blocks [] #nvfp4.schedule<target = "sm_90a", tile = [256, 8, 128]> with #wgmma.mma<nvfp4> {
   nvtile.role "mma" warps 0 to 8 {
     %c, %i:2 = "test.inputs"() : () -> (memref<?x?xf16>, index, index)
     %c0 = arith.constant 0 : index
@@ -33,7 +33,7 @@ nvtile.kernel @two_blocks [] #nvfp4.schedule<target = "sm_90a", tile = [256, 8, 
       %next = "test.multiply"(%acc) : (!acc) -> !acc
       scf.yield %next : !acc
     }
-    nvtile.store %sum to %c[%c0, %c0] transposed : !acc -> memref<?x?xf16> {
+    nvtile.store %sum to %c[%c0, %c0] transposed exponent -7 : !acc -> memref<?x?xf16> {
     ^bb0(%v: f32):
       %h = arith.truncf %v : f32 to f16
       nvtile.yield %h : f16
@@ -53,12 +53,12 @@ nvtile.kernel @two_blocks [] #nvfp4.schedule<target = "sm_90a", tile = [256, 8, 
 // CHECK-COUNT-2: llvm.load {{.*}} -> vector<2xf32>
 // CHECK:       %[[INVERSE:.*]] = arith.divf {{.*}} : f32
 // CHECK-NEXT:  vector.broadcast %[[INVERSE]] : f32 to vector<4xf32>
-nvtile.kernel @side_inputs [] #nvfp4.schedule<target = "sm_90a", tile = [128, 8, 128]> {
+nvtile.kernel @side_inputs [] #nvfp4.schedule<target = "sm_90a", tile = [128, 8, 128]> with #wgmma.mma<nvfp4> {
   %c0 = arith.constant 0 : index
   %c, %bias, %residual, %divisor = "test.inputs"()
       : () -> (memref<?x?xf32>, memref<?xf16>, memref<?x?xf32>, f32)
   %sum = "test.multiply"() : () -> !acc
-  nvtile.store %sum to %c[%c0, %c0] transposed
+  nvtile.store %sum to %c[%c0, %c0] transposed exponent -7
       ins(%bias, %residual : memref<?xf16>, memref<?x?xf32>)
       {side_maps = [affine_map<(b, m, n) -> (n)>, affine_map<(b, m, n) -> (m, n)>]}
       : !acc -> memref<?x?xf32> {
@@ -82,11 +82,11 @@ nvtile.kernel @side_inputs [] #nvfp4.schedule<target = "sm_90a", tile = [128, 8,
 // CHECK-COUNT-4: nvvm.shfl.sync bfly %{{.*}}, %{{.*}}, %c4_i32
 // CHECK-COUNT-8: nvvm.shfl.sync bfly %{{.*}}, %{{.*}}, %c16_i32
 // CHECK-NOT:   nvvm.shfl
-nvtile.kernel @quantized [] #nvfp4.schedule<target = "sm_90a", tile = [128, 8, 128]> {
+nvtile.kernel @quantized [] #nvfp4.schedule<target = "sm_90a", tile = [128, 8, 128]> with #wgmma.mma<nvfp4> {
   %c, %scales, %global, %i = "test.inputs"()
       : () -> (memref<?x?xi8>, memref<?x?xf8E4M3FN>, f32, index)
   %sum = "test.multiply"() : () -> !acc
-  nvtile.store %sum to %c[%i, %i] transposed
+  nvtile.store %sum to %c[%i, %i] transposed exponent -7
       quantized(%scales, %global : memref<?x?xf8E4M3FN>) : !acc -> memref<?x?xi8> {
   ^bb0(%v: f32):
     nvtile.yield %v : f32
@@ -112,12 +112,13 @@ nvtile.kernel @quantized [] #nvfp4.schedule<target = "sm_90a", tile = [128, 8, 1
 // OWNER:       vector.shuffle %[[SUM]]
 // OWNER:       nvtile.store_vector %{{.*}}[%c2, %c84]
 // SENDER-NOT:  nvtile.store_vector
-nvtile.kernel @split [] #nvfp4.schedule<target = "sm_90a", tile = [128, 8, 128], split_k = 2> {
+nvtile.kernel @split [] #nvfp4.schedule<target = "sm_90a", tile = [128, 8, 128], split_k = 2>
+    with #wgmma.mma<nvfp4> {
   nvtile.role "mma" warps 0 to 8 {
     %c = "test.output"() : () -> memref<?x?xf32>
     %c0 = arith.constant 0 : index
     %part = "test.multiply"() : () -> !acc
-    nvtile.store split %part to %c[%c0, %c0] transposed : !acc -> memref<?x?xf32> {
+    nvtile.store split %part to %c[%c0, %c0] transposed exponent -7 : !acc -> memref<?x?xf32> {
     ^bb0(%v: f32):
       nvtile.yield %v : f32
     }
@@ -137,12 +138,13 @@ nvtile.kernel @split [] #nvfp4.schedule<target = "sm_90a", tile = [128, 8, 128],
 // CHECK-NEXT:  %[[OWN:.*]] = vector.shuffle %[[PART]], %[[PART]] [4, 5, 6, 7, 12, 13, 14, 15]
 // CHECK:       arith.addf %[[OWN]]
 // SENDER:      nvtile.store_vector %{{.*}}[%c10, %c20]
-nvtile.kernel @split_by_columns [] #nvfp4.schedule<target = "sm_90a", tile = [256, 16, 128], split_k = 2> {
+nvtile.kernel @split_by_columns [] #nvfp4.schedule<target = "sm_90a", tile = [256, 16, 128], split_k = 2>
+    with #wgmma.mma<nvfp4> {
   nvtile.role "mma" warps 0 to 8 {
     %c = "test.output"() : () -> memref<?x?xf32>
     %c0 = arith.constant 0 : index
     %part = "test.multiply"() : () -> !acc
-    nvtile.store split %part to %c[%c0, %c0] transposed : !acc -> memref<?x?xf32> {
+    nvtile.store split %part to %c[%c0, %c0] transposed exponent -7 : !acc -> memref<?x?xf32> {
     ^bb0(%v: f32):
       nvtile.yield %v : f32
     }
@@ -151,15 +153,7 @@ nvtile.kernel @split_by_columns [] #nvfp4.schedule<target = "sm_90a", tile = [25
 
 // -----
 
-// CHECK-LABEL: @tensor_memory
-// CHECK-NEXT:  "test.multiply"() : () -> tensor<128x128xf32>
-nvtile.kernel @tensor_memory [] #nvfp4.schedule<target = "sm_100a"> {
-  %sum = "test.multiply"() : () -> tensor<128x128xf32>
-}
-
-// -----
-
-nvtile.kernel @not_transposed [] #nvfp4.schedule<target = "sm_90a", tile = [128, 8, 128]> {
+nvtile.kernel @not_transposed [] #nvfp4.schedule<target = "sm_90a", tile = [128, 8, 128]> with #wgmma.mma<nvfp4> {
   %sum, %c, %i = "test.inputs"() : () -> (tensor<128x8xf32>, memref<?x?xf32>, index)
   // expected-error @+1 {{expected to be transposed, as weights are rows}}
   nvtile.store %sum to %c[%i, %i] : tensor<128x8xf32> -> memref<?x?xf32> {
@@ -181,11 +175,11 @@ nvtile.kernel @not_transposed [] #nvfp4.schedule<target = "sm_90a", tile = [128,
 // CHECK:       llvm.intr.fma(%[[SUM]], %[[FACTOR]], %{{.*}})
 // SENDER:      nvtile.store_vector %{{.*}}[%c2, %c13] : vector<1xf32>
 // SENDER:      nvtile.store_vector %{{.*}}[%c3, %c13] : vector<1xf32>
-nvtile.kernel @half_block [] #nvfp4.schedule<target = "sm_90a", tile = [64, 8, 128]> {
+nvtile.kernel @half_block [] #nvfp4.schedule<target = "sm_90a", tile = [64, 8, 128]> with #wgmma.mma<nvfp4> {
   %c0 = arith.constant 0 : index
   %c, %bias = "test.inputs"() : () -> (memref<?x?xf32>, f32)
   %sum = "test.multiply"() : () -> !acc
-  nvtile.store %sum to %c[%c0, %c0] transposed : !acc -> memref<?x?xf32> {
+  nvtile.store %sum to %c[%c0, %c0] transposed exponent -7 : !acc -> memref<?x?xf32> {
   ^bb0(%v: f32):
     %y = arith.addf %bias, %v : f32
     nvtile.yield %y : f32
@@ -206,10 +200,10 @@ nvtile.kernel @half_block [] #nvfp4.schedule<target = "sm_90a", tile = [64, 8, 1
 // CHECK:       %[[EIGHT:.*]] = nvtile.shared.load {{.*}} : vector<8xf16>
 // SENDER-NEXT: nvtile.store_vector %[[EIGHT]] to %{{.*}}[%c9, %c8]
 // OWNER-NEXT:  nvtile.store_vector %[[EIGHT]] to %{{.*}}[%c9, %c40]
-nvtile.kernel @gathers_rows [] #nvfp4.schedule<target = "sm_90a", tile = [64, 32, 128]> {
+nvtile.kernel @gathers_rows [] #nvfp4.schedule<target = "sm_90a", tile = [64, 32, 128]> with #wgmma.mma<nvfp4> {
   %c0 = arith.constant 0 : index
   %c, %gate, %up = "test.inputs"() : () -> (memref<?x?xf16>, !acc, !acc)
-  nvtile.store %gate, %up to %c[%c0, %c0] transposed : !acc, !acc -> memref<?x?xf16> {
+  nvtile.store %gate, %up to %c[%c0, %c0] transposed exponent -7 : !acc, !acc -> memref<?x?xf16> {
   ^bb0(%x: f32, %y: f32):
     %product = arith.mulf %x, %y : f32
     %h = arith.truncf %product : f32 to f16

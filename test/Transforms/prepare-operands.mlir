@@ -37,7 +37,7 @@ func.func private @change()
 // CHECK-NOT:  nvtile.check
 // CHECK:      %[[ROWS:.*]] = arith.select %[[NEEDED:.*]], %c8, %c0
 // CHECK-NEXT: %[[COPY:.*]] = nvtile.scratch(%[[ROWS]]) from(%arg5 : memref<256xi8>) {on_demand} : memref<?x32xi8>
-// CHECK-NEXT: nvtile.launch @nvfp4_kernels::@nvfp4_repack(%arg2, %[[COPY]]) :
+// CHECK:      nvtile.launch @nvfp4_kernels::@nvfp4_repack(%arg2, %[[COPY]]) extents(
 // CHECK:      %[[VIEW:.*]] = memref.reinterpret_cast %[[COPY]] to offset: [%c0], sizes: [8, 24], strides: [%c32, 1]
 // CHECK:      %[[RHS:.*]] = arith.select %[[NEEDED]], %[[VIEW]],
 // CHECK-NEXT: nvfp4.matmul lhs(%arg0, %arg1 : {{.*}}) rhs(%[[RHS]], %arg3 :

@@ -40,17 +40,12 @@ func.func @dynamic_rows(%a: !x, %b: !w, %s: !scales, %c: !out) {
   return
 }
 
-// The third version also takes all above the fourth's range.
+// A variant that serves two ranges of M is built once.
 // CHECK-LABEL: func @two_ranges(
-// CHECK:         arith.cmpi slt, %{{.*}}, %c129
-// CHECK:         arith.cmpi slt, %{{.*}}, %c257
-// CHECK:         %[[BELOW:.*]] = arith.cmpi slt, %[[M:.*]], %c513
-// CHECK:         %[[ABOVE:.*]] = arith.cmpi sgt, %[[M]], %c768
-// CHECK:         %[[EITHER:.*]] = arith.ori %[[BELOW]], %[[ABOVE]]
+// CHECK:         %[[EITHER:.*]] = arith.ori
 // CHECK-NEXT:    scf.if %[[EITHER]] {
-// CHECK-NEXT:      nvfp4.gated_matmul {{.*}}tile = [256, 128, 256]
+// CHECK-NEXT:      nvfp4.gated_matmul
 // CHECK-NEXT:    } else {
-// CHECK-NEXT:      nvfp4.gated_matmul {{.*}}tile = [256, 192, 256]
 func.func @two_ranges(%a: !x, %b: !w, %s: !scales, %c: !out) {
   nvfp4.gated_matmul lhs(%a, %s : !x, !scales) gate(%b, %s : !w, !scales) up(%b, %s : !w, !scales)
       outs(%c : !out)

@@ -11,7 +11,7 @@
 // CHECK-LABEL: @ten_tiles
 // CHECK:       %[[SUM:.*]] = scf.for %{{.*}} = %c[[BEGIN]] to %c[[END]] step %c256
 // CHECK:       nvtile.store split %[[SUM]]
-nvtile.kernel @ten_tiles [] #nvfp4.schedule<target = "sm_100a", cta_group = 2, split_k = 4> {
+nvtile.kernel @ten_tiles [] #nvfp4.schedule<target = "sm_100a", cta_group = 2, split_k = 4> with #tcgen05.mma<nvfp4> {
   %c0 = arith.constant 0 : index
   %c256 = arith.constant 256 : index
   %depth = arith.constant 2336 : index
@@ -28,7 +28,7 @@ nvtile.kernel @ten_tiles [] #nvfp4.schedule<target = "sm_100a", cta_group = 2, s
 
 // -----
 
-nvtile.kernel @no_loop [] #nvfp4.schedule<target = "sm_100a", split_k = 2> {
+nvtile.kernel @no_loop [] #nvfp4.schedule<target = "sm_100a", split_k = 2> with #tcgen05.mma<nvfp4> {
   %c, %i, %sum = "test.inputs"() : () -> (memref<?x?xf32>, index, tensor<128x128xf32>)
   // expected-error @+1 {{expected its accumulators to come from a loop}}
   nvtile.store %sum to %c[%i, %i] : tensor<128x128xf32> -> memref<?x?xf32> {

@@ -15,7 +15,7 @@
 // CHECK:         nvtile.launch @nvfp4_kernels::@nvfp4_gather_scales(%arg1, %[[TABLE]], %[[SCALES]])
 // CHECK:         nvtile.launch @nvfp4_kernels::@nvfp4_ragged_matmul(%arg0, %[[SCALES]], %arg2, %arg3, %[[TABLE]], %arg5)
 
-// CHECK:       nvtile.kernel @nvfp4_ragged_matmul{{.*}} {tile = array<i64: 1, 128>}
+// CHECK:       nvtile.kernel @nvfp4_ragged_matmul{{.*}} space [1, 128]
 // CHECK:         scf.forall (%[[PADDED:.*]], %[[N:.*]]) = (0, 0) to (%{{.*}}, 256) step (64, 128)
 // CHECK:           llvm.load %{{.*}} -> vector<4xi32>
 // CHECK:           %[[ROWS:.*]] = memref.subview %{{.*}}[0, 0] [%{{.*}}, 256] [1, 1]
@@ -42,7 +42,7 @@ func.func @blackwell(%a: !a, %sa: !sa, %w: !w, %sw: !sw, %o: memref<6xi32>, %c: 
 // CHECK:         nvtile.launch @nvfp4_kernels::@nvfp4_plan_rows
 // CHECK-NOT:     nvtile.launch
 // CHECK:         nvtile.launch @nvfp4_kernels::@nvfp4_widen(%arg0, %arg1,
-// CHECK-NEXT:    nvtile.launch @nvfp4_kernels::@nvfp4_ragged_matmul
+// CHECK:         nvtile.launch @nvfp4_kernels::@nvfp4_ragged_matmul
 func.func @hopper(%a: !a, %sa: !sa, %w: !w, %sw: !sw, %o: memref<6xi32>, %c: memref<9x8xf16>) {
   nvfp4.ragged_matmul lhs(%a, %sa : !a, !sa) rhs(%w, %sw : !w, !sw)
       offsets(%o : memref<6xi32>) outs(%c : memref<9x8xf16>) {schedule = #s}

@@ -5,8 +5,10 @@
 !scales = memref<3x16x32x4x4xf8E4M3FN>
 
 // CHECK-LABEL: func @dense
-// CHECK-NEXT:    nvtile.launch @nvfp4_kernels::@nvfp4_matmul(%arg0, %arg1, %arg0, %arg1, %arg2) stream(%arg3)
+// CHECK:         nvtile.launch @nvfp4_kernels::@nvfp4_matmul(%arg0, %arg1, %arg0, %arg1, %arg2)
+// CHECK-SAME:      extents(%c300, %c300) stream(%arg3)
 // CHECK:       gpu.module @nvfp4_kernels [#nvvm.target<{{.*}}chip = "sm_100a", features = "+ptx88">]
+// CHECK-NEXT:  with #tcgen05.mma<nvfp4> space [128, 256] level tiles
 // CHECK-DAG:     %[[ZERO:.*]] = arith.constant dense<0.0{{.*}}> : tensor<128x256xf32>
 // CHECK-DAG:     %[[A:.*]] = nvtile.operand 0 of %c0
 // CHECK-DAG:     %[[SA:.*]] = nvtile.operand 1 of %c0
@@ -15,10 +17,10 @@
 // CHECK-DAG:     %[[C:.*]] = nvtile.operand 4 of %c0
 // CHECK:         scf.forall (%[[M:.*]], %[[N:.*]]) = (0, 0) to (300, 300) step (128, 256)
 // CHECK-NEXT:      %[[SUM:.*]] = scf.for %[[K:.*]] = %c0 to %c1024 step %c256 iter_args(%[[ACC:.*]] = %[[ZERO]])
-// CHECK-NEXT:        %[[X:.*]] = nvtile.load %[[A]][%[[M]], %[[K]]] : {{.*}} -> tensor<128x256xf4E2M1FN>
-// CHECK-NEXT:        %[[SX:.*]] = nvtile.load %[[SA]][%[[M]], %[[K]]] : {{.*}} -> tensor<128x16xf8E4M3FN>
-// CHECK-NEXT:        %[[Y:.*]] = nvtile.load %[[B]][%[[N]], %[[K]]] cache evict_first : {{.*}} -> tensor<256x256xf4E2M1FN>
-// CHECK-NEXT:        %[[SY:.*]] = nvtile.load %[[SB]][%[[N]], %[[K]]] cache evict_first : {{.*}} -> tensor<256x16xf8E4M3FN>
+// CHECK-NEXT:        %[[X:.*]] = nvtile.load %[[A]][%[[M]], %[[K]]] : {{.*}} -> tensor<128x256x!nvtile.value<nvfp4>>
+// CHECK-NEXT:        %[[SX:.*]] = nvtile.load %[[SA]][%[[M]], %[[K]]] : {{.*}} -> tensor<128x16x!nvtile.scale<nvfp4>>
+// CHECK-NEXT:        %[[Y:.*]] = nvtile.load %[[B]][%[[N]], %[[K]]] cache evict_first : {{.*}} -> tensor<256x256x!nvtile.value<nvfp4>>
+// CHECK-NEXT:        %[[SY:.*]] = nvtile.load %[[SB]][%[[N]], %[[K]]] cache evict_first : {{.*}} -> tensor<256x16x!nvtile.scale<nvfp4>>
 // CHECK-NEXT:        nvtile.mma %[[ACC]], %[[X]] scale %[[SX]], %[[Y]] scale %[[SY]] :
 // CHECK:           nvtile.store %[[SUM]] to %[[C]][%[[M]], %[[N]]] :
 // CHECK:             arith.truncf %{{.*}} : f32 to bf16
@@ -64,10 +66,10 @@ func.func @batched_gated(%a: !values, %s: !scales, %c: memref<2x300x300xf32>) {
 // The weights take the MMA's M side. A tile of 64 rows may start inside an atom.
 // CHECK-LABEL: func @swapped
 // CHECK:         scf.forall (%[[M:.*]], %[[N:.*]]) = (0, 0) to (300, 300) step (64, 128)
-// CHECK:           %[[X:.*]] = nvtile.load %{{.*}}[%[[M]], %{{.*}} -> tensor<64x256xf4E2M1FN>
+// CHECK:           %[[X:.*]] = nvtile.load %{{.*}}[%[[M]], %{{.*}} -> tensor<64x256x!nvtile.value<nvfp4>>
 // CHECK-NEXT:      %[[INSIDE:.*]] = arith.remui %[[M]], %c128
 // CHECK-NEXT:      %[[ATOM:.*]] = arith.subi %[[M]], %[[INSIDE]]
-// CHECK-NEXT:      %[[SX:.*]] = nvtile.load %{{.*}}[%[[ATOM]], %{{.*}} -> tensor<128x16xf8E4M3FN>
+// CHECK-NEXT:      %[[SX:.*]] = nvtile.load %{{.*}}[%[[ATOM]], %{{.*}} -> tensor<128x16x!nvtile.scale<nvfp4>>
 // CHECK-NEXT:      %[[W:.*]] = nvtile.load %{{.*}}[%[[N]],
 // CHECK-NEXT:      %[[SW:.*]] = nvtile.load %{{.*}}[%[[N]],
 // CHECK-NEXT:      nvtile.mma %{{.*}}, %[[W]] scale %[[SW]], %[[X]] scale %[[SX]] from %[[INSIDE]] : tensor<128x64xf32>
@@ -87,7 +89,8 @@ func.func @swapped(%a: !values, %s: !scales, %c: memref<300x300xf16>) {
 
 // The kernel knows the sizes on which all groups agree. No groups need no launch.
 // CHECK-LABEL: func @grouped
-// CHECK-NEXT:    nvtile.launch @{{.*}}(%arg0, %arg2, %arg1, %arg2, %arg3, %arg1, %arg2, %arg1, %arg2, %arg4)
+// CHECK:         nvtile.launch @{{.*}}(%arg0, %arg2, %arg1, %arg2, %arg3, %arg1, %arg2, %arg1, %arg2, %arg4)
+// CHECK-SAME:      extents(%c5, %c9, %c9, %c9)
 // CHECK-NEXT:    return
 // CHECK:       nvtile.kernel @nvfp4_grouped_matmul [memref<?x256xi8>, {{.*}}, memref<9x256xi8>, {{.*}}, memref<?x9xf16>] {{.*}}problems = 2
 // CHECK:         %[[COUNT:.*]] = nvtile.problem_count

@@ -1,11 +1,11 @@
 // RUN: %opt --nvtile-warp-specialize %s \
-// RUN:   | FileCheck %s --implicit-check-not=nvtile. --implicit-check-not=scf.for
+// RUN:   | FileCheck %s --implicit-check-not=" nvtile." --implicit-check-not=scf.for
 
-!x = memref<128x256xf4E2M1FN, 3>
-!sx = memref<128x16xf8E4M3FN, 3>
+!x = memref<128x256x!nvtile.value<nvfp4>, 3>
+!sx = memref<128x16x!nvtile.scale<nvfp4>, 3>
 !acc = memref<128x128xf32, 6>
-!stages = !nvtile.ring<4 x [!x, !sx], tma -> tcgen05>
-!accs = !nvtile.ring<2 x [!acc], tcgen05 -> threads>
+!stages = !nvtile.ring<4 x [!x, !sx], tma -> async_mma>
+!accs = !nvtile.ring<2 x [!acc], async_mma -> threads>
 
 // Each role keeps its ring ends, and the loops and operands that those need.
 // CHECK-LABEL: nvtile.kernel @three_roles
@@ -35,7 +35,7 @@
 // CHECK-NEXT:      nvtile.store
 // CHECK:             nvtile.yield
 // CHECK:           nvtile.ring.release
-nvtile.kernel @three_roles [] #nvfp4.schedule<target = "sm_100a"> {
+nvtile.kernel @three_roles [] #nvfp4.schedule<target = "sm_100a"> with #tcgen05.mma<nvfp4> {
   %in = nvtile.ring.create : !stages
   %out = nvtile.ring.create : !accs
   %c0 = arith.constant 0 : index
@@ -52,7 +52,7 @@ nvtile.kernel @three_roles [] #nvfp4.schedule<target = "sm_100a"> {
       nvtile.async_load %a[%m, %k] into %to#0 signal %full : memref<?x?xi8> -> !x
       nvtile.ring.commit %filling
       %reading, %x, %sx = nvtile.ring.wait %in : !stages
-      nvtile.async_mma %acc, %x scale %sx, %x scale %sx accumulate %true : !acc, !x, !sx, !x, !sx
+      nvtile.async_mma %acc, %x scale %sx, %x scale %sx accumulate %true : !acc, !x, !x scale !sx, !sx
       nvtile.ring.release %reading
     }
     nvtile.ring.commit %summing
@@ -67,10 +67,10 @@ nvtile.kernel @three_roles [] #nvfp4.schedule<target = "sm_100a"> {
 
 // -----
 
-!x = memref<128x256xf4E2M1FN, 3>
-!stages = !nvtile.ring<4 x [!x], tma -> tcgen05>
+!x = memref<128x256x!nvtile.value<nvfp4>, 3>
+!stages = !nvtile.ring<4 x [!x], tma -> async_mma>
 
-nvtile.kernel @buffer_crosses_roles [] #nvfp4.schedule<target = "sm_100a"> {
+nvtile.kernel @buffer_crosses_roles [] #nvfp4.schedule<target = "sm_100a"> with #tcgen05.mma<nvfp4> {
   %in = nvtile.ring.create : !stages
   %a, %i, %full = "test.inputs"() : () -> (memref<?x?xi8>, index, i32)
   // expected-error @+1 {{is used by the load role, but belongs to another}}

@@ -4,7 +4,7 @@
 #include "nvfp4/Compiler/Files.h"
 #include "nvfp4/Compiler/Object.h"
 #include "nvfp4/Compiler/Tool.h"
-#include "nvfp4/Transforms/Selection.h"
+#include "nvfp4/Schedule/Selection.h"
 
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/CommandLine.h"

@@ -10,6 +10,7 @@
 #include "mlir/InitAllExtensions.h"
 #include "mlir/InitAllPasses.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "llvm/Support/CommandLine.h"
 
 using namespace mlir;
 using namespace mlir::nvfp4;
@@ -33,16 +34,36 @@ static LogicalResult optimize(StringRef inputPath, StringRef outputPath,
   return ToolContext::report(writeFile(outputPath, output));
 }
 
+/// Leaves the options of LLVM, and most of MLIR's, to `--help-hidden`.
+static void hideOtherOptions() {
+  for (auto &[name, option] : llvm::cl::getRegisteredOptions())
+    if (!llvm::is_contained(
+            ArrayRef<StringRef>{"o", "help", "help-hidden", "help-list",
+                                "version", "emit-bytecode", "pass-pipeline",
+                                "split-input-file", "verify-diagnostics",
+                                "mlir-print-ir-after",
+                                "mlir-timing"},
+            name) &&
+        option->hasArgStr() &&
+        option->getOptionHiddenFlag() == llvm::cl::NotHidden)
+      option->setHiddenFlag(llvm::cl::Hidden);
+}
+
 int main(int argc, char **argv) {
   DialectRegistry registry;
   registerAllDialects(registry);
   registerAllExtensions(registry);
-  registerAllPasses();
+  // The help lists every pass that is registered.
+  if (llvm::none_of(ArrayRef(argv, argc), [](StringRef word) {
+        return word == "--help" || word == "-help" || word == "-h";
+      }))
+    registerAllPasses();
   registerDialects(registry);
   nvfp4::registerPasses();
   addVersionPrinter();
-  auto [inputPath, outputPath] =
-      registerAndParseCLIOptions(argc, argv, "NVFP4 optimizer\n", registry);
+  std::string header = registerCLIOptions("NVFP4 optimizer\n", registry);
+  hideOtherOptions();
+  auto [inputPath, outputPath] = parseCLIOptions(argc, argv, header);
   auto config = MlirOptMainConfig::createFromCLOptions();
   if (config.shouldShowDialects() || config.shouldListPasses())
     return failed(MlirOptMain(argc, argv, inputPath, outputPath, registry));

@@ -2,8 +2,8 @@
 
 #include "nvfp4/Compiler/Files.h"
 #include "nvfp4/Compiler/Tool.h"
-#include "nvfp4/Dialect/NVFP4/Target.h"
 #include "nvfp4/Runner/Tuner.h"
+#include "nvfp4/Target/Target.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"

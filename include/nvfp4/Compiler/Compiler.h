@@ -35,8 +35,6 @@ OwningOpRef<ModuleOp> parseProgram(std::unique_ptr<llvm::MemoryBuffer> buffer,
                                    llvm::SourceMgr &sources,
                                    MLIRContext *context);
 
-bool isLowered(ModuleOp module);
-
 /// Runs `--lower-to-nvvm`, unless that has been done.
 LogicalResult lower(ModuleOp module, const CompileOptions &options);
 

@@ -8,6 +8,10 @@
 
 #include "llvm/Support/Error.h"
 
+namespace llvm::orc {
+class LLJIT;
+} // namespace llvm::orc
+
 namespace mlir::nvfp4 {
 
 /// `arguments` always holds one word for each of `signature.getParameters()`.
@@ -39,14 +43,10 @@ public:
   ArrayRef<CompiledFunction> getFunctions() const { return functions; }
 
 private:
-  /// Finds a symbol, and keeps the code alive.
-  using Lookup = std::function<llvm::Expected<void *>(StringRef)>;
+  Executable();
 
-  explicit Executable(Lookup lookup);
-  static llvm::Expected<std::unique_ptr<Executable>>
-  create(const Lookup &lookup);
-
-  Lookup lookup;
+  /// Keeps the code alive.
+  std::unique_ptr<llvm::orc::LLJIT> linker;
   MLIRContext context;
   std::vector<CompiledFunction> functions;
   void *image = nullptr;

@@ -1,6 +1,6 @@
 //===- Object.h - Compiled programs as files --------------------*- C++ -*-===//
 //
-// Each function takes a module that `compile` has finished with.
+// Each module here is one that `compile` has finished with.
 //
 //===----------------------------------------------------------------------===//
 
@@ -10,6 +10,9 @@
 #include "mlir/IR/BuiltinOps.h"
 
 namespace mlir::nvfp4 {
+
+/// Registers this machine's back end with LLVM.
+void initializeHostTarget();
 
 /// An ELF object that holds the host code, the kernels and the signatures: all
 /// that `Executable::load` needs. It does not depend on the CPU's model.

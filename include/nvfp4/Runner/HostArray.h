@@ -15,8 +15,6 @@ struct Layout {
   int64_t offset = 0;
   SmallVector<int64_t> sizes, strides;
 
-  static Layout getDense(ArrayRef<int64_t> sizes);
-
   int64_t getNumElements() const;
 
   /// The part at `index` of the first dimension.
@@ -53,9 +51,9 @@ struct HostArray {
   /// elements.
   static llvm::Expected<HostArray>
   create(MemRefType type, ArrayRef<int64_t> sizes, int64_t guardBytes);
-  /// The storage that such an array would need.
-  static llvm::Expected<uint64_t> countBytes(MemRefType type,
-                                             ArrayRef<int64_t> sizes);
+  /// Like `create`, but allocates no storage. Returns the bytes it would need.
+  llvm::Expected<uint64_t> layOut(MemRefType type, ArrayRef<int64_t> sizes,
+                                  int64_t guardBytes);
   /// The bytes that a run's arguments may have. It holds up to four copies.
   static uint64_t getMemoryLimit();
 

@@ -15,6 +15,8 @@
 namespace nvfp4rt::abi {
 
 constexpr int64_t version = 3;
+/// That of the first release.
+constexpr int64_t oldestVersion = 2;
 
 constexpr int64_t maxRank = 6;
 constexpr int64_t maxMapRank = 5;
@@ -42,7 +44,7 @@ struct Extent {
   int64_t multiple, limit;
 };
 
-/// How a size follows from an extent and a constant. `Sum` came in version 2.
+/// How a size follows from an extent and a constant.
 enum class Formula : int64_t { Quotient, RoundedUpQuotient, Sum };
 
 /// A dimension's size is the `formula` of `extents[extent]` and `constant`.
@@ -101,24 +103,30 @@ struct Field {
 };
 
 /// As `#nvtile.launch_config`. `numFields` of `Field` follow it, and from
-/// version 3 on, a `KernelLink`.
+/// version 3 on, a `KernelTail`.
+///
+/// A launch lists one more operand for each problem. Its sizes are the
+/// problem's extents, and in place of an address it has the problem's depth. In
+/// version 2, the extents are the sizes of the last real operand.
 struct Kernel {
   int64_t version;
   /// The runtime's own; initially null.
   void *loaded;
   int64_t threads, sharedBytes, clusterSize, maxCtas;
   int64_t dependentLaunch, sortProblems;
-  /// The tile's extents, the output's last dimension first.
+  /// A tile's size along each extent, the last first.
   int64_t tile[maxRank];
   int64_t capacity, recordBytes;
   int64_t numOperands, numFields;
 };
 
-/// Joins the kernels of an image in a circle, so that all are loaded together.
-/// The kernel's name follows it, and ends in a zero byte.
-struct KernelLink {
-  /// The words from the start of this `Kernel` to that of the next.
+/// The kernel's name follows this, and ends in a zero byte.
+struct KernelTail {
+  /// The words from the start of this `Kernel` to that of the next. That joins
+  /// the kernels of an image in a circle, so that all are loaded together.
   int64_t next;
+  /// The most clusters that can share a tile.
+  int64_t parts;
 };
 
 /// Device memory from which buffers are taken in turn.
@@ -170,9 +178,8 @@ void *nvfp4_rt_push(const int64_t *shapes, int64_t count, int64_t streamId,
 /// Lets later launches on the same stream reuse what was pushed since `mark`.
 void nvfp4_rt_pop(uint64_t mark);
 
-/// Lends a dense buffer from the far end of the call's workspace, or returns
-/// null if there is no room. All loans overlap, so only launches on the call's
-/// stream may use them.
+/// Takes a dense buffer from the far end of the call's workspace. All such
+/// loans overlap. Only code of version 2 calls this.
 void *nvfp4_rt_borrow(const int64_t *shape, int64_t rank);
 
 /// Frees what the runtime keeps for an image that will not be used again, and

@@ -11,7 +11,7 @@ namespace mlir::nvfp4 {
 /// place in that grid, with the pair axis fastest.
 class Cluster {
 public:
-  explicit Cluster(const Schedule &schedule);
+  explicit Cluster(const nvtile::KernelSchedule &schedule);
 
   /// The number of CTAs that differ from a given one only along `axes`.
   int64_t getSize(nvtile::Axes axes) const;

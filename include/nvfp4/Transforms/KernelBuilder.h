@@ -80,6 +80,7 @@ public:
 
   /// The size of a memref's dimension, counting from the end if negative.
   Int dim(Value memref, int64_t dim);
+  SmallVector<Value> dims(Value memref);
   /// A stride of an operand, in elements, as an `i64`.
   Int stride(Value operand, int64_t dim);
   /// The address in global memory of an operand's element.
@@ -87,7 +88,7 @@ public:
 
   /// The descriptor of the matrix at byte `offset` of a buffer in shared
   /// memory.
-  Value descriptor(Value buffer, int64_t offset);
+  Value descriptor(Value buffer, int64_t offset, uint32_t familyBits = 0);
 
   Int threadId();
   Int warpId();
@@ -133,11 +134,6 @@ private:
 
 /// Checks that the memrefs among `values`, which `user` takes, have addresses.
 LogicalResult verifyBuffersArePlaced(Operation *user, ValueRange values);
-
-/// Returns the row of an accumulator in tensor memory that this thread handles.
-inline Int getAccumulatorRow(KernelBuilder &b) {
-  return b.threadId() % kTmemLanes;
-}
 
 /// Returns the address of a buffer that has one.
 inline Value getAddress(Value buffer) {

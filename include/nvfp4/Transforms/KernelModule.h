@@ -9,11 +9,17 @@
 
 namespace mlir::nvfp4 {
 
-/// Returns an empty kernel, outside any module, that is named after `op`.
+/// Returns an empty kernel, outside any module, that is named after `op`. It
+/// has no MMA.
 OwningOpRef<nvtile::KernelOp> createKernel(Operation *op,
                                            const Schedule &schedule,
                                            ArrayRef<Type> operandTypes,
                                            int64_t problems = 1);
+
+/// What `nvtile.launch` takes for each problem in turn.
+struct LaunchList {
+  SmallVector<Value> buffers, extents, depths;
+};
 
 /// Gathers the kernels of a module in one `gpu.module`, which is made on first
 /// use unless an earlier pass left one with kernels in it.
@@ -27,12 +33,10 @@ public:
   /// Adds `kernel`, unless an equal one was added before, and launches it
   /// before `op`. Fails if the other kernels have another target.
   LogicalResult launch(Operation *op, OwningOpRef<nvtile::KernelOp> kernel,
-                       ValueRange buffers, Value stream,
+                       const LaunchList &list, Value stream,
                        Value workspace = nullptr);
 
 private:
-  FailureOr<SymbolRefAttr> insert(OwningOpRef<nvtile::KernelOp> kernel);
-
   ModuleOp host;
   std::optional<SymbolTable> symbols;
   const Target *target = nullptr;

@@ -3,48 +3,24 @@
 // Under stream K, a thread hands its part of an unfinished tile to the same
 // thread of another CTA, through a matrix in scratch memory. Each CTA has one
 // row of it: a flag for each thread, and then the threads' sums, interleaved in
-// quads. Flags are zero between launches. If the workspace is too short, the
-// matrix has no rows, and tiles stay whole.
+// quads. Flags are zero between launches.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef NVFP4_TRANSFORMS_PARTIALS_H
 #define NVFP4_TRANSFORMS_PARTIALS_H
 
-#include "nvfp4/Transforms/KernelBuilder.h"
+#include "nvfp4/Transforms/Fragments.h"
 
 namespace mlir::nvfp4 {
 
 constexpr int64_t kSumsPerQuad = 4;
 
-/// Whether `op` can run with or without the matrix, as its workspace allows.
-inline bool canBorrow(MatmulOpInterface op) {
-  return !op.getWorkspace() && !op.getStream();
-}
-
-/// Takes the matrix for `op`, after all of its other scratch memory.
-inline Value createPartials(MatmulOpInterface op, const Schedule &schedule) {
-  KernelBuilder b(op);
-  int64_t sums =
-      op.getNumProducts() * schedule.getTileM() * schedule.getTileN();
-  Type type = MemRefType::get({ShapedType::kDynamic, kWgmmaThreads + sums},
-                              b.getF32Type());
-  return nvtile::ScratchOp::create(b, type,
-                                   Value(b.index(schedule.getMostCtas())),
-                                   op.getWorkspace(), /*on_demand=*/false,
-                                   /*borrowed=*/canBorrow(op))
-      .getResult(0);
-}
-
-/// Among a kernel's operands, the matrix stands just before the output.
-template <typename T>
-void insertPartials(SmallVectorImpl<T> &operands, T partials) {
-  operands.insert(std::prev(operands.end()), partials);
-}
-
-inline Value takePartials(SmallVectorImpl<Value> &operands) {
-  Value out = operands.pop_back_val();
-  return std::exchange(operands.back(), out);
+/// Returns the shape of the matrix, whose elements are `f32`.
+inline std::array<int64_t, 2>
+getPartialsShape(const nvtile::KernelSchedule &schedule, int64_t products) {
+  int64_t sums = products * schedule.getTileM() * schedule.getTileN();
+  return {schedule.getMostCtas(), kFragmentThreads + sums};
 }
 
 inline Value getFlagPointer(KernelBuilder &b, Value partials, Value cta,
@@ -55,7 +31,7 @@ inline Value getFlagPointer(KernelBuilder &b, Value partials, Value cta,
 /// Returns where this thread's sums start in the row of `cta`.
 inline Value getSumsPointer(KernelBuilder &b, Value partials, Value cta) {
   return b.elementPointer(
-      partials, {cta, Value(b.threadId() * kSumsPerQuad + kWgmmaThreads)});
+      partials, {cta, Value(b.threadId() * kSumsPerQuad + kFragmentThreads)});
 }
 
 } // namespace mlir::nvfp4

@@ -1,13 +1,14 @@
 //===- Passes.td - Passes that build kernels ---------------*- tablegen -*-===//
 //
-// In pipeline order. Every `nvtile-` pass is internal, like its dialect.
+// The passes that no family of MMAs owns, in pipeline order. Every
+// `nvtile-` pass is internal, like its dialect.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef NVFP4_TRANSFORMS_PASSES_TD
 #define NVFP4_TRANSFORMS_PASSES_TD
 
-include "mlir/Pass/PassBase.td"
+include "nvfp4/Transforms/KernelPass.td"
 
 def TargetOption
     : Option<"target", "target", "std::string", [{""}],
@@ -46,13 +47,13 @@ def SelectSchedulePass : Pass<"nvfp4-select-schedule", "::mlir::ModuleOp"> {
   let summary = "Give every matmul a complete schedule";
   let description = [{
     Fields that a schedule gives are kept, and a cost model chooses the others.
+    A schedule that does not suit its target, or does not fit in on-chip memory,
+    is an error.
     A matmul on memrefs with a dynamic M and no `tile` becomes a few copies with
     different schedules, of which one runs.
   }];
   let options = [TargetOption];
-  let dependentDialects = ["::mlir::arith::ArithDialect",
-                           "::mlir::memref::MemRefDialect",
-                           "::mlir::scf::SCFDialect"];
+  let dependentDialects = ["::mlir::nvfp4::nvtile::NVTileDialect"];
 }
 
 def TilePass : Pass<"nvtile-tile", "::mlir::ModuleOp"> {
@@ -61,18 +62,22 @@ def TilePass : Pass<"nvtile-tile", "::mlir::ModuleOp"> {
     The op becomes a launch of a kernel that loops over problems, output tiles
     and K. No later pass knows which op it was. Equal ops share one kernel.
 
-    Under wgmma, the left operand is widened to 16 bits: by a small kernel that
-    runs first, or else tile by tile.
+    A tile that differs from what the MMA needs passes through `nvtile.convert`.
+    The left operand may instead be converted whole, by a kernel that runs first.
   }];
   let dependentDialects = ["::mlir::math::MathDialect",
                            "::mlir::nvfp4::nvtile::NVTileDialect",
                            "::mlir::NVVM::NVVMDialect"];
 }
 
-// nvtile loads the dialects that kernels are made of, except NVVM.
-class KernelPass<string name, string text>
-    : Pass<"nvtile-" # name, "::mlir::nvfp4::nvtile::KernelOp"> {
-  let summary = "(internal) " # text;
+def FinishLevelPass
+    : KernelPass<"finish-level", "Run the MMA's own passes, and go down a level"> {
+  let dependentDialects = ["::mlir::NVVM::NVVMDialect"];
+}
+
+def TileConversionsPass
+    : KernelPass<"tile-conversions", "Convert whole operands tile by tile"> {
+  let dependentDialects = ["::mlir::NVVM::NVVMDialect"];
 }
 
 def SplitKPass : KernelPass<"split-k", "Divide K among the CTAs of a cluster"> {
@@ -85,21 +90,6 @@ def MulticastLoadsPass
     : KernelPass<"multicast-loads", "Give a cluster neighbouring tiles"> {
   let description = [{
     Each load is marked with the cluster axis along which it is the same.
-  }];
-}
-
-def PairCtasPass : KernelPass<"pair-ctas", "Share each MMA between two CTAs"> {
-  let description = [{
-    Each CTA keeps half of the M side with its scales and accumulators, half of
-    the N side's values, and all of the N side's scales.
-  }];
-}
-
-def WidenTilesPass
-    : KernelPass<"widen-tiles", "Widen activations where they are used"> {
-  let description = [{
-    With `widen_in_kernel`, the N side of each MMA passes through a
-    `nvtile.widen`.
   }];
 }
 
@@ -130,17 +120,9 @@ def DistributeTilesPass
 def PipelineLoadsPass
     : KernelPass<"pipeline-loads", "Pass operands through a ring"> {
   let description = [{
-    The loads of a block that one engine reads fill one slot, and a widened tile
-    passes through a ring of its own. The program is still sequential, since
-    each wait follows its commit.
-  }];
-}
-
-def PlaceAccumulatorsPass
-    : KernelPass<"place-accumulators", "Keep accumulators in tensor memory"> {
-  let description = [{
-    Accumulators become a ring between the MMAs and the store. They are never
-    cleared: the first MMA overwrites, and the store learns whether any ran.
+    The loads of a block that one engine reads fill one slot, and a tile that is
+    converted in shared memory passes through a ring of its own. The program is
+    still sequential, since each wait follows its commit.
   }];
 }
 
@@ -162,7 +144,7 @@ def GuardEpiloguesPass
 def PlaceFragmentsPass
     : KernelPass<"place-fragments", "Keep accumulators in registers"> {
   let description = [{
-    Under wgmma, an accumulator becomes the vector of one thread's fragments,
+    An accumulator becomes the vector of one thread's fragments,
     and a store becomes that thread's stores. The parts of a split tile pass
     through a ring between CTAs.
   }];
@@ -178,15 +160,8 @@ def ExpandHandoversPass
   let dependentDialects = ["::mlir::NVVM::NVVMDialect"];
 }
 
-def ExpandEpiloguePass
-    : KernelPass<"expand-epilogue", "Drain accumulators a chunk at a time"> {
-  let description = [{
-    Overlapped accumulators give up their shared columns first. The parts of a
-    split tile pass through a ring between CTAs, each of which sums and stores
-    its own columns. Also expands `nvtile.clear_padding`.
-  }];
-  let dependentDialects = ["::mlir::NVVM::NVVMDialect"];
-}
+def ExpandClearPaddingPass
+    : KernelPass<"expand-clear-padding", "Zero the padding of an output's scales">;
 
 def AssignCursorsPass
     : KernelPass<"assign-cursors", "Track the slot that each ring end is at"> {
@@ -206,39 +181,10 @@ def ExpandLoadsPass
   }];
 }
 
-def ExpandMmasPass
-    : KernelPass<"expand-mmas", "Turn MMAs of tiles into instructions"> {
+def ExpandConversionsPass
+    : KernelPass<"expand-conversions", "Convert tiles in shared memory"> {
   let description = [{
-    Consecutive MMAs advance along K together and copy shared scales once. In a
-    K tail, steps past the depth are skipped, and the dead scales of a partly
-    used atom are zeroed, since padding may hold NaN.
-  }];
-}
-
-def ExpandWgmmasPass
-    : KernelPass<"expand-wgmmas", "Decode weights into wgmma instructions"> {
-  let description = [{
-    Each thread reads packed weights and scales from shared memory and widens
-    them in registers, one batch while the MMAs of the one before run. A
-    tile at the output's edge takes narrower MMAs, if the schedule has a
-    `column_step`.
-  }];
-}
-
-def OverlapStagesPass
-    : KernelPass<"overlap-stages", "Keep wgmma busy from stage to stage"> {
-  let description = [{
-    Where the schedule gains by it, a loop of `nvtile.wgmma` waits for its next
-    stage and starts to read it before the current one ends. It releases a stage
-    once the next has an MMA in flight, so it drains only after the last.
-  }];
-}
-
-def ExpandWidensPass
-    : KernelPass<"expand-widens", "Widen activations in shared memory"> {
-  let description = [{
-    A warp takes eight rows of one group at a time, and decodes them as if they
-    were weights.
+    A warp takes eight rows at a time, and decodes them as if they were weights.
   }];
 }
 
@@ -249,9 +195,6 @@ def ExpandChunksPass
     elements at the edge.
   }];
 }
-
-def AllocateTmemPass
-    : KernelPass<"allocate-tmem", "Lay out, take and free tensor memory">;
 
 def AllocateSharedPass : KernelPass<"allocate-shared", "Lay out shared memory">;
 
@@ -272,9 +215,6 @@ def ElectIssuersPass
     one. Elsewhere, neighbouring single-thread ops share an election.
   }];
 }
-
-def BalanceRegistersPass
-    : KernelPass<"balance-registers", "Give the loader's registers to wgmma">;
 
 def PackParametersPass
     : KernelPass<"pack-parameters", "Lay out the kernel's parameter block"> {

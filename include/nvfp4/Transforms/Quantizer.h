@@ -18,15 +18,15 @@ class BlockQuantizer {
 public:
   /// Chooses the scale. `peak` is the whole block's, and `globalScale` is the
   /// recipe's `g`. Both are `f32`.
-  BlockQuantizer(KernelBuilder &b, const Target &target, Value peak,
-                 Value globalScale);
+  BlockQuantizer(KernelBuilder &b, const Target &target, const Format &format,
+                 Value peak, Value globalScale);
 
   /// The scale's bits, as an `i8`.
   Value getScale() const { return scale; }
 
-  /// Returns the codes of 2, 4 or 8 values of the block, given as a vector of
-  /// `f32`. They fill one integer, from its low nibble up.
-  Value encode(Value values) const;
+  /// Returns the codes of the block, given as a vector of `f32`. They fill a
+  /// vector of `i32`, each from its low nibble up.
+  Value encode(Value block) const;
 
 private:
   Value divide(Value value) const;
@@ -34,6 +34,8 @@ private:
   Value roundEach(ValueRange values) const;
 
   KernelBuilder &b;
+  FloatType valueType;
+  float largestValue;
   /// Whether one instruction converts to e2m1.
   bool hasConversion;
   Value scale, hasStep;

@@ -91,6 +91,12 @@ public:
   }
 
 private:
+  /// What becomes an `abi::Operands`.
+  struct OperandList {
+    SmallVector<Type> types;
+    SmallVector<Value> values;
+  };
+
   LogicalResult convert(CheckOp op) {
     return buildCheck(op, "nvfp4_rt_check", op.getRules().size());
   }
@@ -102,7 +108,9 @@ private:
   template <typename OpTy>
   LogicalResult buildCheck(OpTy op, StringRef function, size_t each) {
     FailureOr<Table> table = getCheckTable(op);
-    FailureOr<Value> operands = listOperands(op, op.getBuffers(), each);
+    OperandList list;
+    addBuffers(op.getBuffers(), list);
+    FailureOr<Value> operands = build(op, list, list.types.size() / each);
     if (failed(table) || failed(operands))
       return failure();
     builder.callRuntime(
@@ -119,8 +127,19 @@ private:
   LogicalResult convert(LaunchOp op) {
     KernelOp kernel = getKernel(op);
     auto [tables, start] = kernels.at(kernel);
-    FailureOr<Value> operands =
-        listOperands(op, op.getBuffers(), kernel.getOperandTypes().size());
+    OperandList list;
+    size_t each = kernel.getOperandTypes().size(),
+           problems = op.getBuffers().size() / each;
+    for (size_t problem : llvm::seq(problems)) {
+      size_t rank = op.getExtents().size() / problems;
+      addBuffers(op.getBuffers().slice(problem * each, each), list);
+      addExtents(op.getExtents().slice(problem * rank, rank),
+                 op.getDepths().empty()
+                     ? builder.word(1)
+                     : builder.toWord(op.getDepths()[problem]),
+                 list);
+    }
+    FailureOr<Value> operands = build(op, list, problems);
     if (failed(operands))
       return failure();
     builder.callRuntime(
@@ -155,7 +174,7 @@ private:
       for (int64_t size : type.getShape())
         buffer.shape.push_back(
             ShapedType::isDynamic(size)
-                ? buffer.dynamic.emplace_back(toWord(*nextSize++))
+                ? buffer.dynamic.emplace_back(builder.toWord(*nextSize++))
                 : builder.word(size));
     }
     return buffers;
@@ -210,17 +229,15 @@ private:
       Operation *taken = findTakenScratch(op);
       workspace = builder.stackArray(
           {builder.getAddress(own),
-           toWord(memref::DimOp::create(builder, own, 0)),
+           builder.toWord(memref::DimOp::create(builder, own, 0)),
            taken ? usedBytes.lookup(taken) : builder.word(0)});
     }
     for (Buffer &buffer : buffers) {
       Value shape = builder.stackArray(buffer.shape);
       Value rank = builder.word(buffer.shape.size() - 1);
-      buffer.pointer = op.getBorrowed()
-                           ? borrow(shape, rank, buffer.dynamic)
-                           : builder.callRuntime("nvfp4_rt_allocate",
-                                                 {workspace, shape, rank},
-                                                 builder.getPointerType());
+      buffer.pointer =
+          builder.callRuntime("nvfp4_rt_allocate", {workspace, shape, rank},
+                              builder.getPointerType());
     }
     if (op.getWorkspace()) {
       Value used = LLVM::GEPOp::create(
@@ -230,36 +247,34 @@ private:
     }
   }
 
-  /// Returns the buffer's address, and zeroes its `dynamic` sizes if that is
-  /// null.
-  Value borrow(Value shape, Value rank, MutableArrayRef<Value> dynamic) {
-    Value pointer = builder.callRuntime("nvfp4_rt_borrow", {shape, rank},
-                                        builder.getPointerType());
-    Value isRefused = LLVM::ICmpOp::create(builder, LLVM::ICmpPredicate::eq,
-                                           pointer, builder.null());
-    for (Value &size : dynamic)
-      size = LLVM::SelectOp::create(builder, isRefused, builder.word(0), size);
-    return pointer;
-  }
-
-  Value toWord(Value index) {
-    return builder.castInteger(index, builder.getI64Type());
-  }
-
-  /// Builds an `abi::Operands`, of problems with `each` operands.
-  FailureOr<Value> listOperands(Operation *op, ValueRange buffers,
-                                size_t each) {
-    FailureOr<Table> types = getTypeTable(op, buffers.getTypes());
+  FailureOr<Value> build(Operation *op, const OperandList &list,
+                         size_t problems) {
+    FailureOr<Table> types = getTypeTable(op, list.types);
     if (failed(types))
       return failure();
-    SmallVector<Value> values;
-    for (Value buffer : buffers) {
-      values.push_back(builder.getAddress(buffer));
-      appendDynamicLayout(buffer, values);
-    }
-    return builder.stackArray({builder.word(buffers.size() / each),
+    return builder.stackArray({builder.word(problems),
                                builder.constantTable("nvfp4.types", *types),
-                               builder.stackArray(values)});
+                               builder.stackArray(list.values)});
+  }
+
+  void addBuffers(ValueRange buffers, OperandList &list) {
+    for (Value buffer : buffers) {
+      list.types.push_back(buffer.getType());
+      list.values.push_back(builder.getAddress(buffer));
+      appendDynamicLayout(buffer, list.values);
+    }
+  }
+
+  /// Describes a launch's extents as `abi::Kernel` says.
+  void addExtents(ValueRange extents, Value depth, OperandList &list) {
+    auto [shape, dynamic] = decomposeMixedValues(getAsOpFoldResult(extents));
+    list.types.push_back(
+        MemRefType::get(shape, builder.getI8Type(),
+                        builder.getAttr<StridedLayoutAttr>(
+                            0, SmallVector<int64_t>(shape.size(), 1))));
+    list.values.push_back(depth);
+    for (Value extent : dynamic)
+      list.values.push_back(builder.toWord(extent));
   }
 
   void appendDynamicLayout(Value buffer, SmallVectorImpl<Value> &values) {
@@ -272,7 +287,7 @@ private:
     for (auto [known, value] :
          llvm::zip(layout, metadata.getResults().take_back(layout.size())))
       if (ShapedType::isDynamic(known))
-        values.push_back(toWord(value));
+        values.push_back(builder.toWord(value));
   }
 
   /// The address of the `abi::Image` of a `gpu.module`.

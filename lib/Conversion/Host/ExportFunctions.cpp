@@ -103,13 +103,9 @@ public:
       func::ReturnOp::create(builder);
       return success();
     }
-    Block &entry = function.front();
-    for (auto [old, value] : llvm::zip(entry.getArguments(), *arguments))
-      old.replaceAllUsesWith(value);
-    packed.front().getOperations().splice(packed.front().end(),
-                                          entry.getOperations());
-    entry.erase();
+    Block *entry = &function.front();
     packed.getBlocks().splice(packed.end(), function.getBlocks());
+    IRRewriter(builder).mergeBlocks(entry, &packed.front(), *arguments);
     builder.getSymbols().erase(function);
     return success();
   }
@@ -123,7 +119,7 @@ public:
       return failure();
     SmallVector<Value> words;
     for (Value argument : entry.getArguments().drop_front())
-      words.push_back(toWord(argument));
+      words.push_back(builder.toWord(argument));
     func::ReturnOp::create(
         builder, builder.callRuntime("nvfp4_call",
                                      {entry.getArgument(0), getPackedAddress(),
@@ -146,7 +142,8 @@ public:
       SmallVector<Value> words;
       auto *next = entry.args_begin();
       for (const Parameter &parameter : parameters)
-        words.push_back(parameter.affectsWorkspace() ? toWord(*next++) : size);
+        words.push_back(parameter.affectsWorkspace() ? builder.toWord(*next++)
+                                                     : size);
       size =
           builder.callRuntime("nvfp4_measure_workspace",
                               {getPackedAddress(), builder.stackArray(words)},
@@ -178,12 +175,6 @@ private:
       return builder.getPointerType();
     Type type = signature.arguments[parameter.argument].type;
     return type.isInteger() ? type : builder.getI64Type();
-  }
-
-  Value toWord(Value value) {
-    return value.getType().isInteger()
-               ? builder.castInteger(value, builder.getI64Type())
-               : value;
   }
 
   Value getPackedAddress() {

@@ -46,6 +46,11 @@ Value HostBuilder::castInteger(Value value, Type type) {
   return LLVM::TruncOp::create(*this, type, value);
 }
 
+Value HostBuilder::toWord(Value value) {
+  return value.getType().isIntOrIndex() ? castInteger(value, getI64Type())
+                                        : value;
+}
+
 Value HostBuilder::wordAddress(Value words, int64_t index) {
   return LLVM::GEPOp::create(*this, getPointerType(), getI64Type(), words,
                              ArrayRef<LLVM::GEPArg>(int32_t(index)));
@@ -122,14 +127,11 @@ Value HostBuilder::callRuntime(StringRef name, ValueRange arguments,
 Value HostBuilder::getAddress(Value memref) {
   auto type = cast<MemRefType>(memref.getType());
   Value base =
-      castInteger(memref::ExtractAlignedPointerAsIndexOp::create(*this, memref),
-                  getI64Type());
-  int64_t fixedOffset = type.getStridesAndOffset().second;
-  if (fixedOffset == 0)
+      toWord(memref::ExtractAlignedPointerAsIndexOp::create(*this, memref));
+  if (type.getStridesAndOffset().second == 0)
     return base;
-  Value offset = castInteger(
-      memref::ExtractStridedMetadataOp::create(*this, memref).getOffset(),
-      getI64Type());
+  Value offset = toWord(
+      memref::ExtractStridedMetadataOp::create(*this, memref).getOffset());
   return LLVM::AddOp::create(
       *this, base,
       LLVM::MulOp::create(*this, offset, word(getElementBytes(type))));

@@ -30,6 +30,8 @@ public:
 
   /// Converts between `index` or `i32` and `i64`.
   Value castInteger(Value value, Type type);
+  /// Converts an integer or an index to `i64`, and leaves a pointer alone.
+  Value toWord(Value value);
 
   /// Returns the address of word number `index`.
   Value wordAddress(Value words, int64_t index);

@@ -119,10 +119,14 @@ struct InsertChecks : nvfp4::impl::InsertChecksBase<InsertChecks> {
               op, shapes, [&](Value scales) { return getConstant(scales); })))
         return failure();
     }
+    Builder b(op);
+    SmallVector<Attribute> extents;
+    for (const auto &[name, multiple] : problems.front().extents)
+      extents.push_back(b.getAttr<nvtile::ExtentAttr>(name, multiple));
     createCheck<nvtile::CheckOp>(
-        op, buffers, getExtents(problems.front()),
-        ArrayAttr::get(op->getContext(), llvm::to_vector_of<Attribute>(rules)),
-        isGrouped ? UnitAttr::get(op->getContext()) : nullptr);
+        op, buffers, b.getArrayAttr(extents),
+        b.getArrayAttr(llvm::to_vector_of<Attribute>(rules)),
+        isGrouped ? b.getUnitAttr() : nullptr);
     return success();
   }
 

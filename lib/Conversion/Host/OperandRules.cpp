@@ -1,7 +1,6 @@
 //===- OperandRules.cpp - What kernels demand of operands -----------------===//
 
 #include "OperandRules.h"
-#include "nvfp4/Dialect/NVFP4/Format.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -42,16 +41,6 @@ nvfp4::getDimensionRules(OperandRuleAttr rule) {
   return rules;
 }
 
-ArrayAttr nvfp4::getExtents(const OperandShapes &shapes) {
-  MLIRContext *context = shapes.operands.front().shape.getContext();
-  return ArrayAttr::get(
-      context, llvm::map_to_vector(shapes.extents,
-                                   [&](const Extent &extent) -> Attribute {
-                                     return nvtile::ExtentAttr::get(
-                                         context, extent.name, extent.multiple);
-                                   }));
-}
-
 /// Returns how many of a matmul operand's last dimensions are contiguous.
 static int64_t countContiguous(OperandKind kind) {
   switch (kind) {
@@ -75,14 +64,14 @@ static OperandRuleAttr getOperandRule(ArrayRef<OperandShapes> problems,
       getElementTypeOrSelf(operand.value).getIntOrFloatBitWidth(), 8);
   // The pass that repacks values checks those that it leaves.
   auto mayBeRepacked = [&](const OperandShapes &shapes) {
-    return mayNeedRepacking(shapes.operands[number].value);
+    return nvtile::mayNeedRepacking(shapes.operands[number].value);
   };
   if (contiguous && !operand.isWritten &&
       llvm::none_of(problems, mayBeRepacked))
     alignment = kTmaAlignment;
   else if (contiguous && operand.isWritten &&
            operand.kind == OperandKind::Values)
-    alignment = kValuesPerScale / kValuesPerByte; // A block is stored whole.
+    alignment = operand.format->getBlockBytes(); // A block is stored whole.
   return OperandRuleAttr::get(operand.shape.getContext(), operand.name,
                               AffineMapAttr::get(operand.shape), alignment,
                               contiguous, operand.isWritten);

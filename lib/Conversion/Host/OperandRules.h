@@ -24,9 +24,6 @@ struct DimensionRule {
 FailureOr<SmallVector<DimensionRule>>
 getDimensionRules(nvtile::OperandRuleAttr rule);
 
-/// One `#nvtile.extent` for each of a problem's extents.
-ArrayAttr getExtents(const OperandShapes &shapes);
-
 /// One rule for each operand that `problems`, which are alike, have in turn.
 SmallVector<nvtile::OperandRuleAttr>
 getOperandRules(ArrayRef<OperandShapes> problems);

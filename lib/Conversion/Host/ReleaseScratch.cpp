@@ -31,7 +31,7 @@ static void planReleases(Block &block, const BufferUses &uses,
   SmallVector<std::pair<ScratchOp, Lifetime>> stack;
   for (Operation &op : block) {
     if (auto scratch = dyn_cast<ScratchOp>(op);
-        scratch && !scratch.getWorkspace() && !scratch.getBorrowed())
+        scratch && !scratch.getWorkspace())
       if (std::optional<Lifetime> lifetime = uses.findLifetime(scratch))
         stack.emplace_back(scratch, *lifetime);
     while (!stack.empty() && !op.isBeforeInBlock(stack.back().second.last)) {

@@ -193,10 +193,10 @@ FailureOr<std::vector<Signature>> nvfp4::getSignatures(ModuleOp module) {
            << "', which --lower-to-nvvm records for the C host ABI";
   int64_t version = 0;
   bool hasVersion = read(fields.get("version"), version);
-  if (version > kVersion)
+  if (hasVersion && version != kVersion)
     return emitError(module.getLoc())
            << "'" << kSignaturesAttrName << "' has version " << version
-           << ", but this nvfp4 reads up to version " << kVersion;
+           << ", but this nvfp4 reads version " << kVersion;
   std::vector<Signature> signatures;
   if (!hasVersion || !readList(fields.get("functions"), signatures))
     return emitError(module.getLoc())

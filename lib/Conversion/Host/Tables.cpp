@@ -3,7 +3,6 @@
 #include "Tables.h"
 #include "HostBuilder.h"
 #include "OperandRules.h"
-#include "nvfp4/Dialect/NVFP4/Format.h"
 #include "nvfp4/Runtime/ABI.h"
 
 #include <cstring>
@@ -144,13 +143,13 @@ static std::optional<abi::Field> getField(KernelOp kernel, Attribute attr) {
   return words;
 }
 
-static FailureOr<Table> getKernelTable(KernelOp kernel) {
+static LogicalResult appendKernel(Table &table, KernelOp kernel) {
   LaunchConfigAttr config = kernel.getConfigAttr();
   if (!config)
     return kernel.emitOpError("expected a launch config");
   int64_t numOperands = kernel.getOperandTypes().size();
   auto isPositive = [](int64_t value) { return value > 0; };
-  if (numOperands > abi::maxOperands ||
+  if (numOperands >= abi::maxOperands || config.getParts() <= 0 ||
       config.getTile().size() > abi::maxRank ||
       !llvm::all_of(config.getTile(), isPositive) ||
       config.getClusterSize() <= 0 || config.getCapacity() <= 0 ||
@@ -173,7 +172,6 @@ static FailureOr<Table> getKernelTable(KernelOp kernel) {
                     int64_t(config.getFields().size())};
   llvm::fill(words.tile, 1);
   llvm::copy(llvm::reverse(config.getTile()), words.tile);
-  Table table;
   append(table, words);
   for (Attribute attr : config.getFields()) {
     std::optional<abi::Field> field = getField(kernel, attr);
@@ -181,25 +179,24 @@ static FailureOr<Table> getKernelTable(KernelOp kernel) {
       return kernel.emitOpError() << "cannot be given " << attr;
     append(table, *field);
   }
-  return table;
+  return success();
 }
 
 FailureOr<Table> nvfp4::getKernelTables(ArrayRef<KernelOp> kernels,
                                         SmallVectorImpl<int64_t> &starts) {
   Table tables;
   for (KernelOp kernel : kernels) {
-    FailureOr<Table> table = getKernelTable(kernel);
-    if (failed(table))
+    int64_t start = starts.emplace_back(tables.size());
+    if (failed(appendKernel(tables, kernel)))
       return failure();
     StringRef name = kernel.getSymName();
     Table letters(name.size() / sizeof(int64_t) + 1);
     llvm::copy(name, reinterpret_cast<char *>(letters.data()));
 
-    int64_t start = starts.emplace_back(tables.size());
-    int64_t size = table->size() + sizeof(abi::KernelLink) / sizeof(int64_t) +
-                   letters.size();
-    tables.append(*table);
-    append(tables, abi::KernelLink{kernel == kernels.back() ? -start : size});
+    int64_t size = tables.size() - start +
+                   sizeof(abi::KernelTail) / sizeof(int64_t) + letters.size();
+    append(tables, abi::KernelTail{kernel == kernels.back() ? -start : size,
+                                   kernel.getConfigAttr().getParts()});
     tables.append(letters);
   }
   return tables;

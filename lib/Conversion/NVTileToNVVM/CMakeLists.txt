@@ -1,7 +1,7 @@
 nvfp4_add_library(NVTileToNVVM
   ConvertToNVVM.cpp
+  DecodePatterns.cpp
   MachinePatterns.cpp
   MathPatterns.cpp
-  WgmmaPatterns.cpp
 
   LINK_LIBS NVTileDialect)

@@ -114,14 +114,17 @@ static void declareSharedMemory(gpu::GPUModuleOp module, OpBuilder &b) {
 }
 
 static LogicalResult convertBodies(ArrayRef<Operation *> functions,
+                                   ArrayRef<MmaAttr> mmas,
                                    MLIRContext *context) {
   LowerToLLVMOptions options(context);
   options.overrideIndexBitwidth(32);
   LLVMTypeConverter converter(context, options);
   RewritePatternSet patterns(context);
   populateMachineToNVVMPatterns(converter, patterns);
-  populateWgmmaToNVVMPatterns(converter, patterns);
+  populateDecodeToNVVMPatterns(converter, patterns);
   populateMathToNVVMPatterns(converter, patterns);
+  for (MmaAttr mma : mmas)
+    mma.addPatterns(converter, patterns);
   populateSCFToControlFlowConversionPatterns(patterns);
   populateVectorToLLVMConversionPatterns(converter, patterns);
   arith::populateArithToLLVMConversionPatterns(converter, patterns);
@@ -140,16 +143,19 @@ struct ConvertToNVVMPass
     gpu::GPUModuleOp module = getOperation();
     IRRewriter rewriter(&getContext());
     SmallVector<Operation *> functions;
+    SetVector<MmaAttr> mmas;
     for (KernelOp kernel : llvm::to_vector(module.getOps<KernelOp>())) {
       if (!kernel.getConfig()) {
         kernel.emitOpError("needs a config; run --nvtile-pack-parameters");
         return signalPassFailure();
       }
+      if (MmaAttr mma = kernel.getMmaAttr())
+        mmas.insert(mma);
       declareSharedMemory(module, rewriter);
       branchToRoles(kernel, rewriter);
       functions.push_back(createFunction(kernel, rewriter));
     }
-    if (failed(convertBodies(functions, &getContext())))
+    if (failed(convertBodies(functions, mmas.getArrayRef(), &getContext())))
       signalPassFailure();
   }
 };

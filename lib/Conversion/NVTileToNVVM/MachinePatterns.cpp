@@ -1,14 +1,7 @@
 //===- MachinePatterns.cpp - From machine ops to NVVM ---------------------===//
-//
-// NVVM ops change between MLIR releases, so only this directory's patterns
-// create them.
-//
-//===----------------------------------------------------------------------===//
 
 #include "MachinePatterns.h"
-#include "Descriptors.h"
-#include "Emitter.h"
-#include "nvfp4/Dialect/NVFP4/Format.h"
+#include "nvfp4/Conversion/NVTileToNVVM/Emitter.h"
 #include "nvfp4/Dialect/NVTile/NVTile.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -19,10 +12,6 @@
 using namespace mlir;
 
 namespace mlir::nvfp4::nvtile {
-
-static NVVM::CTAGroupKind getGroup(bool pair) {
-  return pair ? NVVM::CTAGroupKind::CTA_2 : NVVM::CTAGroupKind::CTA_1;
-}
 
 static NVVM::MemScopeKind getScope(bool cluster) {
   return cluster ? NVVM::MemScopeKind::CLUSTER : NVVM::MemScopeKind::CTA;
@@ -68,6 +57,12 @@ static Value emit(Emitter &e, gpu::SubgroupIdOp, gpu::SubgroupIdOp::Adaptor) {
 
 static Value emit(Emitter &e, ElectOp op, ElectOp::Adaptor) {
   return e.create<NVVM::ElectSyncOp>(op.getType(), /*membermask=*/Value());
+}
+
+static void emit(Emitter &e, SetRegistersOp op, SetRegistersOp::Adaptor) {
+  e.create<NVVM::SetMaxRegisterOp>(
+      op.getCount(), op.getGrow() ? NVVM::SetMaxRegisterAction::increase
+                                  : NVVM::SetMaxRegisterAction::decrease);
 }
 
 static Value emit(Emitter &e, ParameterOp op, ParameterOp::Adaptor in) {
@@ -183,15 +178,6 @@ static void emit(Emitter &e, FenceOp op, FenceOp::Adaptor) {
   case FenceKind::ClusterAsyncProxy:
     e.create<LLVM::FenceOp>(LLVM::AtomicOrdering::acq_rel, "cluster");
     return fenceAsyncProxy(NVVM::SharedSpace::shared_cluster);
-  case FenceKind::Wgmma:
-    e.create<NVVM::WgmmaFenceAlignedOp>();
-    return;
-  case FenceKind::TmemBeforeSync:
-    e.create<NVVM::Tcgen05FenceOp>(NVVM::Tcgen05FenceKind::BEFORE_THREAD_SYNC);
-    return;
-  case FenceKind::TmemAfterSync:
-    e.create<NVVM::Tcgen05FenceOp>(NVVM::Tcgen05FenceKind::AFTER_THREAD_SYNC);
-    return;
   }
 }
 
@@ -225,11 +211,25 @@ static void emit(Emitter &e, SyncOp op, SyncOp::Adaptor) {
 // TMA
 //===----------------------------------------------------------------------===//
 
+/// Returns what `createpolicy.fractional` gives for a policy on every line.
+static std::optional<uint64_t> encodeCachePolicy(CachePolicy policy) {
+  switch (policy) {
+  case CachePolicy::EvictFirst:
+    return 0x12F0000000000000;
+  case CachePolicy::EvictLast:
+    return 0x14F0000000000000;
+  case CachePolicy::Normal:
+    break;
+  }
+  return std::nullopt;
+}
+
 static void emit(Emitter &e, TmaLoadOp op, TmaLoadOp::Adaptor in) {
   std::optional<uint64_t> policy = encodeCachePolicy(op.getCache());
   NVVM::CTAGroupKindAttr group;
   if (op.getPair())
-    group = e.rewriter.getAttr<NVVM::CTAGroupKindAttr>(getGroup(true));
+    group =
+        e.rewriter.getAttr<NVVM::CTAGroupKindAttr>(NVVM::CTAGroupKind::CTA_2);
   e.create<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp>(
       e.pointer(in.getDest(), Space::SharedCluster), in.getMap(),
       in.getCoordinates(), e.pointer(in.getBarrier()),
@@ -253,8 +253,21 @@ static void emit(Emitter &e, TmaPrefetchOp, TmaPrefetchOp::Adaptor in) {
 }
 
 //===----------------------------------------------------------------------===//
-// tcgen05
+// Tensor cores
 //===----------------------------------------------------------------------===//
+
+/// The bits of a shared-memory address that do not name the CTA.
+static constexpr uint32_t kCtaOffsetMask = (1 << 18) - 1;
+
+/// The values of a matrix descriptor's swizzle field.
+static constexpr uint32_t kNoSwizzle = 0, kSwizzle128Bytes = 2;
+
+/// Returns the high word of the descriptor of a matrix whose rows are
+/// `rowBytes` long and stored densely. The low word is the start address.
+static uint32_t encodeMatrixLayout(uint32_t rowBytes, uint32_t swizzle) {
+  uint32_t eightRows = 8 * rowBytes / kDescriptorUnit;
+  return eightRows | swizzle << 29;
+}
 
 /// LLVM would rebuild both words for each offset from a descriptor. Joined by
 /// inline PTX, they cost ptxas one 64-bit addition.
@@ -264,75 +277,10 @@ static Value emit(Emitter &e, DescriptorOp op, DescriptorOp::Adaptor in) {
       e.constant(32, kDescriptorUnit));
   uint32_t layout =
       op.getSwizzled()
-          ? encodeMatrixLayout(kSlabBytes, Swizzle::Bytes128)
-          : encodeMatrixLayout(kAtomBytes / kAtomShape[0], Swizzle::None);
-  if (!op.getWgmma())
-    layout |= kTcgen05LayoutVersion;
+          ? encodeMatrixLayout(kPanelBytes, kSwizzle128Bytes)
+          : encodeMatrixLayout(kAtomBytes / kAtomShape[0], kNoSwizzle);
   return e.inlinePtx(op.getType(), "mov.b64 $0, {$1, $2};", "=l,r,r",
-                     {start, e.constant(32, layout)});
-}
-
-static void emit(Emitter &e, TmemAllocOp op, TmemAllocOp::Adaptor in) {
-  e.create<NVVM::Tcgen05AllocOp>(e.pointer(in.getSlot()),
-                                 e.constant(32, op.getColumns()),
-                                 getGroup(op.getPair()));
-  e.create<NVVM::Tcgen05RelinquishAllocPermitOp>(getGroup(op.getPair()));
-}
-
-static void emit(Emitter &e, TmemFreeOp op, TmemFreeOp::Adaptor in) {
-  e.create<NVVM::Tcgen05DeallocOp>(e.pointer(in.getAddress(), Space::Tensor),
-                                   e.constant(32, op.getColumns()),
-                                   getGroup(op.getPair()));
-}
-
-static Value emit(Emitter &e, TmemLoadOp op, TmemLoadOp::Adaptor in) {
-  Value words = e.create<NVVM::Tcgen05LdOp>(
-      op.getType().clone(e.i32()), /*pack=*/false,
-      NVVM::Tcgen05LdStShape::SHAPE_32X32B,
-      e.pointer(in.getAddress(), Space::Tensor), /*offset=*/Value());
-  return e.create<LLVM::BitcastOp>(op.getType(), words);
-}
-
-static void emit(Emitter &e, TmemWaitOp, TmemWaitOp::Adaptor) {
-  e.create<NVVM::Tcgen05WaitOp>(NVVM::Tcgen05WaitKind::LOAD);
-}
-
-static void emit(Emitter &e, CopyScalesOp op, CopyScalesOp::Adaptor in) {
-  e.create<NVVM::Tcgen05CpOp>(
-      NVVM::Tcgen05CpShape::SHAPE_32x128b, getGroup(op.getPair()),
-      NVVM::Tcgen05CpMulticast::WARPX4, NVVM::Tcgen05CpSrcFormatAttr(),
-      e.pointer(in.getDest(), Space::Tensor), in.getSource());
-}
-
-static NVVM::Tcgen05MMACollectorOp convert(Collector collector) {
-  switch (collector) {
-  case Collector::Discard:
-    return NVVM::Tcgen05MMACollectorOp::DISCARD;
-  case Collector::Fill:
-    return NVVM::Tcgen05MMACollectorOp::FILL;
-  case Collector::LastUse:
-    return NVVM::Tcgen05MMACollectorOp::LASTUSE;
-  }
-  llvm_unreachable("unknown collector use");
-}
-
-static void emit(Emitter &e, MmaStepOp op, MmaStepOp::Adaptor in) {
-  Value acc = e.pointer(in.getAcc(), Space::Tensor);
-  Value instruction =
-      e.constant(32, encodeInstructionDescriptor(
-                         kTmemLanes * (op.getPair() ? 2 : 1), op.getColumns()));
-  Value lhsScales = e.pointer(in.getLhsScales(), Space::Tensor);
-  Value rhsScales = e.pointer(in.getRhsScales(), Space::Tensor);
-  e.create<NVVM::Tcgen05MMABlockScaleOp>(
-      NVVM::MMABlockScaleKind::MXF4NVF4, getGroup(op.getPair()),
-      NVVM::Tcgen05MMABlockScale::BLOCK16, convert(op.getCollector()), acc,
-      in.getLhs(), in.getRhs(), instruction, in.getAccumulate(), lhsScales,
-      rhsScales);
-}
-
-static void emit(Emitter &e, CommitOp op, CommitOp::Adaptor in) {
-  e.create<NVVM::Tcgen05CommitOp>(e.pointer(in.getBarrier()), in.getMask(),
-                                  getGroup(op.getPair()));
+                     {start, e.constant(32, layout | op.getFamilyBits())});
 }
 
 } // namespace mlir::nvfp4::nvtile
@@ -345,7 +293,5 @@ void nvfp4::populateMachineToNVVMPatterns(const TypeConverter &converter,
               SharedBaseOp, MapOp, SharedLoadOp, SharedStoreOp, AsyncStoreOp,
               BarrierInitOp, PauseOp, BarrierWaitOp, BarrierArriveOp,
               BarrierExpectOp, FenceOp, SyncOp, TmaLoadOp, TmaPrefetchBoxOp,
-              TmaPrefetchOp, TmemAllocOp, TmemFreeOp, TmemLoadOp, TmemWaitOp,
-              DescriptorOp, CopyScalesOp, MmaStepOp, CommitOp>(converter,
-                                                               patterns);
+              TmaPrefetchOp, DescriptorOp, SetRegistersOp>(converter, patterns);
 }

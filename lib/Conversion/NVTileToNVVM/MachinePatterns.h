@@ -16,9 +16,9 @@ constexpr StringLiteral kSharedMemorySymbol = "nvfp4_shared_memory";
 void populateMachineToNVVMPatterns(const TypeConverter &converter,
                                    RewritePatternSet &patterns);
 
-/// Adds patterns for the ops that only Hopper uses.
-void populateWgmmaToNVVMPatterns(const TypeConverter &converter,
-                                 RewritePatternSet &patterns);
+/// Adds patterns for the ops with which threads decode values.
+void populateDecodeToNVVMPatterns(const TypeConverter &converter,
+                                  RewritePatternSet &patterns);
 
 /// Adds what the ops of an epilogue need beyond the patterns of `arith`.
 void populateMathToNVVMPatterns(const LLVMTypeConverter &converter,

@@ -1,18 +1,17 @@
 nvfp4_add_library(NVFP4Dialect
+  Bytecode.cpp
   Canonicalization.cpp
   ConversionElements.cpp
   ConversionOps.cpp
   Epilogue.cpp
   ExternalModels.cpp
+  Format.cpp
   MatmulElements.cpp
-  NegativeScales.cpp
   NVFP4Dialect.cpp
   NVFP4Ops.cpp
+  NegativeScales.cpp
   OperandShapes.cpp
   Problem.cpp
-  ScheduleBudgets.cpp
   ScheduleRules.cpp
   ScheduleSyntax.cpp
-  Simplification.cpp
-  Target.cpp
-  Versions.cpp)
+  Simplification.cpp)

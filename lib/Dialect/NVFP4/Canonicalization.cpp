@@ -73,7 +73,7 @@ static LogicalResult absorbMemRefCasts(DestinationStyleOpInterface op,
 }
 
 namespace {
-/// Applies the rules above to the ops of one name.
+/// Applies the rules above, and those of matmuls, to the ops of one name.
 struct SimplifyOperands : RewritePattern {
   SimplifyOperands(StringRef name, MLIRContext *context)
       : RewritePattern(name, /*benefit=*/1, context) {}
@@ -81,9 +81,11 @@ struct SimplifyOperands : RewritePattern {
   LogicalResult matchAndRewrite(Operation *root,
                                 PatternRewriter &rewriter) const override {
     auto op = cast<DestinationStyleOpInterface>(root);
+    auto matmul = dyn_cast<MatmulOpInterface>(root);
     return success(succeeded(eraseIfEmpty(op, rewriter)) ||
                    succeeded(bypassOverwritten(op, rewriter)) ||
-                   succeeded(absorbMemRefCasts(op, rewriter)));
+                   succeeded(absorbMemRefCasts(op, rewriter)) ||
+                   (matmul && succeeded(simplifyMatmul(matmul, rewriter))));
   }
 };
 } // namespace
@@ -156,9 +158,10 @@ static LogicalResult packConstant(PackOp op, PatternRewriter &rewriter) {
   std::optional<SmallVector<char>> codes = getConstantBytes(op);
   if (!codes)
     return failure();
-  SmallVector<char> packed(codes->size() / kValuesPerByte);
-  for (auto [i, byte] : llvm::enumerate(packed))
-    byte = ((*codes)[2 * i] & 0xF) | ((*codes)[2 * i + 1] & 0xF) << 4;
+  int64_t each = op.getFormat().valuesPerByte, bits = 8 / each;
+  SmallVector<char> packed(codes->size() / each);
+  for (auto [i, code] : llvm::enumerate(*codes))
+    packed[i / each] |= code % (1U << bits) << i % each * bits;
   return replaceByConstant(op, packed, rewriter);
 }
 
@@ -196,5 +199,4 @@ void NVFP4Dialect::getCanonicalizationPatterns(
       .add(cancelInverse<UnpackOp, PackOp>)
       .add(packConstant)
       .add(blockConstant);
-  populateMatmulPatterns(patterns);
 }

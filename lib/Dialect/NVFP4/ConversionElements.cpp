@@ -54,9 +54,7 @@ struct Integer {
 };
 } // namespace
 
-static constexpr int64_t kNibble = 16;
 static constexpr int64_t kAtomLanes = kAtomShape[0];
-static constexpr int64_t kAtomBlocks = kAtomDepth / kValuesPerScale;
 static constexpr unsigned kBlockedRank = 2 + std::size(kAtomShape);
 
 /// Returns `indices` with its last `count` entries replaced by `tail`.
@@ -73,8 +71,10 @@ static Value buildFloat(ImplicitLocOpBuilder &b, float number) {
 
 /// Returns the `f32` value of a sign bit, an exponent and a fraction, taking
 /// no code to be infinite or NaN.
-static Value decodeFloat(Integer byte, int exponentBits, int fractionBits) {
+static Value decodeFloat(Integer byte, FloatType type) {
   ImplicitLocOpBuilder &b = byte.b;
+  int fractionBits = static_cast<int>(type.getFPMantissaWidth()) - 1;
+  int exponentBits = static_cast<int>(type.getWidth()) - 1 - fractionBits;
   int64_t one = 1 << fractionBits, signBit = one << exponentBits;
   Integer code{b, arith::ExtUIOp::create(b, b.getI32Type(), byte)};
   Integer exponent = code % signBit / one, fraction = code % one;
@@ -93,23 +93,36 @@ static Value decodeFloat(Integer byte, int exponentBits, int fractionBits) {
       b, units, arith::SelectOp::create(b, isPositive, positive, negative));
 }
 
-static Value decodeScale(Integer byte) {
-  Value number = decodeFloat(byte, /*exponentBits=*/4, /*fractionBits=*/3);
-  Integer code{byte.b,
-               arith::ExtUIOp::create(byte.b, byte.b.getI32Type(), byte)};
-  Value isNaN = code % 0x80 == 0x7F;
-  return arith::SelectOp::create(byte.b, isNaN, buildFloat(byte.b, NAN),
-                                 number);
+/// Returns how many codes a value of `format` has.
+static int64_t countCodes(const Format &format) {
+  return 1 << 8 / format.valuesPerByte;
+}
+
+/// Returns the code of `type`'s NaN without a sign.
+static int64_t getNaNCode(FloatType type) {
+  return APFloat::getNaN(type.getFloatSemantics())
+      .bitcastToAPInt()
+      .getZExtValue();
+}
+
+static Value decodeScale(Integer byte, const Format &format) {
+  ImplicitLocOpBuilder &b = byte.b;
+  FloatType type = format.getScaleType(b.getContext());
+  Value number = decodeFloat(byte, type);
+  Integer code{b, arith::ExtUIOp::create(b, b.getI32Type(), byte)};
+  Value isNaN = code % 0x80 == getNaNCode(type);
+  return arith::SelectOp::create(b, isNaN, buildFloat(b, NAN), number);
 }
 
 static Integer getBits(ImplicitLocOpBuilder &b, Value number) {
   return {b, arith::BitcastOp::create(b, b.getI32Type(), number)};
 }
 
-/// Returns the byte of the number of `format` that is nearest to `magnitude`,
+/// Returns the byte of the number of `type` that is nearest to `magnitude`,
 /// an `f32` that is neither negative nor NaN. Ties go to the even code.
 static Integer encodeFloat(ImplicitLocOpBuilder &b, Value magnitude,
-                           const llvm::fltSemantics &format) {
+                           FloatType type) {
+  const llvm::fltSemantics &format = type.getFloatSemantics();
   constexpr int kWideFractionBits = 23;
   int fractionBits = static_cast<int>(APFloat::semanticsPrecision(format)) - 1;
   magnitude = arith::MinimumFOp::create(
@@ -167,8 +180,8 @@ SmallVector<Value> nvfp4::locateScale(ImplicitLocOpBuilder &b, Value scales,
     return indices;
   Integer row{b, indices[indices.size() - 2]}, block{b, indices.back()};
   return replaceLast(indices, 2,
-                     {row / kAtomRows, block / kAtomBlocks, row % kAtomLanes,
-                      row % kAtomRows / kAtomLanes, block % kAtomBlocks});
+                     {row / kAtomRows, block / kAtomScales, row % kAtomLanes,
+                      row % kAtomRows / kAtomLanes, block % kAtomScales});
 }
 
 /// Returns the element at `indices` of blocked scales. It is zero outside
@@ -182,7 +195,7 @@ static Value buildBlockedScale(ImplicitLocOpBuilder &b, ValueRange indices,
   };
   Integer firstRow = at(0) * kAtomRows;
   Integer row = firstRow + at(3) * kAtomLanes + at(2);
-  Integer block = at(1) * kAtomBlocks + at(4);
+  Integer block = at(1) * kAtomScales + at(4);
 
   // Padding reads the first block, which exists if the output has any element.
   Value hasRow = row.compare(arith::CmpIPredicate::ult, rows);
@@ -196,31 +209,41 @@ static Value buildBlockedScale(ImplicitLocOpBuilder &b, ValueRange indices,
 }
 
 /// Reads the code of the value at `indices` from the bytes that hold it.
-static Integer readPacked(ImplicitLocOpBuilder &b, Value packed,
-                          ValueRange indices, ElementReader &reader) {
+static Integer readPacked(ImplicitLocOpBuilder &b, const Format &format,
+                          Value packed, ValueRange indices,
+                          ElementReader &reader) {
   Integer k{b, indices.back()};
-  Integer byte{
-      b, reader.read(packed, replaceLast(indices, 1, {k / kValuesPerByte}))};
-  Value isEven = k % kValuesPerByte == 0, low = byte % kNibble,
-        high = byte / kNibble;
+  Integer byte{b, reader.read(packed, replaceLast(indices, 1,
+                                                  {k / format.valuesPerByte}))};
+  Value isEven = k % format.valuesPerByte == 0, low = byte % countCodes(format),
+        high = byte / countCodes(format);
   return {b, arith::SelectOp::create(b, isEven, low, high)};
+}
+
+/// Returns byte `number` of a row, given the code of the value at each `k`.
+static Integer buildPacked(const Format &format, Integer number,
+                           function_ref<Integer(Integer)> getCode) {
+  Integer first = number * format.valuesPerByte;
+  Integer low = getCode(first) % countCodes(format);
+  return format.valuesPerByte == 1
+             ? low
+             : low + getCode(first + 1) * countCodes(format);
 }
 
 Value PackOp::buildElement(ImplicitLocOpBuilder &b, unsigned /*output*/,
                            ValueRange indices, ElementReader &reader) {
-  auto read = [&](Integer k) {
+  return buildPacked(getFormat(), {b, indices.back()}, [&](Integer k) {
     return Integer{b, reader.read(getSource(), replaceLast(indices, 1, {k}))};
-  };
-  Integer even = Integer{b, indices.back()} * kValuesPerByte;
-  Integer low = read(even) % kNibble;
-  return low + read(even + 1) * kNibble;
+  });
 }
 
 Value UnpackOp::buildElement(ImplicitLocOpBuilder &b, unsigned /*output*/,
                              ValueRange indices, ElementReader &reader) {
+  Type type = getElementTypeOrSelf(getOut());
   Value code = arith::TruncIOp::create(
-      b, b.getI4Type(), readPacked(b, getSource(), indices, reader));
-  return arith::BitcastOp::create(b, getElementTypeOrSelf(getOut()), code);
+      b, b.getIntegerType(type.getIntOrFloatBitWidth()),
+      readPacked(b, getFormat(), getSource(), indices, reader));
+  return arith::BitcastOp::create(b, type, code);
 }
 
 Value BlockScalesOp::buildElement(ImplicitLocOpBuilder &b, unsigned /*output*/,
@@ -235,12 +258,14 @@ Value BlockScalesOp::buildElement(ImplicitLocOpBuilder &b, unsigned /*output*/,
 
 Value DequantizeOp::buildElement(ImplicitLocOpBuilder &b, unsigned /*output*/,
                                  ValueRange indices, ElementReader &reader) {
-  Integer block = Integer{b, indices.back()} / kValuesPerScale;
+  const Format &format = getFormat();
+  Integer block = Integer{b, indices.back()} / format.valuesPerScale;
   SmallVector<Value> scaleIndices =
       locateScale(b, getScales(), replaceLast(indices, 1, {block}));
-  Value scale = decodeScale({b, reader.read(getScales(), scaleIndices)});
-  Value value = decodeFloat(readPacked(b, getValues(), indices, reader),
-                            /*exponentBits=*/2, /*fractionBits=*/1);
+  Value scale =
+      decodeScale({b, reader.read(getScales(), scaleIndices)}, format);
+  Value value = decodeFloat(readPacked(b, format, getValues(), indices, reader),
+                            format.getValueType(getContext()));
   Value product = arith::MulFOp::create(b, value, scale);
   product = readGlobalFactor(b, indices, reader).apply(b, product);
   Type type = getElementTypeOrSelf(getOut());
@@ -253,40 +278,45 @@ class Recipe {
 public:
   Recipe(ImplicitLocOpBuilder &b, QuantizeOp op, ValueRange row,
          ElementReader &reader)
-      : b(b), source(op.getSource()), reader(reader),
-        global(op.readGlobalScale(b, row, reader)) {}
+      : b(b), format(op.getFormat()),
+        valueType(format.getValueType(b.getContext())), source(op.getSource()),
+        reader(reader), global(op.readGlobalScale(b, row, reader)) {}
 
   /// `place` is the batch, the row and the block.
   Integer buildScale(ValueRange place) {
-    Integer first = Integer{b, place.back()} * kValuesPerScale;
+    Integer first = Integer{b, place.back()} * format.valuesPerScale;
     Value peak = buildFloat(b, 0);
-    for (int64_t k : llvm::seq(kValuesPerScale))
+    for (int64_t k : llvm::seq(format.valuesPerScale))
       peak = arith::MaximumFOp::create(b, peak,
                                        getMagnitude(read(place, first + k)));
+    Value largest = buildFloat(
+        b, APFloat::getLargest(valueType.getFloatSemantics()).convertToFloat());
     Value wanted = arith::DivFOp::create(
-        b, peak, arith::MulFOp::create(b, buildFloat(b, 6), global));
-    Integer byte = encodeFloat(b, wanted, APFloat::Float8E4M3FN());
+        b, peak, arith::MulFOp::create(b, largest, global));
+    FloatType type = format.getScaleType(b.getContext());
+    Integer byte = encodeFloat(b, wanted, type);
     Value isNaN = arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, wanted,
                                         arith::SubFOp::create(b, peak, peak));
-    return {b, arith::SelectOp::create(b, isNaN, byte.constant(0x7F), byte)};
+    return {b, arith::SelectOp::create(b, isNaN,
+                                       byte.constant(getNaNCode(type)), byte)};
   }
 
   /// `place` is the batch, the row and the byte.
   Value buildValues(ValueRange place) {
-    Integer even = Integer{b, place.back()} * kValuesPerByte;
+    Integer number{b, place.back()};
     Value scale = decodeScale(
-        buildScale(replaceLast(place, 1, {even / kValuesPerScale})));
+        buildScale(replaceLast(place, 1, {number / format.getBlockBytes()})),
+        format);
     Value step = arith::MulFOp::create(b, scale, global);
     auto encode = [&](Integer k) {
       Value x = read(place, k);
       Value ratio = arith::DivFOp::create(b, getMagnitude(x), step);
-      Integer code = encodeFloat(b, ratio, APFloat::Float4E2M1FN());
+      Integer code = encodeFloat(b, ratio, valueType);
       Integer sign{b, arith::TruncIOp::create(b, b.getI8Type(),
                                               getBits(b, x) / kSignBit)};
-      return code + sign * (kNibble / 2);
+      return code + sign * (countCodes(format) / 2);
     };
-    Integer low = encode(even);
-    Integer byte = low + encode(even + 1) * kNibble;
+    Integer byte = buildPacked(format, number, encode);
     Value hasStep = arith::CmpFOp::create(b, arith::CmpFPredicate::OGT, step,
                                           buildFloat(b, 0));
     return arith::SelectOp::create(b, hasStep, byte, byte.constant(0));
@@ -307,6 +337,8 @@ private:
   }
 
   ImplicitLocOpBuilder &b;
+  const Format &format;
+  FloatType valueType;
   Value source;
   ElementReader &reader;
   Value global;
@@ -329,5 +361,6 @@ Value QuantizeOp::buildElement(ImplicitLocOpBuilder &b, unsigned output,
   Integer depth{b, reader.getSize(getSource(), rowDim + 1)};
   return arith::BitcastOp::create(
       b, type,
-      buildBlockedScale(b, indices, rows, depth / kValuesPerScale, buildScale));
+      buildBlockedScale(b, indices, rows, depth / getFormat().valuesPerScale,
+                        buildScale));
 }

@@ -1,8 +1,7 @@
 //===- ConversionOps.cpp - Shapes and effects of conversions --------------===//
 
-#include "Versions.h"
+#include "Bytecode.h"
 #include "nvfp4/Dialect/NVFP4/Conversions.h"
-#include "nvfp4/Dialect/NVFP4/Format.h"
 
 using namespace mlir;
 using namespace mlir::nvfp4;
@@ -11,8 +10,6 @@ using namespace mlir::nvfp4;
 
 #define GET_OP_CLASSES
 #include "nvfp4/Dialect/NVFP4/ConversionOps.cpp.inc"
-
-using Effects = SmallVectorImpl<MemoryEffects::EffectInstance>;
 
 static ShapedType getShapedType(Value value) {
   return cast<ShapedType>(value.getType());
@@ -23,14 +20,17 @@ namespace {
 class ShapeList {
 public:
   /// That array has the rank of `first`, and its last size is K.
-  ShapeList(Value first, int64_t depthMultiple)
-      : context(first.getContext()), rank(getShapedType(first).getRank()) {
+  /// K is a multiple of the format's `unit`.
+  ShapeList(Value first, const Format &format,
+            int64_t Format::*unit = &Format::valuesPerScale)
+      : context(first.getContext()), format(format),
+        rank(getShapedType(first).getRank()) {
     for (unsigned dim = 0; dim + 1 < rank; ++dim)
       shapes.extents.push_back({dim + 2 == rank ? "M"
                                 : dim == 0
                                     ? "batch"
                                     : "batch" + std::to_string(dim) + "_"});
-    shapes.extents.push_back({"K", depthMultiple});
+    shapes.extents.push_back({"K", format.*unit});
     shapes.takesAnyStrides = true;
   }
 
@@ -38,12 +38,13 @@ public:
     SmallVector<AffineExpr> sizes(
         AffineMap::getMultiDimIdentityMap(rank, context).getResults());
     if (kind == OperandKind::Values) {
-      sizes.back() = sizes.back().floorDiv(kValuesPerByte);
+      sizes.back() = sizes.back().floorDiv(format.valuesPerByte);
     } else if (kind == OperandKind::RowMajorScales) {
-      sizes.back() = sizes.back().floorDiv(kValuesPerScale);
+      sizes.back() = sizes.back().floorDiv(format.valuesPerScale);
     } else if (kind == OperandKind::BlockedScales) {
       AffineExpr depth = sizes.pop_back_val(), rows = sizes.pop_back_val();
-      sizes.append({rows.ceilDiv(kAtomRows), depth.ceilDiv(kAtomDepth)});
+      sizes.append(
+          {rows.ceilDiv(kAtomRows), depth.ceilDiv(format.getAtomDepth())});
       sizes.append(getAffineConstantExprs(kAtomShape, context));
     } else if (kind == OperandKind::GlobalScale) {
       unsigned given = getShapedType(value).getRank();
@@ -51,7 +52,7 @@ public:
     }
     shapes.operands.push_back({name.str(), value, kind,
                                AffineMap::get(rank, 0, sizes, context),
-                               isWritten});
+                               isWritten, &format});
     return *this;
   }
 
@@ -80,23 +81,26 @@ public:
 
 private:
   MLIRContext *context;
+  const Format &format;
   unsigned rank;
   OperandShapes shapes;
   bool isWritten = false;
 };
 } // namespace
 
-static LogicalResult verifyIsMatrix(Operation *op, StringRef name,
+/// Checks the shapes of an op whose first operand, `name`, must have rows.
+static LogicalResult verifyOnMatrix(ConversionOpInterface op, StringRef name,
                                     Value value) {
   if (getShapedType(value).getRank() >= 2)
-    return success();
+    return op.getShapes().verify(op);
   return op->emitOpError() << "expected " << name
                            << " to have rank 2 or more, but got "
                            << value.getType();
 }
 
-static void getConversionEffects(DestinationStyleOpInterface op,
-                                 Effects &effects) {
+void nvfp4::getConversionEffects(
+    DestinationStyleOpInterface op,
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
   for (OpOperand &operand : op->getOpOperands()) {
     if (!isa<MemRefType>(operand.get().getType()))
       continue;
@@ -111,8 +115,12 @@ static void getConversionEffects(DestinationStyleOpInterface op,
 // PackOp and UnpackOp
 //===----------------------------------------------------------------------===//
 
+const Format &PackOp::getFormat() {
+  return nvfp4::getFormat(getSource(), nullptr);
+}
+
 OperandShapes PackOp::getShapes() {
-  return ShapeList(getSource(), kValuesPerByte)
+  return ShapeList(getSource(), getFormat(), &Format::valuesPerByte)
       .add("ins", getSource(), OperandKind::UnpackedValues)
       .outputs()
       .add("outs", getOut(), OperandKind::Values)
@@ -121,12 +129,12 @@ OperandShapes PackOp::getShapes() {
 
 LogicalResult PackOp::verify() { return getShapes().verify(*this); }
 
-void PackOp::getEffects(Effects &effects) {
-  getConversionEffects(*this, effects);
+const Format &UnpackOp::getFormat() {
+  return nvfp4::getFormat(getOut(), nullptr);
 }
 
 OperandShapes UnpackOp::getShapes() {
-  return ShapeList(getSource(), kValuesPerByte)
+  return ShapeList(getSource(), getFormat(), &Format::valuesPerByte)
       .add("ins", getSource(), OperandKind::Values)
       .outputs()
       .add("outs", getOut(), OperandKind::UnpackedValues)
@@ -135,16 +143,16 @@ OperandShapes UnpackOp::getShapes() {
 
 LogicalResult UnpackOp::verify() { return getShapes().verify(*this); }
 
-void UnpackOp::getEffects(Effects &effects) {
-  getConversionEffects(*this, effects);
-}
-
 //===----------------------------------------------------------------------===//
 // BlockScalesOp
 //===----------------------------------------------------------------------===//
 
+const Format &BlockScalesOp::getFormat() {
+  return nvfp4::getFormat(nullptr, getSource());
+}
+
 OperandShapes BlockScalesOp::getShapes() {
-  return ShapeList(getSource(), kValuesPerScale)
+  return ShapeList(getSource(), getFormat())
       .add("ins", getSource(), OperandKind::RowMajorScales)
       .outputs()
       .add("outs", getOut(), OperandKind::BlockedScales)
@@ -152,21 +160,19 @@ OperandShapes BlockScalesOp::getShapes() {
 }
 
 LogicalResult BlockScalesOp::verify() {
-  if (failed(verifyIsMatrix(*this, "ins", getSource())))
-    return failure();
-  return getShapes().verify(*this);
-}
-
-void BlockScalesOp::getEffects(Effects &effects) {
-  getConversionEffects(*this, effects);
+  return verifyOnMatrix(*this, "ins", getSource());
 }
 
 //===----------------------------------------------------------------------===//
 // DequantizeOp and QuantizeOp
 //===----------------------------------------------------------------------===//
 
+const Format &DequantizeOp::getFormat() {
+  return nvfp4::getFormat(getValues(), getScales());
+}
+
 OperandShapes DequantizeOp::getShapes() {
-  return ShapeList(getValues(), kValuesPerScale)
+  return ShapeList(getValues(), getFormat())
       .add("values", getValues(), OperandKind::Values)
       .addScales("scales", getScales())
       .addGlobalScales(getMultiplier(), getDivisor())
@@ -186,18 +192,17 @@ static LogicalResult verifyRequired(OpTy op, ArrayRef<unsigned> segments) {
 }
 
 LogicalResult DequantizeOp::verify() {
-  if (failed(verifyRequired(*this, {0, 1, 4})) ||
-      failed(verifyIsMatrix(*this, "values", getValues())))
+  if (failed(verifyRequired(*this, {0, 1, 4})))
     return failure();
-  return getShapes().verify(*this);
+  return verifyOnMatrix(*this, "values", getValues());
 }
 
-void DequantizeOp::getEffects(Effects &effects) {
-  getConversionEffects(*this, effects);
+const Format &QuantizeOp::getFormat() {
+  return nvfp4::getFormat(getValues(), getScales());
 }
 
 OperandShapes QuantizeOp::getShapes() {
-  return ShapeList(getSource(), kValuesPerScale)
+  return ShapeList(getSource(), getFormat())
       .add("ins", getSource(), OperandKind::Floats)
       .addGlobalScales(getMultiplier(), getDivisor())
       .outputs()
@@ -207,12 +212,7 @@ OperandShapes QuantizeOp::getShapes() {
 }
 
 LogicalResult QuantizeOp::verify() {
-  if (failed(verifyRequired(*this, {0, 1, 2})) ||
-      failed(verifyIsMatrix(*this, "ins", getSource())))
+  if (failed(verifyRequired(*this, {0, 1, 2})))
     return failure();
-  return getShapes().verify(*this);
-}
-
-void QuantizeOp::getEffects(Effects &effects) {
-  getConversionEffects(*this, effects);
+  return verifyOnMatrix(*this, "ins", getSource());
 }

@@ -1,6 +1,6 @@
 //===- NVFP4Dialect.cpp - The dialect and its attributes ------------------===//
 
-#include "Versions.h"
+#include "Bytecode.h"
 #include "nvfp4/Dialect/NVFP4/Conversions.h"
 #include "nvfp4/Dialect/NVFP4/NVFP4.h"
 
@@ -58,19 +58,14 @@ void NVFP4Dialect::initialize() {
 }
 
 bool Schedule::operator==(const Schedule &other) const {
-  bool equal = target == other.target;
+  bool equal = targetName == other.targetName;
   forEachField(
       [&](StringRef, auto member) { equal &= this->*member == other.*member; });
   return equal;
 }
 
 llvm::hash_code nvfp4::hash_value(const Schedule &schedule) {
-  return llvm::hash_combine(schedule.target, ArrayRef(*schedule.tile),
+  return llvm::hash_combine(schedule.targetName, ArrayRef(*schedule.tile),
                             *schedule.stages, schedule.getClusterSize(),
-                            *schedule.swap, *schedule.ctas);
-}
-
-LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
-                                   Schedule schedule) {
-  return verifyFields(schedule, emitError);
+                            *schedule.ctas);
 }

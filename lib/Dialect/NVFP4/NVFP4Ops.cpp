@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Bytecode.h"
 #include "Epilogue.h"
-#include "Versions.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/IRMapping.h"
@@ -53,9 +53,9 @@ struct MatrixClause {
 
 /// A list of matrices may hold floats, which have no scales.
 static size_t countPartsEach(OperandRange list) {
-  bool hasScales = list.size() > 1 &&
-                   (isa<Float8E4M3FNType>(getElementTypeOrSelf(list[1])) ||
-                    isa<IntegerType>(getElementTypeOrSelf(list[0])));
+  bool hasScales =
+      list.size() > 1 && (isScaleType(getElementTypeOrSelf(list[1])) ||
+                          isa<IntegerType>(getElementTypeOrSelf(list[0])));
   return hasScales ? 2 : 1;
 }
 
@@ -241,9 +241,7 @@ static LogicalResult verifyStructure(Operation *op, const Problem &problem) {
                            "NVFP4 values and scales");
   if (problem.scaleOffsets && !problem.lhs.scales)
     return op->emitOpError("expected scale_offsets only if lhs has scales");
-  if (failed(verifySideInputs(op, problem)))
-    return failure();
-  return success();
+  return verifySideInputs(op, problem);
 }
 
 /// Checks that one kernel can serve both `problem` and the first group.
@@ -275,16 +273,7 @@ static LogicalResult verifyProblems(MatmulOpInterface op) {
         (shapes.size() > 1 && failed(verifyAlike(op, problem, shapes.front()))))
       return failure();
   }
-  if (failed(verifyOutputsAreDistinct(op, shapes)))
-    return failure();
-
-  // Without a tile, budgets depend on what schedule selection picks.
-  ScheduleAttr schedule = op.getScheduleAttr();
-  if (!schedule || !schedule.getValue().tile.isGiven())
-    return success();
-  int64_t products = op.getNumProducts();
-  return verifyBudgets(completeSchedule(schedule.getValue(), products),
-                       products, [&] { return op.emitOpError(); });
+  return verifyOutputsAreDistinct(op, shapes);
 }
 
 template <typename OpTy>

@@ -15,9 +15,10 @@ static bool isNegative(uint8_t scale) { return scale > 0x80 && scale < 0xFF; }
 
 static constexpr size_t kBlockedRank = 2 + std::size(kAtomShape);
 
-std::array<int64_t, 2> nvfp4::getLeastCover(ArrayRef<int64_t> sizes) {
-  ArrayRef<int64_t> atoms = sizes.take_back(kBlockedRank);
-  return {(atoms[0] - 1) * kAtomRows + 1, (atoms[1] - 1) * kAtomDepth + 1};
+std::array<int64_t, 2> nvfp4::getLeastCover(const HostScales &scales) {
+  ArrayRef<int64_t> atoms = scales.sizes.take_back(kBlockedRank);
+  return {(atoms[0] - 1) * kAtomRows + 1,
+          (atoms[1] - 1) * scales.format.getAtomDepth() + 1};
 }
 
 static bool isPadding(const HostScales &scales, ArrayRef<int64_t> indices) {
@@ -26,7 +27,7 @@ static bool isPadding(const HostScales &scales, ArrayRef<int64_t> indices) {
   auto [rows, depth] = *scales.covers;
   ArrayRef<int64_t> at = indices.take_back(kBlockedRank);
   return at[0] * kAtomRows + at[3] * kAtomShape[0] + at[2] >= rows ||
-         at[1] * kAtomDepth + at[4] * kValuesPerScale >= depth;
+         (at[1] * kAtomScales + at[4]) * scales.format.valuesPerScale >= depth;
 }
 
 /// Extends `indices` to those of a negative scale, or else returns false.
@@ -60,9 +61,9 @@ static ArrayRef<char> getBytes(ElementsAttr constant) {
 
 static std::array<int64_t, 2> findCover(const OperandShapes &shapes,
                                         const OperandShape &scales,
-                                        ArrayRef<int64_t> sizes) {
+                                        const HostScales &host) {
   SmallVector<int64_t> extents = shapes.inferExtents();
-  std::array<int64_t, 2> covers = getLeastCover(sizes);
+  std::array<int64_t, 2> covers = getLeastCover(host);
   for (auto [cover, formula] :
        llvm::zip(covers, scales.shape.getResults().take_back(kBlockedRank))) {
     // Only the offsets tell which rows of experts' padded scales are used.
@@ -92,10 +93,11 @@ LogicalResult nvfp4::verifyScalesAreNotNegative(
     SmallVector<int64_t> strides(sizes.size(), 0);
     if (int64_t(bytes.size()) == constant.getNumElements())
       strides = computeStrides(sizes);
-    HostScales scales{reinterpret_cast<const uint8_t *>(bytes.data()), sizes,
+    HostScales scales{*operand.format,
+                      reinterpret_cast<const uint8_t *>(bytes.data()), sizes,
                       strides};
     if (isBlocked)
-      scales.covers = findCover(shapes, operand, sizes);
+      scales.covers = findCover(shapes, operand, scales);
     if (std::optional<std::string> place = findNegativeScale(scales))
       return op->emitOpError()
              << "expected " << operand.name

@@ -1,7 +1,6 @@
 //===- OperandShapes.cpp - How operands' sizes are related ----------------===//
 
 #include "nvfp4/Dialect/NVFP4/OperandShapes.h"
-#include "nvfp4/Dialect/NVFP4/Format.h"
 #include "nvfp4/Dialect/NVFP4/NegativeScales.h"
 
 #include "mlir/IR/BuiltinTypes.h"
@@ -66,18 +65,21 @@ SmallVector<int64_t> OperandShapes::inferExtents() const {
 }
 
 /// Returns the element types that an operand may have, unless it has one.
-static StringRef getExpectedElements(OperandKind kind, Type type) {
-  switch (kind) {
+static std::string getExpectedElements(const OperandShape &operand, Type type) {
+  auto unless = [&](Type wanted) {
+    return type == wanted ? "" : llvm::formatv("{0}", wanted).str();
+  };
+  switch (operand.kind) {
   case OperandKind::Values:
     return type.isSignlessInteger(8) ? "" : "packed i8";
   case OperandKind::UnpackedValues:
-    return isa<Float4E2M1FNType>(type) ? "" : "f4E2M1FN";
+    return unless(operand.format->getValueType(type.getContext()));
   case OperandKind::WideValues:
     return isa<Float16Type, BFloat16Type>(type) ? ""
                                                 : "scales, or else f16 or bf16";
   case OperandKind::BlockedScales:
   case OperandKind::RowMajorScales:
-    return isa<Float8E4M3FNType>(type) ? "" : "f8E4M3FN";
+    return unless(operand.format->getScaleType(type.getContext()));
   case OperandKind::GlobalScale:
     return type.isF32() ? "" : "f32";
   case OperandKind::Offsets:
@@ -92,85 +94,81 @@ static StringRef getExpectedElements(OperandKind kind, Type type) {
 }
 
 namespace {
-/// Each method returns true, or reports a fault.
 class ShapeVerifier {
 public:
   ShapeVerifier(const OperandShapes &shapes, Operation *op, StringRef suffix)
       : shapes(shapes), op(op), suffix(suffix) {}
 
-  bool verify() {
-    if (!forEachOperand(&ShapeVerifier::verifyType))
-      return false;
+  LogicalResult verify() {
+    for (const OperandShape &operand : shapes.operands)
+      if (failed(verifyType(operand)))
+        return failure();
     extents = shapes.inferExtents();
-    return forEachOperand(&ShapeVerifier::verifySizes);
+    for (const OperandShape &operand : shapes.operands)
+      if (failed(verifySizes(operand)))
+        return failure();
+    return success();
   }
 
 private:
-  bool forEachOperand(bool (ShapeVerifier::*step)(const OperandShape &)) {
-    return llvm::all_of(shapes.operands, [&](const OperandShape &operand) {
-      return (this->*step)(operand);
-    });
-  }
-
   InFlightDiagnostic expected(const OperandShape &operand) {
     return op->emitOpError()
            << "expected " << operand.name << suffix << " to have ";
   }
 
-  bool verifyType(const OperandShape &operand) {
+  LogicalResult verifyType(const OperandShape &operand) {
     ShapedType type = getShapedType(operand);
-    StringRef elements =
-        getExpectedElements(operand.kind, type.getElementType());
+    std::string elements = getExpectedElements(operand, type.getElementType());
     bool onTensors = isa<TensorType>(op->getOperand(0).getType());
     if (isa<TensorType>(type) != onTensors)
-      op->emitOpError() << "expected " << operand.name << suffix << " to be a "
-                        << (onTensors ? "tensor" : "memref")
-                        << " like the first operand, but got " << type;
-    else if (!elements.empty())
-      expected(operand) << elements << " elements, but got "
-                        << type.getElementType();
-    else if (type.getRank() != operand.shape.getNumResults())
-      expected(operand) << "rank " << operand.shape.getNumResults()
-                        << ", but got " << type.getRank();
-    else if (llvm::any_of(type.getShape(),
-                          [](int64_t size) { return size > kMaxSize; }))
-      expected(operand) << "sizes of at most " << kMaxSize << ", but got "
-                        << type;
-    else
-      return true;
-    return false;
+      return op->emitOpError()
+             << "expected " << operand.name << suffix << " to be a "
+             << (onTensors ? "tensor" : "memref")
+             << " like the first operand, but got " << type;
+    if (!elements.empty())
+      return expected(operand)
+             << elements << " elements, but got " << type.getElementType();
+    if (type.getRank() != operand.shape.getNumResults())
+      return expected(operand) << "rank " << operand.shape.getNumResults()
+                               << ", but got " << type.getRank();
+    if (llvm::any_of(type.getShape(),
+                     [](int64_t size) { return size > kMaxSize; }))
+      return expected(operand)
+             << "sizes of at most " << kMaxSize << ", but got " << type;
+    return success();
   }
 
-  bool verifySizes(const OperandShape &operand) {
+  LogicalResult verifySizes(const OperandShape &operand) {
     for (auto [dim, size, wanted, formula] : llvm::enumerate(
              getShapedType(operand).getShape(), operand.getSizes(extents),
              operand.shape.getResults())) {
       if (ShapedType::isDynamic(wanted) || ShapedType::isDynamic(size))
         continue;
       if (!isa<AffineConstantExpr>(formula) &&
-          !verifyExtent(operand, getExtent(formula)))
-        return false;
-      if (size == wanted)
-        continue;
-      expected(operand) << "size " << wanted << " (" << describe(formula)
-                        << ") in dimension " << dim << ", but got " << size;
-      return false;
+          failed(verifyExtent(operand, getExtent(formula))))
+        return failure();
+      if (size != wanted)
+        return expected(operand)
+               << "size " << wanted << " (" << describe(formula)
+               << ") in dimension " << dim << ", but got " << size;
     }
-    return true;
+    return success();
   }
 
-  bool verifyExtent(const OperandShape &operand, unsigned number) {
+  LogicalResult verifyExtent(const OperandShape &operand, unsigned number) {
     const auto &[name, multiple] = shapes.extents[number];
     int64_t size = extents[number];
     if (size % multiple == 0 && size <= kMaxSize)
-      return true;
+      return success();
     InFlightDiagnostic error = expected(operand);
     error << "a " << name << " that is a multiple of " << multiple
           << " and at most " << kMaxSize << ", but got " << name << " = "
           << size;
-    if (multiple % kValuesPerScale == 0)
-      error << "; scales cover blocks of " << kValuesPerScale;
-    return false;
+    if (llvm::any_of(getFormats(), [&, multiple = multiple](const Format &x) {
+          return x.valuesPerScale == multiple;
+        }))
+      error << "; scales cover blocks of " << multiple;
+    return error;
   }
 
   /// Writes a formula as the documentation does.
@@ -198,7 +196,7 @@ private:
 } // namespace
 
 LogicalResult OperandShapes::verify(Operation *op, StringRef suffix) const {
-  if (!ShapeVerifier(*this, op, suffix).verify())
+  if (failed(ShapeVerifier(*this, op, suffix).verify()))
     return failure();
   return verifyScalesAreNotNegative(op, *this, [](Value scales) {
     ElementsAttr constant;
@@ -235,22 +233,4 @@ nvfp4::verifyOutputsAreDistinct(Operation *op,
     }
   }
   return success();
-}
-
-int64_t nvfp4::getPitch(MemRefType matrix) {
-  return matrix.getStridesAndOffset().first[matrix.getRank() - 2];
-}
-
-bool nvfp4::mayNeedRepacking(Value input) {
-  auto type = dyn_cast<MemRefType>(input.getType());
-  if (!type || !type.isStrided() || !type.getElementType().isInteger() ||
-      llvm::is_contained(type.getShape(), 0))
-    return false;
-  auto isAligned = [](int64_t bytes) {
-    return ShapedType::isStatic(bytes) && bytes % kTmaAlignment == 0;
-  };
-  int64_t pitch = getPitch(type), rows = type.getDimSize(type.getRank() - 2);
-  if (ShapedType::isStatic(pitch) && (isAligned(pitch) || rows != 1))
-    return !isAligned(pitch);
-  return !isAligned(type.getShape().back());
 }

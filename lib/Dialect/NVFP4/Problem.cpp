@@ -1,19 +1,12 @@
 //===- Problem.cpp - One matmul's operands --------------------------------===//
 
 #include "nvfp4/Dialect/NVFP4/Problem.h"
-#include "nvfp4/Dialect/NVFP4/Format.h"
-
-#include "mlir/IR/ValueRange.h"
 
 using namespace mlir;
 using namespace mlir::nvfp4;
 
 static int64_t getRank(Value value) {
   return cast<ShapedType>(value.getType()).getRank();
-}
-
-int64_t QuantizedOperand::getValuesPerElement() const {
-  return scales ? kValuesPerByte : 1;
 }
 
 bool QuantizedOperand::hasRowMajorScales() const {
@@ -79,18 +72,21 @@ private:
   }
 
   void visit(Value &value, const Twine &name, OperandKind kind,
-             ArrayRef<AffineExpr> sizes) {
+             ArrayRef<AffineExpr> sizes, const Format *format = nullptr) {
     unsigned extents = problem.scaleOffsets ? 5 : 4;
     if (value)
-      visitor(value, {name.str(), value, kind,
-                      AffineMap::get(extents, 0, sizes, context), isWritten});
+      visitor(value,
+              {name.str(), value, kind,
+               AffineMap::get(extents, 0, sizes, context), isWritten, format});
   }
 
   void visitValues(QuantizedOperand &matrix, bool isStacked, AffineExpr rows,
                    AffineExpr columns) {
+    const Format &format = matrix.getFormat();
     if (matrix.scales)
       visit(matrix.values, matrix.name + " values", OperandKind::Values,
-            stack(isStacked, {rows, columns.floorDiv(kValuesPerByte)}));
+            stack(isStacked, {rows, columns.floorDiv(format.valuesPerByte)}),
+            &format);
     else
       visit(matrix.values, matrix.name,
             isWritten ? OperandKind::Floats : OperandKind::WideValues,
@@ -99,19 +95,21 @@ private:
 
   void visitScales(QuantizedOperand &matrix, bool isStacked, AffineExpr rows,
                    AffineExpr columns) {
+    const Format &format = matrix.getFormat();
     if (matrix.hasRowMajorScales())
       visit(matrix.scales, matrix.name + " scales", OperandKind::RowMajorScales,
-            stack(isStacked, {rows, columns.floorDiv(kValuesPerScale)}));
+            stack(isStacked, {rows, columns.floorDiv(format.valuesPerScale)}),
+            &format);
     else
       visitBlocked(matrix, stack(isStacked, {rows.ceilDiv(kAtomRows)}),
                    columns);
   }
 
   void visitBlocked(QuantizedOperand &matrix, Sizes sizes, AffineExpr columns) {
-    sizes.push_back(columns.ceilDiv(kAtomDepth));
+    sizes.push_back(columns.ceilDiv(matrix.getFormat().getAtomDepth()));
     sizes.append(getAffineConstantExprs(kAtomShape, context));
     visit(matrix.scales, matrix.name + " scales", OperandKind::BlockedScales,
-          sizes);
+          sizes, &matrix.getFormat());
   }
 
   void visitGlobalScales(QuantizedOperand &matrix) {
@@ -133,8 +131,8 @@ private:
 OperandShapes Problem::getShapes() const {
   OperandShapes shapes{{{isRagged() ? "E" : "batch"},
                         {"M"},
-                        {"N", out.scales ? kValuesPerScale : 1},
-                        {"K", kValuesPerScale}},
+                        {"N", out.scales ? out.getFormat().valuesPerScale : 1},
+                        {"K", rhs.front().getFormat().valuesPerScale}},
                        {}};
   if (scaleOffsets)
     shapes.extents.push_back({"scale_atoms"});

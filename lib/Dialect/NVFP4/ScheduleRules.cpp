@@ -1,13 +1,11 @@
-//===- ScheduleRules.cpp - Which schedules are well formed ----------------===//
+//===- ScheduleRules.cpp - What any target demands of a schedule ----------===//
 
-#include "nvfp4/Dialect/NVFP4/Schedule.h"
+#include "nvfp4/Dialect/NVFP4/NVFP4.h"
 
 using namespace mlir;
 using namespace mlir::nvfp4;
 
-using EmitError = function_ref<InFlightDiagnostic()>;
-
-static LogicalResult verifyOneOf(StringRef what, int64_t value,
+LogicalResult nvfp4::verifyOneOf(StringRef what, int64_t value,
                                  ArrayRef<int64_t> allowed,
                                  EmitError emitError) {
   if (llvm::is_contained(allowed, value))
@@ -18,43 +16,24 @@ static LogicalResult verifyOneOf(StringRef what, int64_t value,
   return error << allowed.back() << ", but got " << value;
 }
 
-static LogicalResult verifyOneOf(StringRef what,
-                                 const ScheduleField<int64_t> &field,
-                                 ArrayRef<int64_t> allowed,
-                                 EmitError emitError) {
-  return field.isGiven() ? verifyOneOf(what, *field, allowed, emitError)
-                         : success();
-}
-
-static LogicalResult verifyRange(StringRef what,
-                                 const ScheduleField<int64_t> &field,
-                                 int64_t low, int64_t high,
-                                 EmitError emitError) {
-  if (!field.isGiven() || (low <= *field && *field <= high))
-    return success();
-  return emitError() << "expected " << what << " to be from " << low << " to "
-                     << high << ", but got " << *field;
-}
-
 /// Checks each field on its own.
 static LogicalResult verifyValues(const Schedule &s, EmitError emitError) {
-  auto oneOf = [&](StringRef what, const auto &value,
+  auto oneOf = [&](StringRef what, const auto &field,
                    ArrayRef<int64_t> allowed) {
-    return succeeded(verifyOneOf(what, value, allowed, emitError));
+    return !field.isGiven() ||
+           succeeded(verifyOneOf(what, *field, allowed, emitError));
   };
   auto inRange = [&](StringRef what, const auto &field, int64_t low,
                      int64_t high) {
-    return succeeded(verifyRange(what, field, low, high, emitError));
+    if (!field.isGiven() || (low <= *field && *field <= high))
+      return true;
+    emitError() << "expected " << what << " to be from " << low << " to "
+                << high << ", but got " << *field;
+    return false;
   };
   return success(
-      oneOf("mma_k, the depth of one MMA,", s.mmaK, {s.target->mmaDepth}) &&
-      oneOf("the tile's M", s.getTileM(), s.target->tileRows) &&
-      oneOf("the tile's N", s.getTileN(), s.target->tileColumns) &&
-      oneOf("the tile's K", s.getTileK(), s.target->tileDepths) &&
       inRange("stages", s.stages, 1, 64) &&
       oneOf("cta_group", s.ctaGroup, {1, 2}) &&
-      oneOf("the cluster's M", (*s.cluster)[0], s.target->clusterExtents) &&
-      oneOf("the cluster's N", (*s.cluster)[1], s.target->clusterExtents) &&
       oneOf("split_k", s.splitK, {1, 2, 4, 8}) &&
       oneOf("accumulators", s.accumulators, {1, 2}) &&
       oneOf("tmem_columns", s.tmemColumns, {32, 64, 128, 256, 512}) &&
@@ -65,31 +44,12 @@ static LogicalResult verifyValues(const Schedule &s, EmitError emitError) {
       inRange("ctas", s.ctas, 0, 65536));
 }
 
-static LogicalResult verifyTargetHasFields(const Schedule &s,
-                                           EmitError emitError) {
-  StringRef absent;
-  Schedule::forEachField([&](StringRef key, auto member) {
-    if ((s.*member).isGiven() && !s.target->hasField(key))
-      absent = key;
-  });
-  if (!absent.empty())
-    return emitError() << "schedule sets " << absent << ", which "
-                       << s.target->name << " does not have";
-  if (s.target->needsWidening() && !*s.swap)
-    return emitError()
-           << "expected swap to be true on " << s.target->name
-           << ", but got false; weights are decoded on the MMA's M side";
-  return success();
-}
-
-static LogicalResult verifyColumnStep(const Schedule &s, EmitError emitError) {
-  if (*s.columnStep % 8 == 0)
-    return success();
-  return emitError() << "expected column_step to be a multiple of 8, but got "
-                     << *s.columnStep;
-}
-
-static LogicalResult verifyStreamK(const Schedule &s, EmitError emitError) {
+LogicalResult ScheduleAttr::verify(EmitError emitError, Schedule s) {
+  if (failed(verifyValues(s, emitError)))
+    return failure();
+  if (*s.columnStep % 8)
+    return emitError() << "expected column_step to be a multiple of 8, but got "
+                       << *s.columnStep;
   if (*s.streamK && *s.splitK > 1)
     return emitError() << "expected split_k to be 1 with stream_k, but got "
                        << *s.splitK;
@@ -98,48 +58,4 @@ static LogicalResult verifyStreamK(const Schedule &s, EmitError emitError) {
                           "but got true; the kernel that widens also clears "
                           "its flags";
   return success();
-}
-
-static LogicalResult verifyPairing(const Schedule &s, EmitError emitError) {
-  if (!s.tile.isGiven() || !s.ctaGroup.isGiven() ||
-      s.getTileM() == *s.ctaGroup * kTmemLanes)
-    return success();
-  return emitError() << "expected the tile's M to be "
-                     << *s.ctaGroup * kTmemLanes
-                     << " with cta_group = " << *s.ctaGroup << ", but got "
-                     << s.getTileM() << "; each CTA multiplies " << kTmemLanes
-                     << " rows";
-}
-
-static LogicalResult verifyCluster(Schedule s, EmitError emitError) {
-  s.ctaGroup = s.getImpliedCtaGroup();
-  int64_t size = s.getClusterSize();
-  if (size > s.target->maxClusterSize)
-    return emitError() << "expected at most " << s.target->maxClusterSize
-                       << " CTAs in a cluster, but cta_group x cluster x "
-                          "split_k is "
-                       << size;
-  // A swizzled copy has whole groups of eight rows.
-  if (s.getTileN() % (8 * (*s.cluster)[0]))
-    return emitError() << "expected the tile's N to be a multiple of "
-                       << 8 * (*s.cluster)[0] << " for this cluster, but got "
-                       << s.getTileN();
-  if (*s.splitK > 1 && s.getTileN() % s.getSentColumns())
-    return emitError() << "expected the tile's N to be a multiple of "
-                       << s.getSentColumns() << " to split K with an M of "
-                       << s.getTileM() << ", but got " << s.getTileN();
-  if (*s.ctas % size)
-    return emitError() << "expected ctas to be a multiple of the " << size
-                       << " CTAs in a cluster, but got " << *s.ctas;
-  return success();
-}
-
-LogicalResult nvfp4::verifyFields(const Schedule &schedule,
-                                  EmitError emitError) {
-  return success(succeeded(verifyTargetHasFields(schedule, emitError)) &&
-                 succeeded(verifyValues(schedule, emitError)) &&
-                 succeeded(verifyColumnStep(schedule, emitError)) &&
-                 succeeded(verifyStreamK(schedule, emitError)) &&
-                 succeeded(verifyPairing(schedule, emitError)) &&
-                 succeeded(verifyCluster(schedule, emitError)));
 }

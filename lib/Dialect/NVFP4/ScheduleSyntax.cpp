@@ -78,11 +78,7 @@ Attribute ScheduleAttr::parse(AsmParser &parser, Type) {
       parser.parseKeyword("target", ", which comes first in a schedule") ||
       parser.parseEqual() || parser.parseKeywordOrString(&name))
     return {};
-  const Target *target = lookupTarget(name, emitError);
-  if (!target)
-    return {};
-
-  Schedule schedule(*target);
+  Schedule schedule(parser.getBuilder().getStringAttr(name));
   while (succeeded(parser.parseOptionalComma()))
     if (parseField(parser, schedule))
       return {};
@@ -103,7 +99,7 @@ static void printValue(AsmPrinter &printer, std::array<int64_t, N> value) {
 
 void ScheduleAttr::print(AsmPrinter &printer) const {
   const Schedule &schedule = getValue();
-  printer << "<target = \"" << schedule.target->name << '"';
+  printer << "<target = " << schedule.targetName;
   Schedule::forEachField([&](StringRef key, auto member) {
     if (!(schedule.*member).isGiven())
       return;

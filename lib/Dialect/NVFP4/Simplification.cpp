@@ -96,18 +96,11 @@ static LogicalResult dropIdleGroups(GroupedMatmulOp op,
   return success();
 }
 
-namespace {
-struct SimplifyEpilogue : OpInterfaceRewritePattern<MatmulOpInterface> {
-  using OpInterfaceRewritePattern::OpInterfaceRewritePattern;
-
-  LogicalResult matchAndRewrite(MatmulOpInterface op,
-                                PatternRewriter &rewriter) const override {
-    return success(succeeded(dropSideInput(op, rewriter)) ||
-                   succeeded(dropIdentity(op, rewriter)));
-  }
-};
-} // namespace
-
-void nvfp4::populateMatmulPatterns(RewritePatternSet &patterns) {
-  patterns.add<SimplifyEpilogue>(patterns.getContext()).add(dropIdleGroups);
+LogicalResult nvfp4::simplifyMatmul(MatmulOpInterface op,
+                                    PatternRewriter &rewriter) {
+  if (succeeded(dropSideInput(op, rewriter)) ||
+      succeeded(dropIdentity(op, rewriter)))
+    return success();
+  auto grouped = dyn_cast<GroupedMatmulOp>(*op);
+  return grouped ? dropIdleGroups(grouped, rewriter) : failure();
 }

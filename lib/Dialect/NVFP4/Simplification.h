@@ -13,7 +13,8 @@ inline bool keepsOuts(Operation *op) {
          !cast<MatmulOpInterface>(op).getProblems().front().zeroesOtherRows;
 }
 
-void populateMatmulPatterns(RewritePatternSet &patterns);
+/// Drops one thing that `op` does not need, or else fails.
+LogicalResult simplifyMatmul(MatmulOpInterface op, PatternRewriter &rewriter);
 
 } // namespace mlir::nvfp4
 

@@ -6,4 +6,4 @@ nvfp4_add_library(NVTileDialect
   RingOps.cpp
   TileOps.cpp
 
-  LINK_LIBS NVFP4Dialect)
+  LINK_LIBS NVFP4Dialect NVFP4Target)

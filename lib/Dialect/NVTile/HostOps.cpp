@@ -35,7 +35,7 @@ LogicalResult CheckApartOp::verify() {
 
 LogicalResult ReleaseScratchOp::verify() {
   auto scratch = getBuffer().getDefiningOp<ScratchOp>();
-  if (!scratch || scratch.getWorkspace() || scratch.getBorrowed())
+  if (!scratch || scratch.getWorkspace())
     return emitOpError("expected a buffer that is taken from the call");
   return success();
 }
@@ -43,8 +43,6 @@ LogicalResult ReleaseScratchOp::verify() {
 LogicalResult ScratchOp::verify() {
   if (getOverlaid() && getWorkspace())
     return emitOpError("expected overlaid buffers to come from the call");
-  if (getBorrowed() && (getWorkspace() || getNumResults() != 1))
-    return emitOpError("expected to borrow one buffer, from the call");
   size_t dynamicSizes = 0;
   for (Type result : getResultTypes()) {
     auto type = cast<MemRefType>(result);
@@ -57,4 +55,22 @@ LogicalResult ScratchOp::verify() {
     return emitOpError() << "expected " << dynamicSizes
                          << " dynamic sizes, but got " << getSizes().size();
   return success();
+}
+
+int64_t nvfp4::nvtile::getPitch(MemRefType matrix) {
+  return matrix.getStridesAndOffset().first[matrix.getRank() - 2];
+}
+
+bool nvfp4::nvtile::mayNeedRepacking(Value input) {
+  auto type = dyn_cast<MemRefType>(input.getType());
+  if (!type || !type.isStrided() || !type.getElementType().isInteger() ||
+      llvm::is_contained(type.getShape(), 0))
+    return false;
+  auto isAligned = [](int64_t bytes) {
+    return ShapedType::isStatic(bytes) && bytes % kTmaAlignment == 0;
+  };
+  int64_t pitch = getPitch(type), rows = type.getDimSize(type.getRank() - 2);
+  if (ShapedType::isStatic(pitch) && (isAligned(pitch) || rows != 1))
+    return !isAligned(pitch);
+  return !isAligned(type.getShape().back());
 }

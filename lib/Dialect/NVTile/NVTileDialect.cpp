@@ -31,6 +31,8 @@ static FailureOr<SmallVector<int64_t>> parseIntegerList(AsmParser &parser) {
 #include "nvfp4/Dialect/NVTile/NVTileDialect.cpp.inc"
 #include "nvfp4/Dialect/NVTile/NVTileEnums.cpp.inc"
 
+#include "nvfp4/Dialect/NVTile/MmaInterface.cpp.inc"
+
 #define GET_ATTRDEF_CLASSES
 #include "nvfp4/Dialect/NVTile/NVTileAttributes.cpp.inc"
 
@@ -85,19 +87,49 @@ int64_t nvtile::getBufferSize(MemRefType buffer) {
   return buffer.getNumElements() * buffer.getElementTypeBitWidth() / 8;
 }
 
-int64_t nvtile::getSlabRowBytes(ShapedType tile) {
-  return std::min(kSlabBytes,
+int64_t nvtile::getPanelRowBytes(ShapedType tile) {
+  return std::min(kPanelBytes,
                   tile.getDimSize(1) * tile.getElementTypeBitWidth() / 8);
 }
 
-int64_t nvtile::getSlabOffset(ShapedType tile, int64_t k) {
+int64_t nvtile::getPanelOffset(ShapedType tile, int64_t k) {
   int64_t byte = k * tile.getElementTypeBitWidth() / 8,
-          rowBytes = getSlabRowBytes(tile);
+          rowBytes = getPanelRowBytes(tile);
   return byte / rowBytes * tile.getDimSize(0) * rowBytes + byte % rowBytes;
 }
 
-bool nvtile::holdsScales(ShapedType tile) {
-  return isa<Float8E4M3FNType>(tile.getElementType());
+const nvfp4::Format &nvtile::getTileFormat(Value tile) {
+  Type element = cast<ShapedType>(tile.getType()).getElementType();
+  auto scale = dyn_cast<StoredScaleType>(element);
+  return *(scale ? scale.getFormat()
+                 : cast<StoredValueType>(element).getFormat());
+}
+
+DecodedType nvtile::getDecoding(ShapedType shaped) {
+  auto element = cast<FloatType>(shaped.getElementType());
+  auto decoded = dyn_cast<DecodedType>(element);
+  return decoded ? decoded
+                 : DecodedType::get(shaped.getContext(), element,
+                                    KOrder::Linear, 0);
+}
+
+FailureOr<const nvfp4::Format *> nvtile::parseFormat(AsmParser &parser) {
+  for (const Format &format : getFormats())
+    if (succeeded(parser.parseOptionalKeyword(format.name)))
+      return &format;
+  return parser.emitError(parser.getCurrentLocation(), "expected a format");
+}
+
+const llvm::fltSemantics &StoredValueType::getFloatSemantics() const {
+  return getFormat()->getValueType(getContext()).getFloatSemantics();
+}
+
+const llvm::fltSemantics &StoredScaleType::getFloatSemantics() const {
+  return getFormat()->getScaleType(getContext()).getFloatSemantics();
+}
+
+const llvm::fltSemantics &DecodedType::getFloatSemantics() const {
+  return getStorage().getFloatSemantics();
 }
 
 Memory RingType::getMemory() const {

@@ -1,7 +1,8 @@
 //===- TileOps.cpp - Verifiers of ops on tiles ----------------------------===//
 
-#include "nvfp4/Dialect/NVFP4/Format.h"
 #include "nvfp4/Dialect/NVTile/NVTile.h"
+
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::nvfp4;
@@ -19,6 +20,11 @@ static LogicalResult verifyIndexCount(Operation *op, ValueRange indices,
 
 template <typename OpTy>
 static LogicalResult verifyLoad(OpTy op, ShapedType tile) {
+  Type stored = op.getSource().getType().getElementType();
+  if (stored != tile.getElementType() &&
+      (isa<DecodedType>(stored) || isa<DecodedType>(tile.getElementType())))
+    return op.emitOpError()
+           << "cannot make " << tile.getElementType() << " of " << stored;
   int64_t atomRank = holdsScales(tile) ? std::size(kAtomShape) : 0;
   return verifyIndexCount(op, op.getIndices(),
                           op.getSource().getType().getRank() - atomRank);
@@ -28,6 +34,23 @@ LogicalResult LoadOp::verify() { return verifyLoad(*this, getType()); }
 
 LogicalResult AsyncLoadOp::verify() {
   return verifyLoad(*this, getBuffer().getType());
+}
+
+DecodedType ConvertOp::getForm() {
+  return dyn_cast<DecodedType>(
+      getElementTypeOrSelf(getResult() ? Value(getResult()) : getBuffer()));
+}
+
+LogicalResult ConvertOp::verify() {
+  if (bool(getResult()) == bool(getBuffer()))
+    return emitOpError("expected either a result or a buffer");
+  if (!getForm() || getForm().getOrder() != KOrder::Quads)
+    return emitOpError(
+        "expected to give decoded elements in the order 'quads'");
+  if (bool(getScales()) !=
+      (getValues().getType().getElementTypeBitWidth() <= 8))
+    return emitOpError("expected scales just if the values are narrow");
+  return success();
 }
 
 template <typename OpTy>
@@ -40,35 +63,45 @@ static LogicalResult verifyMma(OpTy op) {
                      << columns << ", but got " << type;
     return false;
   };
+  ShapedType mSide = op.getMSide().getType(), nSide = op.getNSide().getType();
+  if (getDecoding(mSide).getOrder() != getDecoding(nSide).getOrder())
+    return op.emitOpError()
+           << "expected both sides to have K in one order, but got "
+           << mSide.getElementType() << " and " << nSide.getElementType();
+  for (auto [side, scales] :
+       {std::pair(mSide, op.getMScales()), std::pair(nSide, op.getNScales())})
+    if (isa<StoredValueType>(side.getElementType()) !=
+            (scales && holdsScales(scales.getType())) ||
+        bool(scales) != bool(op.getMScales()))
+      return op.emitOpError("expected scales for both sides or neither, as "
+                            "they hold stored values");
+
   // Fragments no longer have the accumulator's shape.
   ShapedType acc = op.getAcc().getType();
   if (isa<VectorType>(acc))
     return success();
-  int64_t m = acc.getDimSize(0), n = acc.getDimSize(1);
-  int64_t k = op.getLhs().getType().getDimSize(1);
-  if (!op.getRhsScales() &&
-      op.getRhs().getType().getElementTypeBitWidth() != 16)
-    return op.emitOpError(
-        "expected scales for an rhs that is not 16 bits wide");
+  int64_t m = acc.getDimSize(0), n = acc.getDimSize(1), k = mSide.getDimSize(1);
+  if (!expect("m_side", mSide, m, k) ||
+      !expect("n_side", nSide, op.getPair() ? n / 2 : n, k))
+    return failure();
+  if (!op.getMScales())
+    return success();
   // Scales that start inside an atom may reach into one more.
+  ShapedType nScales = op.getNScales().getType();
   int64_t scaleRows = llvm::alignTo(n, kAtomRows);
-  if (op.getRhsScales() && op.getRhsScaleRow() &&
-      op.getRhsScales().getType().getDimSize(0) > scaleRows)
+  if (op.getNScaleRow() && nScales.getDimSize(0) > scaleRows)
     scaleRows += kAtomRows;
-  return success(
-      expect("lhs", op.getLhs().getType(), m, k) &&
-      expect("lhs_scales", op.getLhsScales().getType(),
-             llvm::alignTo(m, kAtomRows), k / kValuesPerScale) &&
-      expect("rhs", op.getRhs().getType(), op.getPair() ? n / 2 : n, k) &&
-      (!op.getRhsScales() || expect("rhs_scales", op.getRhsScales().getType(),
-                                    scaleRows, k / kValuesPerScale)));
+  int64_t blocks = k / getTileFormat(op.getMSide()).valuesPerScale;
+  return success(expect("m_scales", op.getMScales().getType(),
+                        llvm::alignTo(m, kAtomRows), blocks) &&
+                 expect("n_scales", nScales, scaleRows, blocks));
 }
 
 LogicalResult MmaOp::verify() { return verifyMma(*this); }
 
 LogicalResult AsyncMmaOp::verify() {
-  if (!getRhsScales())
-    return emitOpError("expected scales for rhs");
+  if (!getMScales())
+    return emitOpError("expected scales");
   return verifyMma(*this);
 }
 

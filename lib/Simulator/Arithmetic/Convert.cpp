@@ -16,7 +16,7 @@ static std::optional<Rounding> takeIntegerRounding(Decoder &decoder) {
 /// Consumes the modifiers of a floating-point result.
 static FloatView takeResultView(Decoder &decoder, Type type, bool flush) {
   FloatView view(decoder, type);
-  view.rounding = takeRounding(decoder).value_or(Rounding::NearestEven);
+  view.rounding = takeRounding(decoder);
   view.setFlush(flush && view.isSingle());
   view.clampToUnit = decoder.take("sat");
   view.relu = decoder.take("relu");

@@ -26,7 +26,7 @@ struct Operation {
       : decoder(decoder), type(type),
         leadingType(decoder.takeOptionalType().value_or(type)),
         view(decoder, type), leading(decoder, leadingType) {
-    view.rounding = takeRounding(decoder).value_or(Rounding::NearestEven);
+    view.rounding = takeRounding(decoder);
     view.setFlush(decoder.take("ftz"));
     view.clampToUnit = decoder.take("sat");
     view.relu = decoder.take("relu");

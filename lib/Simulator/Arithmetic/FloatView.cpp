@@ -20,11 +20,9 @@ FloatView::FloatView(const Decoder &decoder, Type type)
     padding = 32 - tf32.width();
 }
 
-std::optional<Rounding> takeRounding(Decoder &decoder) {
+Rounding takeRounding(Decoder &decoder) {
   int choice = decoder.takeOneOf({"rn", "rna", "rz", "rm", "rp"});
-  if (choice < 0)
-    return std::nullopt;
-  return static_cast<Rounding>(choice);
+  return choice < 0 ? Rounding::NearestEven : static_cast<Rounding>(choice);
 }
 
 double floatExtremum(double a, double b, bool maximum, bool keepNaN) {

@@ -72,8 +72,9 @@ private:
   }
 };
 
-/// Consumes `.rn` or another floating-point rounding modifier, if there is one.
-std::optional<Rounding> takeRounding(Decoder &decoder);
+/// Consumes `.rn` or another floating-point rounding modifier. The default is
+/// `.rn`.
+Rounding takeRounding(Decoder &decoder);
 
 /// min and max: -0 is below +0, and a NaN loses unless `keepNaN` is set.
 double floatExtremum(double a, double b, bool maximum, bool keepNaN);

@@ -13,9 +13,9 @@ unsigned takeRequired(Decoder &decoder,
   return choice;
 }
 
-Type takeIntegerType(Decoder &decoder, unsigned maxCount) {
+Type takeIntegerType(Decoder &decoder) {
   Type type = decoder.takeType();
-  if (type.kind == Type::Float || type.bits > 64 || type.count > maxCount)
+  if (type.kind == Type::Float || type.bits > 64 || type.count > 1)
     decoder.unsupported(concat("it does not take .", type.name));
   return type;
 }

@@ -3,7 +3,7 @@
 #ifndef NVFP4_SIMULATOR_ARITHMETIC_LANEWISE_H
 #define NVFP4_SIMULATOR_ARITHMETIC_LANEWISE_H
 
-#include "Instructions/Family.h"
+#include "PTX/Decoder.h"
 
 namespace nvfp4::sim {
 
@@ -76,8 +76,8 @@ unsigned takeRequired(Decoder &decoder,
                       std::initializer_list<std::string_view> choices);
 
 /// Consumes the instruction's type, which must be an integer or bit type of at
-/// most 64 bits, with at most `maxCount` elements.
-Type takeIntegerType(Decoder &decoder, unsigned maxCount = 1);
+/// most 64 bits, with one element.
+Type takeIntegerType(Decoder &decoder);
 
 /// Each adds one family to the table.
 void addBitFamily(FamilyTable &table);

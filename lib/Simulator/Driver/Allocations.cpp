@@ -35,7 +35,7 @@ static CUresult allocate(Pointer *pointer, size_t size, Buffer::Kind kind,
     CUcontext context = state.contextOf(stream);
     require(pointer && size);
     require(size <= freeBytes(state), CUDA_ERROR_OUT_OF_MEMORY);
-    uint64_t address = state.device.allocate(size);
+    uint64_t address = state.memory.allocate(size);
     require(address, CUDA_ERROR_OUT_OF_MEMORY);
     state.buffers[address] = {kind, context, size, state.nextId++};
     *pointer = std::bit_cast<Pointer>(address);
@@ -54,7 +54,7 @@ static CUresult release(uint64_t address,
     require(entry != state.buffers.end() &&
                 std::ranges::count(kinds, entry->second.kind),
             otherwise);
-    state.device.release(address);
+    state.memory.release(address);
     state.buffers.erase(entry);
   });
 }
@@ -105,10 +105,11 @@ CUresult cuMemHostRegister(void *pointer, size_t size, unsigned) {
   return enter([&](State &state) {
     CUcontext context = state.current();
     require(pointer && size);
-    require(state.device.registerHostMemory(pointer, size),
+    auto address = std::bit_cast<uint64_t>(pointer);
+    require(state.memory.borrow(address, size),
             CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
-    state.buffers[std::bit_cast<uint64_t>(pointer)] = {
-        Buffer::Registered, context, size, state.nextId++};
+    state.buffers[address] = {Buffer::Registered, context, size,
+                              state.nextId++};
   });
 }
 
@@ -138,8 +139,8 @@ CUresult cuMemGetAddressRange(CUdeviceptr *base, size_t *size,
                               CUdeviceptr pointer) {
   return enter([&](State &state) {
     state.current();
-    auto allocation = state.device.findAllocation(pointer);
-    require(allocation.has_value(), CUDA_ERROR_NOT_FOUND);
+    const auto *allocation = state.memory.find(pointer);
+    require(allocation, CUDA_ERROR_NOT_FOUND);
     storeIfAsked(base, allocation->address);
     storeIfAsked(size, allocation->size);
   });
@@ -183,8 +184,8 @@ static void describePointer(const BufferEntry *entry, CUdeviceptr pointer,
 static BufferEntry findMemory(State &state, CUdeviceptr pointer) {
   if (const BufferEntry *entry = findBuffer(state, pointer))
     return *entry;
-  auto variable = state.device.findAllocation(pointer);
-  require(variable.has_value());
+  const auto *variable = state.memory.find(pointer);
+  require(variable);
   return {variable->address, {Buffer::DeviceMemory, nullptr, variable->size}};
 }
 

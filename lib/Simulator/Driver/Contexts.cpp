@@ -4,26 +4,15 @@
 
 using namespace nvfp4::sim::driver;
 
-/// `context`, or the current one if that is null, whether or not it has failed.
-static CUctx_st &contextOrCurrent(State &state, CUcontext context = nullptr) {
-  if (!context)
-    context = state.top();
-  require(context, CUDA_ERROR_INVALID_CONTEXT);
-  require(state.isLive(context), CUDA_ERROR_CONTEXT_IS_DESTROYED);
-  return *context;
-}
-
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
-  return enter([&](State &state) {
-    requireDevice(device);
+  return enterDevice(device, [&](State &state) {
     at(context) = state.primary;
     ++state.primaryUses;
   });
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
-  return enter([&](State &state) {
-    requireDevice(device);
+  return enterDevice(device, [&](State &state) {
     require(state.primaryUses, CUDA_ERROR_INVALID_CONTEXT);
     if (--state.primaryUses == 0)
       state.clear(state.primary);
@@ -31,24 +20,19 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
 }
 
 CUresult cuDevicePrimaryCtxReset(CUdevice device) {
-  return enter([&](State &state) {
-    requireDevice(device);
-    state.clear(state.primary);
-  });
+  return enterDevice(device, [&](State &state) { state.clear(state.primary); });
 }
 
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags,
                                     int *active) {
-  return enter([&](State &state) {
-    requireDevice(device);
+  return enterDevice(device, [&](State &state) {
     at(flags) = state.primary->flags;
     at(active) = state.primaryUses > 0;
   });
 }
 
 CUresult cuDevicePrimaryCtxSetFlags(CUdevice device, unsigned flags) {
-  return enter([&](State &state) {
-    requireDevice(device);
+  return enterDevice(device, [&](State &state) {
     require(flags <= CU_CTX_FLAGS_MASK);
     state.primary->flags = flags;
   });
@@ -56,8 +40,7 @@ CUresult cuDevicePrimaryCtxSetFlags(CUdevice device, unsigned flags) {
 
 CUresult cuCtxCreate(CUcontext *context, CUctxCreateParams *, unsigned flags,
                      CUdevice device) {
-  return enter([&](State &state) {
-    requireDevice(device);
+  return enterDevice(device, [&](State &state) {
     require(context && flags <= CU_CTX_FLAGS_MASK);
     *context = state.contexts.add({state.nextId++, flags});
     state.stack().push_back(*context);
@@ -119,24 +102,22 @@ CUresult cuCtxGetCurrent(CUcontext *context) {
 
 CUresult cuCtxGetDevice(CUdevice *device) {
   return enter([&](State &state) {
-    contextOrCurrent(state);
+    state.liveContext();
     at(device) = 0;
   });
 }
 
 CUresult cuCtxGetFlags(unsigned *flags) {
-  return enter(
-      [&](State &state) { at(flags) = contextOrCurrent(state).flags; });
+  return enter([&](State &state) { at(flags) = state.liveContext()->flags; });
 }
 
 CUresult cuCtxGetId(CUcontext context, unsigned long long *id) {
-  return enter(
-      [&](State &state) { at(id) = contextOrCurrent(state, context).id; });
+  return enter([&](State &state) { at(id) = state.liveContext(context)->id; });
 }
 
 CUresult cuCtxGetApiVersion(CUcontext context, unsigned *version) {
   return enter([&](State &state) {
-    contextOrCurrent(state, context);
+    state.liveContext(context);
     at(version) = 3020;
   });
 }

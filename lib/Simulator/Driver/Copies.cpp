@@ -17,7 +17,7 @@ struct Side {
 
   /// The first byte. Device memory must hold all the rows in one allocation.
   std::byte *checked(State &state, size_t width, size_t height) const {
-    auto allocation = state.device.findAllocation(address);
+    const auto *allocation = state.memory.find(address);
     require(address && type != CU_MEMORYTYPE_ARRAY &&
             (allocation || type != CU_MEMORYTYPE_DEVICE));
     require(height == 1 || pitch >= width);

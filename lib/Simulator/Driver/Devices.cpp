@@ -53,47 +53,38 @@ CUresult cuDeviceGetCount(int *count) {
 }
 
 CUresult cuDeviceGet(CUdevice *device, int ordinal) {
-  return enter([&](State &) {
-    requireDevice(ordinal);
-    at(device) = 0;
-  });
+  return enterDevice(ordinal, [&](State &) { at(device) = 0; });
 }
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute,
                               CUdevice device) {
-  return enter([&](State &state) {
-    requireDevice(device);
+  return enterDevice(device, [&](State &state) {
     at(value) = attributeOf(state.chip, attribute);
   });
 }
 
 CUresult cuDeviceComputeCapability(int *major, int *minor, CUdevice device) {
-  return enter([&](State &state) {
-    requireDevice(device);
+  return enterDevice(device, [&](State &state) {
     at(major) = state.chip.architecture / 10;
     at(minor) = state.chip.architecture % 10;
   });
 }
 
 CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
-  return enter([&](State &state) {
-    requireDevice(device);
+  return enterDevice(device, [&](State &state) {
     require(name && size > 0);
     std::snprintf(name, size, "%s", state.chip.name);
   });
 }
 
 CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) {
-  return enter([&](State &state) {
-    requireDevice(device);
+  return enterDevice(device, [&](State &state) {
     at(uuid) = {};
     std::snprintf(uuid->bytes, sizeof uuid->bytes, "nvfp4 %s", state.chip.key);
   });
 }
 
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) {
-  return enter([&](State &state) {
-    requireDevice(device);
-    at(bytes) = state.chip.memoryBytes();
-  });
+  return enterDevice(
+      device, [&](State &state) { at(bytes) = state.chip.memoryBytes(); });
 }

@@ -34,6 +34,15 @@ static uint64_t countSetting(const char *name, uint64_t otherwise,
   return count;
 }
 
+/// A variable that holds one of two words. The default is `off`.
+static bool flagSetting(const char *name, const char *off, const char *on) {
+  std::string_view text = setting(name, off);
+  if (text != off && text != on)
+    refuse(CUDA_ERROR_NO_DEVICE, FaultKind::Misuse, name, " is '", text,
+           "', but must be ", off, " or ", on);
+  return text == on;
+}
+
 static Chip chooseChip() {
   static constexpr Chip chips[] = {
       {"b200", "Simulated NVIDIA B200", 100, 148, 178, 126},
@@ -52,37 +61,26 @@ static Chip chooseChip() {
   return chip;
 }
 
-static bool hazardsWarn() {
-  std::string_view mode = setting("NVFP4_SIM_HAZARDS", "fail");
-  if (mode != "fail" && mode != "warn")
-    refuse(CUDA_ERROR_NO_DEVICE, FaultKind::Misuse, "NVFP4_SIM_HAZARDS is '",
-           mode, "', but must be fail or warn");
-  return mode == "warn";
-}
-
 static std::unique_ptr<Profiler> makeProfiler(const Chip &chip) {
-  std::string_view counters = setting("NVFP4_SIM_COUNTERS", "0");
+  bool counters = flagSetting("NVFP4_SIM_COUNTERS", "0", "1");
   std::string tracePath(setting("NVFP4_SIM_TRACE", ""));
   if (tracePath.starts_with("~/"))
     tracePath.replace(0, 1, setting("HOME", "~"));
-  if (counters != "0" && counters != "1")
-    refuse(CUDA_ERROR_NO_DEVICE, FaultKind::Misuse, "NVFP4_SIM_COUNTERS is '",
-           counters, "', but must be 0 or 1");
-  if (counters == "0" && tracePath.empty())
+  if (!counters && tracePath.empty())
     return nullptr;
   if (chip.architecture < 100)
     refuse(CUDA_ERROR_NO_DEVICE, FaultKind::Unsupported,
            "counters and traces model Blackwell, but the chip is ", chip.key);
-  return std::make_unique<Profiler>(counters == "1", tracePath);
+  return std::make_unique<Profiler>(counters, tracePath);
 }
 
 State::State(const Chip &chip)
     : chip(chip),
-      device({.architecture = chip.architecture,
-              .multiprocessors = chip.multiprocessors,
-              .hazardsWarn = hazardsWarn(),
+      device({.multiprocessors = chip.multiprocessors,
+              .hazardsWarn = flagSetting("NVFP4_SIM_HAZARDS", "fail", "warn"),
               .maxSteps = countSetting("NVFP4_SIM_STEPS",
-                                       DeviceConfig().maxSteps, INT64_MAX)}),
+                                       DeviceConfig().maxSteps, INT64_MAX)},
+             memory),
       profiler(makeProfiler(chip)), primary(contexts.add({nextId++})) {}
 
 std::vector<CUcontext> &State::stack() {
@@ -95,18 +93,17 @@ bool State::isLive(CUcontext context) const {
   return contexts.contains(context) && (context != primary || primaryUses);
 }
 
-CUcontext State::current() {
-  CUcontext context = top();
+CUcontext State::liveContext(CUcontext context) {
+  if (!context)
+    context = top();
   require(context, CUDA_ERROR_INVALID_CONTEXT);
   require(isLive(context), CUDA_ERROR_CONTEXT_IS_DESTROYED);
-  require(context->failure == CUDA_SUCCESS, context->failure);
   return context;
 }
 
 CUcontext State::contextOf(CUstream stream) {
-  if (isDefaultStream(stream))
-    return current();
-  CUcontext context = streams[stream].context;
+  CUcontext context =
+      isDefaultStream(stream) ? liveContext() : streams[stream].context;
   require(context->failure == CUDA_SUCCESS, context->failure);
   return context;
 }
@@ -126,7 +123,7 @@ void State::clear(CUcontext context) {
   streams.removeIf(owned);
   events.removeIf(owned);
   std::erase_if(buffers, [&](const auto &entry) {
-    return owned(entry.second) && device.release(entry.first);
+    return owned(entry.second) && memory.release(entry.first);
   });
   *context = {nextId++, context->flags};
 }
@@ -150,6 +147,14 @@ CUresult driver::enter(const std::function<void(State &)> &body) {
   return statusOf([&] {
     require(theState, CUDA_ERROR_NOT_INITIALIZED);
     body(*theState);
+  });
+}
+
+CUresult driver::enterDevice(CUdevice device,
+                             const std::function<void(State &)> &body) {
+  return enter([&](State &state) {
+    require(device == 0, CUDA_ERROR_INVALID_DEVICE);
+    body(state);
   });
 }
 

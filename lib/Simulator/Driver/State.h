@@ -10,6 +10,7 @@
 
 #include "Device.h"
 #include "Driver/Api.h"
+#include "Machine/GlobalMemory.h"
 #include "Timing/Profiler.h"
 
 #include <chrono>
@@ -151,6 +152,7 @@ struct State {
   explicit State(const Chip &chip);
 
   Chip chip;
+  GlobalMemory memory;
   Device device;
   /// Null unless counters or a trace are wanted.
   std::unique_ptr<Profiler> profiler;
@@ -171,8 +173,11 @@ struct State {
   std::vector<CUcontext> &stack();
   /// The current context, or null.
   CUcontext top() { return stack().empty() ? nullptr : stack().back(); }
+  /// `context`, or the current one if that is null, whether or not it has
+  /// failed.
+  CUcontext liveContext(CUcontext context = nullptr);
   /// The current context. Fails if there is none, or if it has failed.
-  CUcontext current();
+  CUcontext current() { return contextOf(nullptr); }
   /// The context in which work on `stream` runs, under the same conditions.
   CUcontext contextOf(CUstream stream);
   /// The same, for a call that orders all earlier launches before later ones.
@@ -185,9 +190,8 @@ struct State {
 /// Runs the body of an API function under the lock, and returns its status.
 CUresult enter(const std::function<void(State &)> &body);
 
-inline void requireDevice(CUdevice device) {
-  require(device == 0, CUDA_ERROR_INVALID_DEVICE);
-}
+/// The same for a function that names a device, of which there is only one.
+CUresult enterDevice(CUdevice device, const std::function<void(State &)> &body);
 
 /// Whether `stream` is one of the names of the default stream.
 inline bool isDefaultStream(CUstream stream) {

@@ -12,10 +12,10 @@ Reporter::Reporter(std::string_view source, bool hazardsWarn)
   lines.push_back(source);
 }
 
-std::string Reporter::quote(uint32_t line) const {
+std::string Reporter::describe(const Site &site) const {
   constexpr size_t maxLength = 160;
   std::string text;
-  for (char c : lines[line - 1]) {
+  for (char c : lines[site.line - 1]) {
     if (static_cast<unsigned char>(c) > ' ')
       text += c;
     else if (!text.empty() && text.back() != ' ')
@@ -23,11 +23,8 @@ std::string Reporter::quote(uint32_t line) const {
   }
   if (text.size() > maxLength)
     text = text.substr(0, maxLength) + "...";
-  return concat("line ", line, ": ", text);
-}
-
-std::string Reporter::describe(const Site &site) const {
-  return concat("CTA ", site.cta, ", warp ", site.warp, ", ", quote(site.line));
+  return concat("CTA ", site.cta, ", warp ", site.warp, ", line ", site.line,
+                ": ", text);
 }
 
 void Reporter::warn(FaultKind kind, const char *message, const Site &site) {

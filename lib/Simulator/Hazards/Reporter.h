@@ -1,5 +1,4 @@
-//===- Reporter.h - Names places in a kernel, and prints warnings -*- C++
-//-*-===//
+//===- Reporter.h - Names places, and prints warnings -----------*- C++ -*-===//
 
 #ifndef NVFP4_SIMULATOR_HAZARDS_REPORTER_H
 #define NVFP4_SIMULATOR_HAZARDS_REPORTER_H
@@ -27,8 +26,6 @@ class Reporter {
 public:
   Reporter(std::string_view source, bool hazardsWarn);
 
-  /// "line 12: add.s32 %r1, %r2, 1;"
-  std::string quote(uint32_t line) const;
   /// "CTA 3, warp 1, line 12: add.s32 %r1, %r2, 1;"
   std::string describe(const Site &site) const;
 

@@ -1,21 +1,18 @@
 //===- Addresses.cpp - cvta, isspacep, mapa and getctarank ----------------===//
 
+#include "Arithmetic/Lanewise.h"
 #include "Instructions/MachineFamilies.h"
 
 namespace nvfp4::sim {
 
 /// d = f(a, b) in each lane. b is a again if there is no third operand.
 template <typename Function>
-static Handler mapLanes(StatementDecoder &decoder, Function function) {
+static Handler mapLanes(Decoder &decoder, Function function) {
   Reg d = decoder.dest(0), a = decoder.integer(1);
-  Reg b = decoder.integer(decoder.numOperands() - 1);
-  return [=](Registers &regs) {
-    for (unsigned lane : lanesOf(regs.active))
-      regs.write(d)[lane] = function(regs.read(a)[lane], regs.read(b)[lane]);
-  };
+  return lanewise(function, d, a, decoder.integer(decoder.numOperands() - 1));
 }
 
-Handler decodeConvertAddress(StatementDecoder &decoder) {
+Handler decodeConvertAddress(Decoder &decoder) {
   decoder.takeType();
   uint64_t base = windowBase(decoder.takeSpace());
   uint64_t offset = decoder.take("to") ? -base : base;
@@ -24,7 +21,7 @@ Handler decodeConvertAddress(StatementDecoder &decoder) {
   });
 }
 
-Handler decodeIsSpace(StatementDecoder &decoder) {
+Handler decodeIsSpace(Decoder &decoder) {
   Space space = decoder.takeSpace();
   return onWarp(
       [space, d = decoder.dest(0), a = decoder.integer(1)](Warp &warp) {
@@ -38,7 +35,7 @@ Handler decodeIsSpace(StatementDecoder &decoder) {
       });
 }
 
-Handler decodeMapAddress(StatementDecoder &decoder) {
+Handler decodeMapAddress(Decoder &decoder) {
   decoder.take("shared::cluster");
   decoder.takeType();
   return mapLanes(decoder, [](uint64_t address, uint64_t rank) {
@@ -47,7 +44,7 @@ Handler decodeMapAddress(StatementDecoder &decoder) {
   });
 }
 
-Handler decodeGetRank(StatementDecoder &decoder) {
+Handler decodeGetRank(Decoder &decoder) {
   decoder.take("shared::cluster");
   decoder.takeType();
   return mapLanes(decoder, [](uint64_t address, uint64_t) {

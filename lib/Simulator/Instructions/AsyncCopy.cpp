@@ -4,7 +4,7 @@
 
 namespace nvfp4::sim {
 
-SharedDestination::SharedDestination(StatementDecoder &decoder, Space space,
+SharedDestination::SharedDestination(Decoder &decoder, Space space,
                                      unsigned first)
     : data(decoder.address(0, space)),
       barrier(decoder.address(first, Space::Cluster)),
@@ -19,10 +19,8 @@ SharedDestination::SharedDestination(StatementDecoder &decoder, Space space,
 std::vector<SharedDestination::Target>
 SharedDestination::start(Warp &warp, unsigned lane, Event copy, uint32_t bytes,
                          uint32_t alignment) const {
-  Location named =
-      resolveShared(warp, data.space, data.value(warp, lane), bytes, alignment);
-  MBarrier &namedBarrier =
-      resolveBarrier(warp, barrier.space, barrier.value(warp, lane));
+  Location named = resolveShared(warp, data, lane, bytes, alignment);
+  MBarrier &namedBarrier = resolveBarrier(warp, barrier, lane);
   Cta &owner = namedBarrier.cta;
   bool inPeer = signalsPair && &named.cta->peer() == &owner;
   if (!mask && &owner != named.cta && !inPeer)
@@ -55,7 +53,7 @@ BulkStore::BulkStore(Warp &warp, uint32_t bytes, bool reduces) {
   write.strong = reduces;
 }
 
-static Handler decodePlainBulkCopy(StatementDecoder &decoder,
+static Handler decodePlainBulkCopy(Decoder &decoder,
                                    std::optional<Reduction> reduction) {
   constexpr uint32_t alignment = 16;
   Space to = decoder.takeSpace();
@@ -105,7 +103,7 @@ static Handler decodePlainBulkCopy(StatementDecoder &decoder,
 }
 
 /// `commit_group`, `wait_group` and `wait_all`, if this is one of them.
-static Handler decodeGroupOperation(StatementDecoder &decoder, bool isBulk) {
+static Handler decodeGroupOperation(Decoder &decoder, bool isBulk) {
   int kind = decoder.takeOneOf({"commit_group", "wait_group", "wait_all"});
   if (kind < 0)
     return nullptr;
@@ -129,14 +127,13 @@ static Handler decodeGroupOperation(StatementDecoder &decoder, bool isBulk) {
   });
 }
 
-static Handler decodeThreadCopyArrive(StatementDecoder &decoder) {
+static Handler decodeThreadCopyArrive(Decoder &decoder) {
   decoder.require("arrive");
   decoder.require("b64");
   return onEachLane([counted = !decoder.take("noinc"),
                      address = decoder.address(0, decoder.takeSpace())](
                         Warp &warp, unsigned lane) {
-    MBarrier &barrier =
-        resolveBarrier(warp, address.space, address.value(warp, lane));
+    MBarrier &barrier = resolveBarrier(warp, address, lane);
     barrier.checkPublished(warp);
     Clock knowledge = warp.clock;
     knowledge.raise({warp.threadCopies().component,
@@ -145,8 +142,7 @@ static Handler decodeThreadCopyArrive(StatementDecoder &decoder) {
   });
 }
 
-static Handler decodeThreadCopy(StatementDecoder &decoder,
-                                unsigned numOperands) {
+static Handler decodeThreadCopy(Decoder &decoder, unsigned numOperands) {
   AddressOperand to = decoder.address(0, decoder.takeSpace());
   AddressOperand from = decoder.address(1, decoder.takeSpace());
   int64_t bytes = decoder.immediate(2);
@@ -181,14 +177,13 @@ static Handler decodeThreadCopy(StatementDecoder &decoder,
         reader.read(resolve(warp, lane, from.space, from.value(warp, lane),
                             filled, bytes),
                     filled, data.data());
-      writer.write(
-          resolveShared(warp, to.space, to.value(warp, lane), bytes, bytes),
-          bytes, data.data());
+      writer.write(resolveShared(warp, to, lane, bytes, bytes), bytes,
+                   data.data());
     }
   });
 }
 
-Handler decodeCopy(StatementDecoder &decoder) {
+Handler decodeCopy(Decoder &decoder) {
   decoder.require("async");
   bool isBulk = decoder.take("bulk");
   if (Handler handler = decodeGroupOperation(decoder, isBulk))

@@ -14,7 +14,7 @@ class SharedDestination {
 public:
   /// Decodes operand 0, and the mbarrier and the multicast mask from `first`
   /// on.
-  SharedDestination(StatementDecoder &decoder, Space space, unsigned first);
+  SharedDestination(Decoder &decoder, Space space, unsigned first);
 
   struct Target {
     Location data;
@@ -42,7 +42,7 @@ struct BulkStore {
 };
 
 /// `cp.async.bulk.tensor`, or with an operation `cp.reduce.async.bulk.tensor`.
-Handler decodeTensorCopy(StatementDecoder &decoder,
+Handler decodeTensorCopy(Decoder &decoder,
                          std::optional<Reduction::Operation> operation);
 
 } // namespace nvfp4::sim

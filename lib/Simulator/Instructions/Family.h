@@ -21,12 +21,11 @@
 #ifndef NVFP4_SIMULATOR_INSTRUCTIONS_FAMILY_H
 #define NVFP4_SIMULATOR_INSTRUCTIONS_FAMILY_H
 
-#include "PTX/Type.h"
+#include "PTX/Syntax.h"
 #include "Support/Fault.h"
 #include "Support/Lanes.h"
 
 #include <functional>
-#include <initializer_list>
 #include <unordered_map>
 #include <vector>
 
@@ -46,8 +45,6 @@ struct Reg {
 struct Registers {
   /// The lanes that run this instruction; never empty. Write no others.
   LaneMask active = 0;
-  /// The lanes that are at this instruction, whatever their guard predicate.
-  LaneMask converged = 0;
   /// The carry flag of `add.cc` and its kin.
   LaneMask carry = 0;
 
@@ -61,55 +58,23 @@ struct Registers {
   const Lanes *constants = nullptr;
 };
 
+/// A decoded `[base + offset]`.
+struct AddressOperand {
+  Reg base;
+  uint64_t offset = 0;
+  /// Clears the bits beyond the width of the register.
+  uint64_t mask = ~uint64_t(0);
+  Space space = Space::Generic;
+
+  uint64_t value(const Registers &regs, unsigned lane) const {
+    return (regs.read(base)[lane] + offset) & mask;
+  }
+};
+
 /// Runs one instruction. It may call fail().
 using Handler = std::function<void(Registers &)>;
 
-/// One instruction's text. Operands are numbered from 0 in the order written.
-/// Every method fails, with the PTX line, if the text is not as it expects.
-class Decoder {
-public:
-  virtual ~Decoder() = default;
-
-  /// The mnemonic up to its first dot.
-  virtual std::string_view opcode() const = 0;
-
-  /// Consumes `qualifier` (no dot), wherever it stands, if it is present.
-  virtual bool take(std::string_view qualifier) = 0;
-  /// Consumes the first qualifier that is among `choices`, and returns its
-  /// position in `choices`, or -1.
-  virtual int takeOneOf(std::initializer_list<std::string_view> choices) = 0;
-  /// Consumes the first type qualifier that is left, if any.
-  virtual std::optional<Type> takeOptionalType() = 0;
-  Type takeType();
-
-  virtual unsigned numOperands() const = 0;
-  /// Whether the operand is a brace list.
-  virtual bool isVector(unsigned operand) const = 0;
-  /// Whether the operand is written `!p`. source() ignores the `!`.
-  virtual bool isNegated(unsigned operand) = 0;
-
-  /// `type` decides how a literal is encoded.
-  virtual Reg source(unsigned operand, Type type) = 0;
-  /// The elements of a brace list; any other operand is a list of one.
-  virtual std::vector<Reg> sources(unsigned operand, Type type) = 0;
-  /// An operand that must be an integer literal.
-  virtual int64_t immediate(unsigned operand) = 0;
-
-  /// A register or the sink. For `d|p` this is d.
-  virtual Reg dest(unsigned operand) = 0;
-  /// The p of `d|p`, or the sink when there is none.
-  virtual Reg secondDest(unsigned operand) = 0;
-  virtual std::vector<Reg> dests(unsigned operand) = 0;
-
-  /// Makes the instruction wait until the live lanes named by the member mask
-  /// in `operand` have all reached it. Returns the mask.
-  virtual Reg synchronizeMembers(unsigned operand) = 0;
-  /// The same for a `.sync.aligned` instruction, which takes the whole warp.
-  virtual void synchronizeWarp() = 0;
-
-  /// Refuses the instruction as `unsupported`.
-  [[noreturn]] void unsupported(std::string_view why = {}) const;
-};
+class Decoder;
 
 /// Maps an opcode to its decode function.
 using FamilyTable =

@@ -8,7 +8,7 @@ namespace nvfp4::sim {
 /// cluster was cancelled.
 using Response = std::array<uint32_t, 4>;
 
-static Handler decodeTryCancel(StatementDecoder &decoder) {
+static Handler decodeTryCancel(Decoder &decoder) {
   decoder.require("async");
   decoder.require("mbarrier::complete_tx::bytes");
   bool multicasts = decoder.take("multicast::cluster::all");
@@ -25,11 +25,8 @@ static Handler decodeTryCancel(StatementDecoder &decoder) {
       response = {x, y, z, 1};
     }
     constexpr uint32_t bytes = sizeof(response);
-    uint32_t offset =
-        resolveShared(warp, slot.space, slot.value(warp, lane), bytes, bytes)
-            .offset;
-    uint32_t barrier =
-        resolveBarrier(warp, signal.space, signal.value(warp, lane)).offset;
+    uint32_t offset = resolveShared(warp, slot, lane, bytes, bytes).offset;
+    uint32_t barrier = resolveBarrier(warp, signal, lane).offset;
     for (Cta &cta : warp.cluster.ctas) {
       if (!multicasts && &cta != &warp.cta)
         continue;
@@ -47,7 +44,7 @@ static Response readResponse(const Warp &warp, Reg reg, unsigned lane) {
       std::array{warp.read(reg)[lane], warp.read(reg.high())[lane]});
 }
 
-Handler decodeLaunchControl(StatementDecoder &decoder) {
+Handler decodeLaunchControl(Decoder &decoder) {
   decoder.require("b128");
   if (decoder.take("try_cancel"))
     return decodeTryCancel(decoder);
@@ -84,7 +81,7 @@ Handler decodeLaunchControl(StatementDecoder &decoder) {
   });
 }
 
-Handler decodeGridDependency(StatementDecoder &decoder) {
+Handler decodeGridDependency(Decoder &decoder) {
   if (decoder.take("launch_dependents"))
     return onWarp([](Warp &warp) { warp.cta.launchDependents(warp.clock); });
   decoder.require("wait");

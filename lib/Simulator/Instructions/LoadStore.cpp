@@ -14,7 +14,7 @@ constexpr unsigned maxBytes = 32;
 /// The registers that hold one lane's bytes.
 class Value {
 public:
-  Value(StatementDecoder &decoder, const std::vector<Reg> &elements, Type type,
+  Value(Decoder &decoder, const std::vector<Reg> &elements, Type type,
         unsigned count);
 
   unsigned bytes() const { return regs.size() * partBytes; }
@@ -37,8 +37,8 @@ struct Transfer {
 
 } // namespace
 
-Value::Value(StatementDecoder &decoder, const std::vector<Reg> &elements,
-             Type type, unsigned count)
+Value::Value(Decoder &decoder, const std::vector<Reg> &elements, Type type,
+             unsigned count)
     : partBytes(std::min(type.bytes(), 8U)),
       isSigned(type.kind == Type::Signed) {
   if (elements.size() != count || !std::has_single_bit(count) ||
@@ -175,7 +175,7 @@ static void forEachRun(LaneMask lanes, const Locations &locations,
   }
 }
 
-static Transfer decodeTransfer(StatementDecoder &decoder, bool isStore) {
+static Transfer decodeTransfer(Decoder &decoder, bool isStore) {
   bool isStrong = false;
   Ordering ordering = takeOrdering(decoder, {.scope = Scope::Gpu}, &isStrong);
   isStrong |= decoder.take("volatile");
@@ -188,7 +188,7 @@ static Transfer decodeTransfer(StatementDecoder &decoder, bool isStore) {
           ordering, isStrong};
 }
 
-Handler decodeLoad(StatementDecoder &decoder) {
+Handler decodeLoad(Decoder &decoder) {
   return onWarp([load =
                      decodeTransfer(decoder, /*isStore=*/false)](Warp &warp) {
     Locations locations;
@@ -213,18 +213,15 @@ Handler decodeLoad(StatementDecoder &decoder) {
 }
 
 /// `st.async` and `red.async`, which complete on an mbarrier.
-static Handler makeAsyncStore(StatementDecoder &decoder, const Transfer &store,
+static Handler makeAsyncStore(Decoder &decoder, const Transfer &store,
                               std::optional<Reduction> reduction) {
   decoder.require("mbarrier::complete_tx::bytes");
   return onEachLane([=,
                      barrierAddress = decoder.address(2, store.address.space)](
                         Warp &warp, unsigned lane) {
     unsigned bytes = store.value.bytes();
-    Location target =
-        resolveShared(warp, store.address.space,
-                      store.address.value(warp, lane), bytes, bytes);
-    MBarrier &barrier = resolveBarrier(warp, barrierAddress.space,
-                                       barrierAddress.value(warp, lane));
+    Location target = resolveShared(warp, store.address, lane, bytes, bytes);
+    MBarrier &barrier = resolveBarrier(warp, barrierAddress, lane);
     if (&barrier.cta != target.cta)
       fail(FaultKind::Misuse, "the mbarrier is not in the CTA that is written");
     warp.emit({.kind = Event::RemoteStore, .bytes = bytes});
@@ -237,7 +234,7 @@ static Handler makeAsyncStore(StatementDecoder &decoder, const Transfer &store,
   });
 }
 
-static Handler decodeBulkStore(StatementDecoder &decoder) {
+static Handler decodeBulkStore(Decoder &decoder) {
   decoder.take("weak");
   if (decoder.immediate(2) != 0)
     decoder.unsupported("its value must be 0");
@@ -246,14 +243,13 @@ static Handler decodeBulkStore(StatementDecoder &decoder) {
     Accessor accessor(warp, warp.threadAccess(/*write=*/true));
     for (unsigned lane : lanesOf(warp.active)) {
       uint32_t bytes = warp.read(size)[lane];
-      Location target = resolveShared(warp, address.space,
-                                      address.value(warp, lane), bytes, 8);
+      Location target = resolveShared(warp, address, lane, bytes, 8);
       accessor.write(target, bytes, std::vector<std::byte>(bytes).data(), lane);
     }
   });
 }
 
-Handler decodeStore(StatementDecoder &decoder) {
+Handler decodeStore(Decoder &decoder) {
   if (decoder.take("bulk"))
     return decodeBulkStore(decoder);
   Transfer store = decodeTransfer(decoder, /*isStore=*/true);
@@ -282,7 +278,7 @@ Handler decodeStore(StatementDecoder &decoder) {
 
 //===--- atom and red ---===//
 
-Handler decodeAtomic(StatementDecoder &decoder) {
+Handler decodeAtomic(Decoder &decoder) {
   Ordering ordering = takeOrdering(decoder, {.scope = Scope::Gpu});
   skipCacheHints(decoder);
   Reduction reduction = {Reduction::takeOperation(decoder), decoder.takeType()};

@@ -2,10 +2,11 @@
 
 #include "Instructions/MachineFamilies.h"
 
+#include "Arithmetic/Lanewise.h"
+
 namespace nvfp4::sim {
 
-Ordering takeOrdering(StatementDecoder &decoder, Ordering defaults,
-                      bool *isStrong) {
+Ordering takeOrdering(Decoder &decoder, Ordering defaults, bool *isStrong) {
   int semantics =
       decoder.takeOneOf({"relaxed", "acquire", "release", "acq_rel", "sc"});
   if (semantics >= 0) {
@@ -20,7 +21,7 @@ Ordering takeOrdering(StatementDecoder &decoder, Ordering defaults,
   return defaults;
 }
 
-unsigned skipCacheHints(StatementDecoder &decoder) {
+unsigned skipCacheHints(Decoder &decoder) {
   bool hasPolicy = decoder.take("L2::cache_hint");
   while (decoder.takePrefix("L1::") || decoder.takePrefix("L2::") ||
          decoder.takeOneOf({"ca", "cg", "cs", "lu", "cv", "wb", "wt", "nc"}) >=
@@ -31,11 +32,11 @@ unsigned skipCacheHints(StatementDecoder &decoder) {
   return decoder.numOperands() - hasPolicy;
 }
 
-unsigned takeCtaGroup(StatementDecoder &decoder) {
+unsigned takeCtaGroup(Decoder &decoder) {
   return decoder.takeOneOf({"cta_group::1", "cta_group::2"}) == 1 ? 2 : 1;
 }
 
-void requireBlackwell(StatementDecoder &decoder) {
+void requireBlackwell(Decoder &decoder) {
   if (!decoder.target().starts_with("sm_10") &&
       !decoder.target().starts_with("sm_11"))
     decoder.unsupported(concat("it does not exist on ", decoder.target()));
@@ -51,64 +52,56 @@ uint32_t uniformValue(const Warp &warp, Reg reg, const char *what) {
 }
 
 /// Cache policies are opaque, and caches are not simulated.
-static Handler decodeCreatePolicy(StatementDecoder &decoder) {
+static Handler decodeCreatePolicy(Decoder &decoder) {
   decoder.skipRest();
-  return [policy = decoder.dest(0)](Registers &regs) {
-    for (unsigned lane : lanesOf(regs.active))
-      regs.write(policy)[lane] = 0;
-  };
+  return lanewise([] { return 0; }, decoder.dest(0));
 }
 
-static Handler decodeHint(StatementDecoder &decoder) {
+static Handler decodeHint(Decoder &decoder) {
   decoder.skipRest();
   return noEffect();
 }
 
-static Handler decodeSetMaxRegisters(StatementDecoder &decoder) {
+static Handler decodeSetMaxRegisters(Decoder &decoder) {
   decoder.synchronizeWarp();
   return decodeHint(decoder);
 }
 
 void addMachineFamilies(FamilyTable &table) {
-  static constexpr std::pair<std::string_view, Handler (*)(StatementDecoder &)>
-      families[] = {
-          {"applypriority", decodeHint},
-          {"atom", decodeAtomic},
-          {"bar", decodeBarrier},
-          {"barrier", decodeBarrier},
-          {"call", decodeSystemCall},
-          {"clusterlaunchcontrol", decodeLaunchControl},
-          {"cp", decodeCopy},
-          {"createpolicy", decodeCreatePolicy},
-          {"cvta", decodeConvertAddress},
-          {"discard", decodeHint},
-          {"elect", decodeElect},
-          {"fence", decodeFence},
-          {"getctarank", decodeGetRank},
-          {"griddepcontrol", decodeGridDependency},
-          {"isspacep", decodeIsSpace},
-          {"ld", decodeLoad},
-          {"ldmatrix", decodeMatrixTransfer},
-          {"ldu", decodeLoad},
-          {"mapa", decodeMapAddress},
-          {"mbarrier", decodeMBarrier},
-          {"membar", decodeFence},
-          {"nanosleep", decodeHint},
-          {"pmevent", decodeHint},
-          {"prefetch", decodeHint},
-          {"prefetchu", decodeHint},
-          {"red", decodeAtomic},
-          {"setmaxnreg", decodeSetMaxRegisters},
-          {"st", decodeStore},
-          {"stmatrix", decodeMatrixTransfer},
-          {"tcgen05", decodeTcgen05},
-          {"tensormap", decodeTensorMap},
-          {"wgmma", decodeWarpgroupMma},
-      };
-  for (auto [opcode, decode] : families)
-    table[opcode] = [decode](Decoder &decoder) {
-      return decode(static_cast<StatementDecoder &>(decoder));
-    };
+  table.insert({
+      {"applypriority", decodeHint},
+      {"atom", decodeAtomic},
+      {"bar", decodeBarrier},
+      {"barrier", decodeBarrier},
+      {"call", decodeSystemCall},
+      {"clusterlaunchcontrol", decodeLaunchControl},
+      {"cp", decodeCopy},
+      {"createpolicy", decodeCreatePolicy},
+      {"cvta", decodeConvertAddress},
+      {"discard", decodeHint},
+      {"elect", decodeElect},
+      {"fence", decodeFence},
+      {"getctarank", decodeGetRank},
+      {"griddepcontrol", decodeGridDependency},
+      {"isspacep", decodeIsSpace},
+      {"ld", decodeLoad},
+      {"ldmatrix", decodeMatrixTransfer},
+      {"ldu", decodeLoad},
+      {"mapa", decodeMapAddress},
+      {"mbarrier", decodeMBarrier},
+      {"membar", decodeFence},
+      {"nanosleep", decodeHint},
+      {"pmevent", decodeHint},
+      {"prefetch", decodeHint},
+      {"prefetchu", decodeHint},
+      {"red", decodeAtomic},
+      {"setmaxnreg", decodeSetMaxRegisters},
+      {"st", decodeStore},
+      {"stmatrix", decodeMatrixTransfer},
+      {"tcgen05", decodeTcgen05},
+      {"tensormap", decodeTensorMap},
+      {"wgmma", decodeWarpgroupMma},
+  });
 }
 
 } // namespace nvfp4::sim

@@ -9,7 +9,7 @@
 #define NVFP4_SIMULATOR_INSTRUCTIONS_MACHINEFAMILIES_H
 
 #include "Machine/Memory.h"
-#include "PTX/StatementDecoder.h"
+#include "PTX/Decoder.h"
 
 namespace nvfp4::sim {
 
@@ -43,62 +43,62 @@ inline Handler noEffect() {
 
 /// Consumes `.acquire`, `.gpu` and their kin. What is absent is as in
 /// `defaults`. Sets `*isStrong` if there was a qualifier such as `.relaxed`.
-Ordering takeOrdering(StatementDecoder &decoder, Ordering defaults,
+Ordering takeOrdering(Decoder &decoder, Ordering defaults,
                       bool *isStrong = nullptr);
 
 /// Consumes the cache qualifiers, and a policy that is the last operand.
 /// Returns the number of the other operands.
-unsigned skipCacheHints(StatementDecoder &decoder);
+unsigned skipCacheHints(Decoder &decoder);
 
 /// Consumes `.cta_group::N`, and returns N. It is 1 if absent.
-unsigned takeCtaGroup(StatementDecoder &decoder);
+unsigned takeCtaGroup(Decoder &decoder);
 
 /// Fails unless the module's target has Blackwell's data-center instructions.
-void requireBlackwell(StatementDecoder &decoder);
+void requireBlackwell(Decoder &decoder);
 
 /// The value of `reg`, which must be the same in all active lanes.
 uint32_t uniformValue(const Warp &warp, Reg reg, const char *what);
 
 // LoadStore.cpp
-Handler decodeLoad(StatementDecoder &decoder);
-Handler decodeStore(StatementDecoder &decoder);
-Handler decodeAtomic(StatementDecoder &decoder);
+Handler decodeLoad(Decoder &decoder);
+Handler decodeStore(Decoder &decoder);
+Handler decodeAtomic(Decoder &decoder);
 
 // Addresses.cpp
-Handler decodeConvertAddress(StatementDecoder &decoder);
-Handler decodeIsSpace(StatementDecoder &decoder);
-Handler decodeMapAddress(StatementDecoder &decoder);
-Handler decodeGetRank(StatementDecoder &decoder);
+Handler decodeConvertAddress(Decoder &decoder);
+Handler decodeIsSpace(Decoder &decoder);
+Handler decodeMapAddress(Decoder &decoder);
+Handler decodeGetRank(Decoder &decoder);
 
 // MatrixTransfer.cpp
-Handler decodeMatrixTransfer(StatementDecoder &decoder);
+Handler decodeMatrixTransfer(Decoder &decoder);
 
 // Synchronization.cpp
-Handler decodeBarrier(StatementDecoder &decoder);
-Handler decodeMBarrier(StatementDecoder &decoder);
-Handler decodeFence(StatementDecoder &decoder);
-Handler decodeElect(StatementDecoder &decoder);
+Handler decodeBarrier(Decoder &decoder);
+Handler decodeMBarrier(Decoder &decoder);
+Handler decodeFence(Decoder &decoder);
+Handler decodeElect(Decoder &decoder);
 
 // AsyncCopy.cpp
-Handler decodeCopy(StatementDecoder &decoder);
+Handler decodeCopy(Decoder &decoder);
 
 // TensorMapEdit.cpp
-Handler decodeTensorMap(StatementDecoder &decoder);
-Handler decodeTensorMapAcquire(StatementDecoder &decoder);
+Handler decodeTensorMap(Decoder &decoder);
+Handler decodeTensorMapAcquire(Decoder &decoder);
 
 // LaunchControl.cpp
-Handler decodeLaunchControl(StatementDecoder &decoder);
-Handler decodeGridDependency(StatementDecoder &decoder);
+Handler decodeLaunchControl(Decoder &decoder);
+Handler decodeGridDependency(Decoder &decoder);
 
 // SystemCalls.cpp
 /// A call that is not inlined.
-Handler decodeSystemCall(StatementDecoder &decoder);
+Handler decodeSystemCall(Decoder &decoder);
 
 // WarpgroupMma.cpp
-Handler decodeWarpgroupMma(StatementDecoder &decoder);
+Handler decodeWarpgroupMma(Decoder &decoder);
 
 // TensorMemoryOps.cpp
-Handler decodeTcgen05(StatementDecoder &decoder);
+Handler decodeTcgen05(Decoder &decoder);
 
 } // namespace nvfp4::sim
 

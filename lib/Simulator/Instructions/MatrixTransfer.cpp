@@ -38,7 +38,7 @@ static unsigned positionOf(Shape shape, unsigned reg, unsigned lane,
   return (reg * 8 + member * 2 + byte % 2) * rowBytes + group + byte / 2 * 8;
 }
 
-static Shape takeShape(StatementDecoder &decoder, bool isStore) {
+static Shape takeShape(Decoder &decoder, bool isStore) {
   if (decoder.take("m8n8")) {
     decoder.require("b16");
     return decoder.take("trans") ? Shape::Transposed : Shape::Plain;
@@ -48,7 +48,7 @@ static Shape takeShape(StatementDecoder &decoder, bool isStore) {
   return isStore ? Shape::TransposedBytes16x8 : Shape::TransposedBytes16x16;
 }
 
-Handler decodeMatrixTransfer(StatementDecoder &decoder) {
+Handler decodeMatrixTransfer(Decoder &decoder) {
   bool isStore = decoder.opcode() == "stmatrix";
   decoder.requireAligned();
   Shape shape = takeShape(decoder, isStore);
@@ -69,8 +69,7 @@ Handler decodeMatrixTransfer(StatementDecoder &decoder) {
     std::array<uint8_t, warpSize * rowBytes> rows;
     Accessor accessor(warp, warp.threadAccess(isStore));
     auto row = [&](unsigned lane) {
-      return resolveShared(warp, address.space, address.value(warp, lane),
-                           rowBytes, rowBytes);
+      return resolveShared(warp, address, lane, rowBytes, rowBytes);
     };
     for (unsigned lane = 0; !isStore && lane < count * 8; ++lane)
       accessor.read(row(lane), rowBytes, &rows[lane * rowBytes]);

@@ -199,7 +199,6 @@ void MmaRun::warnOfBadScales(const uint8_t *rows, const Scales &scales,
   if (descriptor.scale != MmaScale::UE4M3 || !(suspects & 0x80808080))
     return;
 
-  Reporter &reporter = warp.timeline.reporter;
   for (uint32_t row = 0; row < count; ++row) {
     bool hasData = false, hasDeadNaN = false, hasSign = false;
     for (unsigned block = 0; block < 4; ++block) {
@@ -213,13 +212,11 @@ void MmaRun::warnOfBadScales(const uint8_t *rows, const Scales &scales,
       hasSign |= values && !isNaN && scale & 0x80;
     }
     if (hasData && hasDeadNaN)
-      reporter.warn(FaultKind::Uninitialized,
-                    "a block of zeros, such as the tail of K, has a NaN scale, "
-                    "so its results are NaN",
-                    warp.site());
+      warp.warn(FaultKind::Uninitialized,
+                "a block of zeros, such as the tail of K, has a NaN scale, "
+                "so its results are NaN");
     if (hasSign)
-      reporter.warn(FaultKind::Misuse, "a ue4m3 scale has its sign bit set",
-                    warp.site());
+      warp.warn(FaultKind::Misuse, "a ue4m3 scale has its sign bit set");
   }
 }
 
@@ -245,10 +242,8 @@ uint32_t *MmaRun::touchAccumulator(Cta &cta, const TensorRegion &region,
           warp.timeline.reporter.describe(writer.site));
     }
     if (accumulates && check.sawReads)
-      warp.timeline.reporter.warn(
-          FaultKind::Misuse,
-          "an MMA accumulates onto a result that has already been read",
-          warp.site());
+      warp.warn(FaultKind::Misuse,
+                "an MMA accumulates onto a result that has already been read");
   }
   return words;
 }
@@ -317,7 +312,7 @@ void MmaRun::run() {
   }
 }
 
-static MmaForm takeForm(StatementDecoder &decoder) {
+static MmaForm takeForm(Decoder &decoder) {
   int kind =
       decoder.takeOneOf({"kind::f16", "kind::tf32", "kind::f8f6f4", "kind::i8",
                          "kind::mxf8f6f4", "kind::mxf4", "kind::mxf4nvf4"});
@@ -338,7 +333,7 @@ static MmaForm takeForm(StatementDecoder &decoder) {
   return form;
 }
 
-Handler decodeMma(StatementDecoder &decoder) {
+Handler decodeMma(Decoder &decoder) {
   MmaInstruction mma = {takeForm(decoder)};
   mma.collector = Collector(std::max(
       0, decoder.takeOneOf({"collector::a::discard", "collector::a::fill",

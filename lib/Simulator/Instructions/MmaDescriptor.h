@@ -1,5 +1,4 @@
-//===- MmaDescriptor.h - The instruction descriptor of tcgen05.mma -*- C++
-//-*-===//
+//===- MmaDescriptor.h - The descriptor of a tcgen05.mma --------*- C++ -*-===//
 
 #ifndef NVFP4_SIMULATOR_INSTRUCTIONS_MMADESCRIPTOR_H
 #define NVFP4_SIMULATOR_INSTRUCTIONS_MMADESCRIPTOR_H

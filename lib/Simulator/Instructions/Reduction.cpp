@@ -3,6 +3,7 @@
 #include "Instructions/Reduction.h"
 
 #include "Numerics/Float.h"
+#include "PTX/Decoder.h"
 
 #include <cmath>
 #include <cstring>

@@ -1,5 +1,4 @@
-//===- Reduction.h - The arithmetic of atomics and reducing copies -*- C++
-//-*-===//
+//===- Reduction.h - Atomics and reducing copies ----------------*- C++ -*-===//
 
 #ifndef NVFP4_SIMULATOR_INSTRUCTIONS_REDUCTION_H
 #define NVFP4_SIMULATOR_INSTRUCTIONS_REDUCTION_H

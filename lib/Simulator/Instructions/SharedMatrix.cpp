@@ -76,10 +76,9 @@ void SharedMatrix::checkLayout(Warp &warp, const Shape &shape,
     mismatch("packed 4-bit values are read, but the tensor map padded them");
   if (!layout.swizzleSpan) {
     if (span)
-      warp.timeline.reporter.warn(
+      warp.warn(
           FaultKind::Descriptor,
-          "a swizzled matrix was loaded through a tensor map with no swizzle",
-          warp.site());
+          "a swizzled matrix was loaded through a tensor map with no swizzle");
     return;
   }
   if (layout.swizzleSpan != span)

@@ -1,5 +1,6 @@
 //===- Synchronization.cpp - Barriers, mbarriers and fences ---------------===//
 
+#include "Arithmetic/Lanewise.h"
 #include "Instructions/MachineFamilies.h"
 
 #include <utility>
@@ -8,7 +9,7 @@ namespace nvfp4::sim {
 
 //===--- bar and barrier ---===//
 
-static Handler decodeClusterBarrier(StatementDecoder &decoder) {
+static Handler decodeClusterBarrier(Decoder &decoder) {
   if (decoder.take("arrive"))
     return onWarp(
         [ordering =
@@ -49,7 +50,7 @@ struct Vote {
 
 } // namespace
 
-static Handler decodeNamedBarrier(StatementDecoder &decoder) {
+static Handler decodeNamedBarrier(Decoder &decoder) {
   decoder.take("cta");
   bool waits = !decoder.take("arrive");
   std::optional<Vote> vote;
@@ -80,7 +81,7 @@ static Handler decodeNamedBarrier(StatementDecoder &decoder) {
   });
 }
 
-Handler decodeBarrier(StatementDecoder &decoder) {
+Handler decodeBarrier(Decoder &decoder) {
   if (decoder.take("warp")) {
     decoder.require("sync");
     decoder.synchronizeMembers(0);
@@ -93,7 +94,7 @@ Handler decodeBarrier(StatementDecoder &decoder) {
                                  : decodeNamedBarrier(decoder);
 }
 
-Handler decodeElect(StatementDecoder &decoder) {
+Handler decodeElect(Decoder &decoder) {
   decoder.require("sync");
   return [number = decoder.dest(0), elected = decoder.secondDest(0),
           members = decoder.synchronizeMembers(1)](Registers &regs) {
@@ -109,8 +110,7 @@ Handler decodeElect(StatementDecoder &decoder) {
 
 static MBarrier &findBarrier(Warp &warp, const AddressOperand &address,
                              unsigned lane) {
-  MBarrier &barrier =
-      resolveBarrier(warp, address.space, address.value(warp, lane));
+  MBarrier &barrier = resolveBarrier(warp, address, lane);
   barrier.checkPublished(warp);
   return barrier;
 }
@@ -131,8 +131,7 @@ static Handler makeInit(AddressOperand address, std::optional<Reg> count) {
     accessor.shared().replacesBarrier = true;
     const MBarrier *previous = nullptr;
     for (unsigned lane : lanesOf(warp.active)) {
-      MBarrier &barrier =
-          resolveBarrier(warp, address.space, address.value(warp, lane));
+      MBarrier &barrier = resolveBarrier(warp, address, lane);
       if (std::exchange(previous, &barrier) == &barrier)
         continue;
       requireLocal(warp, barrier);
@@ -149,8 +148,7 @@ static Handler makeInit(AddressOperand address, std::optional<Reg> count) {
   });
 }
 
-static Handler decodeArrive(StatementDecoder &decoder, Space space,
-                            bool drops) {
+static Handler decodeArrive(Decoder &decoder, Space space, bool drops) {
   Ordering ordering = takeOrdering(decoder, {.release = true});
   bool expectsBytes = decoder.take("expect_tx");
   bool mustNotComplete = decoder.take("noComplete");
@@ -173,7 +171,7 @@ static Handler decodeArrive(StatementDecoder &decoder, Space space,
   });
 }
 
-static Handler decodeWait(StatementDecoder &decoder, Space space) {
+static Handler decodeWait(Decoder &decoder, Space space) {
   Ordering ordering = takeOrdering(decoder, {.acquire = true});
   // The low bit of a state is its phase's parity.
   decoder.take("parity");
@@ -199,7 +197,7 @@ static Handler decodeWait(StatementDecoder &decoder, Space space) {
   });
 }
 
-Handler decodeMBarrier(StatementDecoder &decoder) {
+Handler decodeMBarrier(Decoder &decoder) {
   decoder.require("b64");
   Space space = decoder.takeSpace();
   if (decoder.take("init"))
@@ -211,11 +209,8 @@ Handler decodeMBarrier(StatementDecoder &decoder) {
   if (decoder.takeOneOf({"try_wait", "test_wait"}) >= 0)
     return decodeWait(decoder, space);
   if (decoder.take("pending_count"))
-    return
-        [count = decoder.dest(0), state = decoder.integer(1)](Registers &regs) {
-          for (unsigned lane : lanesOf(regs.active))
-            regs.write(count)[lane] = regs.read(state)[lane] >> 32;
-        };
+    return lanewise<1>(decoder, Type::get("b64"),
+                       [](uint64_t state) { return state >> 32; });
 
   int64_t sign = decoder.take("expect_tx") ? 1 : -1;
   if (sign < 0)
@@ -242,7 +237,7 @@ static Handler makeAsyncProxyFence(bool coversShared, bool coversGlobal) {
   });
 }
 
-Handler decodeFence(StatementDecoder &decoder) {
+Handler decodeFence(Decoder &decoder) {
   Ordering ordering = takeOrdering(decoder, {.acquire = true, .release = true});
   decoder.takePrefix("sync_restrict::");
   // Any barrier that follows publishes an initialization.

@@ -89,7 +89,7 @@ static void printFormatted(const Reader &reader, std::string_view format,
   std::fflush(stdout);
 }
 
-Handler decodeSystemCall(StatementDecoder &decoder) {
+Handler decodeSystemCall(Decoder &decoder) {
   decoder.take("uni");
   // The results, if any, come before the name, and the arguments after it.
   unsigned name = decoder.numOperands() > 2;

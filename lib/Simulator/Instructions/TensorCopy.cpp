@@ -21,7 +21,7 @@ constexpr uint32_t sharedAlignment = 128;
 
 /// The `[map, {coordinates}]` operand.
 struct TensorOperand {
-  TensorOperand(StatementDecoder &decoder, unsigned operand);
+  TensorOperand(Decoder &decoder, unsigned operand);
 
   AddressOperand map;
   std::vector<Reg> coordinates;
@@ -77,7 +77,7 @@ private:
 
 } // namespace
 
-TensorOperand::TensorOperand(StatementDecoder &decoder, unsigned operand)
+TensorOperand::TensorOperand(Decoder &decoder, unsigned operand)
     : map(decoder.address(operand, Space::Generic)),
       coordinates(decoder.coordinates(operand)),
       rank(decoder.takeOneOf({"1d", "2d", "3d", "4d", "5d"}) + 1),
@@ -104,7 +104,7 @@ void Box::checkSupported(unsigned rank, bool isStore) const {
 }
 
 Box::Box(Warp &warp, unsigned lane, const TensorOperand &operand, bool isStore)
-    : FetchedTensorMap(warp, operand.map.space, operand.map.value(warp, lane)),
+    : FetchedTensorMap(warp, operand.map, lane),
       rowBytes(map.box[0] * map.elementBits() / 8),
       pitch(std::max(map.boxRowBytes(), map.swizzleSpan())) {
   checkSupported(operand.rank, isStore);
@@ -241,7 +241,7 @@ TileLayout Box::layout(const Location &start) const {
           uint8_t(start.offset >> 7 & 7)};
 }
 
-static Handler decodeTensorLoad(StatementDecoder &decoder, Space to) {
+static Handler decodeTensorLoad(Decoder &decoder, Space to) {
   decoder.require("global");
   return onEachLane([tensor = TensorOperand(decoder, 1),
                      destination = SharedDestination(decoder, to, 2)](
@@ -276,7 +276,7 @@ static Reduction reductionOf(Reduction::Operation operation,
           map.element == F32Ftz || map.element == TF32Ftz};
 }
 
-Handler decodeTensorCopy(StatementDecoder &decoder,
+Handler decodeTensorCopy(Decoder &decoder,
                          std::optional<Reduction::Operation> operation) {
   if (Space to = decoder.takeSpace(); to != Space::Global && !operation)
     return decodeTensorLoad(decoder, to);
@@ -285,8 +285,8 @@ Handler decodeTensorCopy(StatementDecoder &decoder,
                      source = decoder.address(1, decoder.takeSpace())](
                         Warp &warp, unsigned lane) {
     Box box(warp, lane, tensor, /*isStore=*/true);
-    Location start = resolveShared(warp, source.space, source.value(warp, lane),
-                                   box.sharedExtent(), sharedAlignment);
+    Location start =
+        resolveShared(warp, source, lane, box.sharedExtent(), sharedAlignment);
     BulkStore store(warp, box.globalBytes(), operation.has_value());
     box.useUntil(warp, store.read.epoch);
     std::vector<std::byte> data(box.sharedBytes());

@@ -8,9 +8,10 @@
 
 namespace nvfp4::sim {
 
-static Location resolveMap(Warp &warp, Space space, uint64_t address,
-                           bool write = false) {
-  return resolve(warp, 0, space, address, sizeof(TensorMap), 64, write);
+static Location resolveMap(Warp &warp, const AddressOperand &operand,
+                           unsigned lane, bool write = false) {
+  return resolve(warp, 0, operand.space, operand.value(warp, lane),
+                 sizeof(TensorMap), 64, write);
 }
 
 static Stamp lastEdit(const Location &map) {
@@ -27,14 +28,13 @@ static void checkAcquired(Warp &warp, const Location &map) {
         FaultKind::Race, "the tensor map was edited at line ",
         warp.timeline.globalHistory[edit].site.line,
         ", but not released and then acquired with fence.proxy.tensormap");
-  warp.timeline.reporter.warn(FaultKind::Race,
-                              "a tensor map in global memory is used without "
-                              "an acquiring fence.proxy.tensormap",
-                              warp.site());
+  warp.warn(FaultKind::Race, "a tensor map in global memory is used without "
+                             "an acquiring fence.proxy.tensormap");
 }
 
-FetchedTensorMap::FetchedTensorMap(Warp &warp, Space space, uint64_t address)
-    : location(resolveMap(warp, space, address)) {
+FetchedTensorMap::FetchedTensorMap(Warp &warp, const AddressOperand &operand,
+                                   unsigned lane)
+    : location(resolveMap(warp, operand, lane)) {
   if (location.cta)
     fail(FaultKind::Descriptor,
          "a copy cannot use a tensor map in shared memory");
@@ -54,11 +54,11 @@ void FetchedTensorMap::useUntil(Warp &warp, Epoch epoch) const {
   Accessor(warp, access).touch(location, sizeof(map));
 }
 
-Handler decodeTensorMapAcquire(StatementDecoder &decoder) {
+Handler decodeTensorMapAcquire(Decoder &decoder) {
   decoder.immediate(1);
   return onWarp([address = decoder.address(0, Space::Generic)](Warp &warp) {
     for (unsigned lane : lanesOf(warp.active)) {
-      Location map = resolveMap(warp, address.space, address.value(warp, lane));
+      Location map = resolveMap(warp, address, lane);
       if (!map.isGlobal())
         continue;
       Stamp edit = lastEdit(map);
@@ -72,7 +72,7 @@ Handler decodeTensorMapAcquire(StatementDecoder &decoder) {
   });
 }
 
-static Handler decodeCopyAndRelease(StatementDecoder &decoder) {
+static Handler decodeCopyAndRelease(Decoder &decoder) {
   decoder.requireAligned();
   decoder.require("tensormap::generic");
   takeOrdering(decoder, {});
@@ -82,12 +82,10 @@ static Handler decodeCopyAndRelease(StatementDecoder &decoder) {
   return onWarp([=](Warp &warp) {
     TensorMap map;
     Accessor reader(warp, warp.threadAccess(/*write=*/false));
-    reader.read(resolveMap(warp, from.space, from.value(warp, 0)), sizeof(map),
-                &map);
+    reader.read(resolveMap(warp, from, 0), sizeof(map), &map);
     reader.checkInitialized();
     Accessor(warp, warp.threadAccess(/*write=*/true))
-        .write(resolveMap(warp, to.space, to.value(warp, 0), /*write=*/true),
-               sizeof(map), &map);
+        .write(resolveMap(warp, to, 0, /*write=*/true), sizeof(map), &map);
     warp.fenceProxy(View::TensorMap);
   });
 }
@@ -102,7 +100,7 @@ struct Field {
 };
 } // namespace
 
-static Field takeField(StatementDecoder &decoder) {
+static Field takeField(Decoder &decoder) {
   constexpr unsigned rank = TensorMap::maxRank;
   static constexpr Field fields[] = {
       {"global_address", offsetof(TensorMap, address), 8},
@@ -128,7 +126,7 @@ static Field takeField(StatementDecoder &decoder) {
   decoder.unsupported("it lacks a known field");
 }
 
-Handler decodeTensorMap(StatementDecoder &decoder) {
+Handler decodeTensorMap(Decoder &decoder) {
   if (decoder.take("cp_fenceproxy"))
     return decodeCopyAndRelease(decoder);
   for (const char *qualifier : {"replace", "tile", "b1024"})
@@ -140,7 +138,7 @@ Handler decodeTensorMap(StatementDecoder &decoder) {
   return onWarp([=](Warp &warp) {
     Accessor accessor(warp, warp.threadAccess(/*write=*/true));
     for (unsigned lane : lanesOf(warp.active)) {
-      Location map = resolveMap(warp, address.space, address.value(warp, lane),
+      Location map = resolveMap(warp, address, lane,
                                 /*write=*/true);
       uint64_t value =
           isWide ? warp.read(source)[lane] : uint32_t(warp.read(source)[lane]);

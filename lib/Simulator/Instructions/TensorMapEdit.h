@@ -11,7 +11,7 @@ namespace nvfp4::sim {
 /// The tensor map that a copy names. Fails if it is not valid, or if it was
 /// edited and the edit has not been fenced.
 struct FetchedTensorMap {
-  FetchedTensorMap(Warp &warp, Space space, uint64_t address);
+  FetchedTensorMap(Warp &warp, const AddressOperand &operand, unsigned lane);
 
   /// Says that the copy may read the map until `epoch`, or until its thread's
   /// bulk group has been read.

@@ -40,13 +40,12 @@ static void releasePeer(Warp &warp, uint32_t column) {
   ++theirs.version;
 }
 
-static Handler decodeAllocate(StatementDecoder &decoder, bool isPair) {
+static Handler decodeAllocate(Decoder &decoder, bool isPair) {
   decoder.require("b32");
   return onWarp([isPair, slot = decoder.address(0, decoder.takeSpace()),
                  size = decoder.integer(1)](Warp &warp) {
     uint32_t count = uniformValue(warp, size, "the number of columns");
-    Location result =
-        resolveShared(warp, slot.space, slot.value(warp, 0), 4, 4);
+    Location result = resolveShared(warp, slot, 0, 4, 4);
     std::optional<uint32_t> room = warp.cta.tensor.findRoom(count);
     if (!room)
       return warp.retry(warp.cta.tensor);
@@ -68,7 +67,7 @@ static Handler decodeAllocate(StatementDecoder &decoder, bool isPair) {
   });
 }
 
-static Handler decodeDeallocate(StatementDecoder &decoder, bool isPair) {
+static Handler decodeDeallocate(Decoder &decoder, bool isPair) {
   decoder.require("b32");
   return onWarp([isPair, address = decoder.integer(0),
                  size = decoder.integer(1)](Warp &warp) {
@@ -183,7 +182,7 @@ static uint32_t *startTransfer(Warp &warp, const AddressOperand &address,
   return words;
 }
 
-static Handler decodeTransfer(StatementDecoder &decoder, bool isStore) {
+static Handler decodeTransfer(Decoder &decoder, bool isStore) {
   decoder.require("b32");
   int shape =
       decoder.takeOneOf({"32x32b", "16x64b", "16x128b", "16x256b", "16x32bx2"});
@@ -239,7 +238,7 @@ static Handler makeWait(bool isStore) {
   });
 }
 
-Handler decodeTcgen05(StatementDecoder &decoder) {
+Handler decodeTcgen05(Decoder &decoder) {
   requireBlackwell(decoder);
   if (decoder.take("mma"))
     return decodeMma(decoder);

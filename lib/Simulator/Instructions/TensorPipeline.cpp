@@ -56,7 +56,7 @@ struct CopyShape {
 };
 } // namespace
 
-static CopyShape takeCopyShape(StatementDecoder &decoder) {
+static CopyShape takeCopyShape(Decoder &decoder) {
   if (int shape = decoder.takeOneOf({"128x128b", "128x256b"}); shape >= 0)
     return {{128, 16U << shape}, {0, 1, 2, 3}};
   if (decoder.take("32x128b")) {
@@ -70,7 +70,7 @@ static CopyShape takeCopyShape(StatementDecoder &decoder) {
   return {{64, 16}, {0, 0, 1, 1}};
 }
 
-Handler decodeTensorMemoryCopy(StatementDecoder &decoder) {
+Handler decodeTensorMemoryCopy(Decoder &decoder) {
   return onWarp([ctaGroup = takeCtaGroup(decoder),
                  shape = takeCopyShape(decoder),
                  address = decoder.address(0, Space::Generic),
@@ -102,7 +102,7 @@ Handler decodeTensorMemoryCopy(StatementDecoder &decoder) {
   });
 }
 
-Handler decodeCommit(StatementDecoder &decoder) {
+Handler decodeCommit(Decoder &decoder) {
   decoder.require("mbarrier::arrive::one");
   decoder.require("b64");
   bool isPair = takeCtaGroup(decoder) == 2;
@@ -119,8 +119,7 @@ Handler decodeCommit(StatementDecoder &decoder) {
     warp.emit({Event::Commit});
     Clock knowledge = warp.clock;
     knowledge.join(warp.tensorQueue().implied);
-    MBarrier &named =
-        resolveBarrier(warp, address.space, address.value(warp, lane));
+    MBarrier &named = resolveBarrier(warp, address, lane);
     for (Cta *cta : warp.cluster.selectCtas(
              mask ? uint16_t(warp.read(*mask)[lane]) : 1U << named.cta.rank)) {
       MBarrier &barrier = cta->mbarrierAt(named.offset);

@@ -1,5 +1,4 @@
-//===- TensorPipeline.h - tcgen05.mma, tcgen05.cp and tcgen05.commit -*- C++
-//-*-===//
+//===- TensorPipeline.h - tcgen05.mma, cp and commit ------------*- C++ -*-===//
 
 #ifndef NVFP4_SIMULATOR_INSTRUCTIONS_TENSORPIPELINE_H
 #define NVFP4_SIMULATOR_INSTRUCTIONS_TENSORPIPELINE_H
@@ -35,9 +34,9 @@ inline RaceCheck checkTensorAccess(Warp &warp, const Access &access) {
 void checkAlignment(const TensorRegion &region, uint32_t columns,
                     const char *what);
 
-Handler decodeMma(StatementDecoder &decoder);
-Handler decodeTensorMemoryCopy(StatementDecoder &decoder);
-Handler decodeCommit(StatementDecoder &decoder);
+Handler decodeMma(Decoder &decoder);
+Handler decodeTensorMemoryCopy(Decoder &decoder);
+Handler decodeCommit(Decoder &decoder);
 
 } // namespace nvfp4::sim
 

@@ -100,7 +100,7 @@ void WarpgroupMma::run(Warp &warp) const {
   warp.cluster.noteProgress();
 }
 
-static MmaElement takeElement(StatementDecoder &decoder) {
+static MmaElement takeElement(Decoder &decoder) {
   using enum MmaElement;
   static constexpr MmaElement elements[] = {TF32, F16, BF16, E4M3,
                                             E5M2, U8,  S8};
@@ -111,7 +111,7 @@ static MmaElement takeElement(StatementDecoder &decoder) {
   return elements[index];
 }
 
-static Handler decodeMultiply(StatementDecoder &decoder) {
+static Handler decodeMultiply(Decoder &decoder) {
   WarpgroupMma mma = {};
   std::string_view shape = decoder.takePrefix("m64n").value_or("0");
   std::from_chars(shape.data(), shape.data() + shape.size(), mma.n);
@@ -140,7 +140,7 @@ static Handler decodeMultiply(StatementDecoder &decoder) {
   return onWarp([mma](Warp &warp) { mma.run(warp); });
 }
 
-Handler decodeWarpgroupMma(StatementDecoder &decoder) {
+Handler decodeWarpgroupMma(Decoder &decoder) {
   if (decoder.target() != "sm_90a")
     decoder.unsupported(concat("it does not exist on ", decoder.target()));
   decoder.requireAligned();

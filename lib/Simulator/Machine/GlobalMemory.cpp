@@ -31,17 +31,15 @@ uint64_t GlobalMemory::allocate(uint64_t size) {
     return 0;
   std::memset(data, int(poison), size);
   auto address = reinterpret_cast<uint64_t>(data);
-  blocks[address] = {{address, size}, /*owned=*/true};
+  blocks[address] = {address, size, /*owned=*/true};
   return address;
 }
 
-bool GlobalMemory::borrow(Allocation allocation) {
-  auto next = blocks.lower_bound(allocation.address);
-  if (find(allocation.address) ||
-      (next != blocks.end() &&
-       next->first - allocation.address < allocation.size))
+bool GlobalMemory::borrow(uint64_t address, uint64_t size) {
+  auto next = blocks.lower_bound(address);
+  if (find(address) || (next != blocks.end() && next->first - address < size))
     return false;
-  blocks[allocation.address] = {allocation, /*owned=*/false};
+  blocks[address] = {address, size, /*owned=*/false};
   return true;
 }
 

@@ -1,10 +1,8 @@
-//===- GlobalMemory.h - Allocations, and what launches did to them -*- C++
-//-*-===//
+//===- GlobalMemory.h - Allocations and their accesses ----------*- C++ -*-===//
 
 #ifndef NVFP4_SIMULATOR_MACHINE_GLOBALMEMORY_H
 #define NVFP4_SIMULATOR_MACHINE_GLOBALMEMORY_H
 
-#include "Device.h"
 #include "Hazards/Shadow.h"
 
 #include <unordered_map>
@@ -13,18 +11,24 @@ namespace nvfp4::sim {
 
 class GlobalMemory {
 public:
-  struct Block : Allocation {
+  /// An allocation. Its device address is also its host address.
+  struct Block {
+    uint64_t address, size;
     bool owned;
     std::unique_ptr<Shadow> lazyShadow;
 
+    std::byte *data() const { return reinterpret_cast<std::byte *>(address); }
     Shadow &shadow();
   };
 
   ~GlobalMemory();
 
-  /// As for the methods of Device.
+  /// Returns a 512-aligned address, or 0 when the host has no memory left.
+  /// The bytes start as 0xFF, which is NaN in the float formats.
   uint64_t allocate(uint64_t size);
-  bool borrow(Allocation allocation);
+  /// Lets kernels use memory that the caller owns. Fails on an overlap.
+  bool borrow(uint64_t address, uint64_t size);
+  /// Undoes either of the above. Fails if no allocation starts at `address`.
   bool release(uint64_t address);
 
   /// The block that contains `address`, or null.

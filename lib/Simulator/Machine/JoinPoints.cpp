@@ -7,8 +7,6 @@
 
 #include "Machine/Program.h"
 
-#include <ranges>
-
 namespace nvfp4::sim {
 
 using Graph = std::vector<std::vector<uint32_t>>;

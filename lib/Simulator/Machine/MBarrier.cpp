@@ -35,9 +35,8 @@ void MBarrier::init(Warp &warp, unsigned lane, uint32_t count) {
     fail(FaultKind::Barrier, "an mbarrier's count must be from 1 to ", maxCount,
          ", but is ", count);
   if (valid)
-    warp.timeline.reporter.warn(
-        FaultKind::Barrier,
-        "an mbarrier is initialized again without mbarrier.inval", warp.site());
+    warp.warn(FaultKind::Barrier,
+              "an mbarrier is initialized again without mbarrier.inval");
   if (copiesInFlight)
     fail(FaultKind::Barrier, name(),
          " is initialized while a copy is aimed at it");

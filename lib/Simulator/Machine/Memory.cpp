@@ -97,8 +97,10 @@ Location resolve(Warp &warp, unsigned lane, Space space, uint64_t address,
   }
 }
 
-Location resolveShared(Warp &warp, Space space, uint64_t address, uint64_t size,
-                       uint64_t alignment) {
+Location resolveShared(Warp &warp, const AddressOperand &operand, unsigned lane,
+                       uint64_t size, uint64_t alignment) {
+  Space space = operand.space;
+  uint64_t address = operand.value(warp, lane);
   if (space == Space::Generic && spaceOf(address) != Space::Cluster) {
     // Only the low 32 bits of such an address reach the hardware, and Triton
     // passes a zero-extended offset.
@@ -110,9 +112,10 @@ Location resolveShared(Warp &warp, Space space, uint64_t address, uint64_t size,
   return resolve(warp, 0, space, address, size, alignment);
 }
 
-MBarrier &resolveBarrier(Warp &warp, Space space, uint64_t address) {
+MBarrier &resolveBarrier(Warp &warp, const AddressOperand &operand,
+                         unsigned lane) {
   Location location =
-      resolveShared(warp, space, address, MBarrier::bytes, MBarrier::bytes);
+      resolveShared(warp, operand, lane, MBarrier::bytes, MBarrier::bytes);
   return location.cta->mbarrierAt(location.offset);
 }
 

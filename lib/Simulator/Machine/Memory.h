@@ -38,9 +38,10 @@ Location resolveGlobal(Warp &warp, uint64_t address, uint64_t size);
 Location resolveShared(Cta &cta, uint64_t offset, uint64_t size);
 
 /// The same for an instruction that works on shared memory alone.
-Location resolveShared(Warp &warp, Space space, uint64_t address, uint64_t size,
-                       uint64_t alignment);
-MBarrier &resolveBarrier(Warp &warp, Space space, uint64_t address);
+Location resolveShared(Warp &warp, const AddressOperand &operand, unsigned lane,
+                       uint64_t size, uint64_t alignment);
+MBarrier &resolveBarrier(Warp &warp, const AddressOperand &operand,
+                         unsigned lane);
 
 /// One instruction's reads, or its writes, of shared and global memory.
 class Accessor {

@@ -5,7 +5,6 @@
 namespace nvfp4::sim {
 
 using VectorRegister = Dim3 (*)(const Warp &, unsigned lane);
-using ScalarRegister = uint64_t (*)(const Warp &, unsigned lane);
 
 static const LaunchConfig &launchOf(const Warp &warp) {
   return warp.cluster.grid.config;
@@ -42,32 +41,25 @@ static uint64_t timeHigh(const Warp &warp, unsigned) {
   return warp.executed >> 32;
 }
 
-static const std::unordered_map<std::string_view, ScalarRegister> scalars = {
-    {"%laneid", [](const Warp &, unsigned lane) -> uint64_t { return lane; }},
-    {"%warpid", [](const Warp &w, unsigned) -> uint64_t { return w.index; }},
-    {"%nwarpid", [](const Warp &, unsigned) -> uint64_t { return 64; }},
+static const std::unordered_map<std::string_view, SpecialRegister> scalars = {
+    {"%laneid", [](const Warp &, unsigned lane) { return lane; }},
+    {"%warpid", [](const Warp &w, unsigned) { return w.index; }},
+    {"%nwarpid", [](const Warp &, unsigned) { return 64; }},
     {"%smid",
-     [](const Warp &w, unsigned) -> uint64_t {
+     [](const Warp &w, unsigned) {
        return w.cta.id % w.cluster.grid.device.multiprocessors;
      }},
-    {"%nsmid",
-     [](const Warp &w, unsigned) -> uint64_t {
-       return w.cluster.grid.device.multiprocessors;
-     }},
-    {"%cluster_ctarank",
-     [](const Warp &w, unsigned) -> uint64_t { return w.cta.rank; }},
+    {"%nsmid", [](const Warp &w,
+                  unsigned) { return w.cluster.grid.device.multiprocessors; }},
+    {"%cluster_ctarank", [](const Warp &w, unsigned) { return w.cta.rank; }},
     {"%cluster_nctarank",
      [](const Warp &w, unsigned) { return volume(launchOf(w).cluster); }},
     {"%is_explicit_cluster",
-     [](const Warp &w, unsigned) -> uint64_t {
-       return launchOf(w).explicitCluster;
-     }},
+     [](const Warp &w, unsigned) { return launchOf(w).explicitCluster; }},
     {"%dynamic_smem_size",
-     [](const Warp &w, unsigned) -> uint64_t {
-       return launchOf(w).dynamicSharedBytes;
-     }},
+     [](const Warp &w, unsigned) { return launchOf(w).dynamicSharedBytes; }},
     {"%total_smem_size",
-     [](const Warp &w, unsigned) -> uint64_t {
+     [](const Warp &w, unsigned) {
        return w.cta.shared.size() - reservedSharedBytes;
      }},
     {"%lanemask_eq",

@@ -93,7 +93,7 @@ void Warp::runPath() {
       return;
     }
     current = &program.code[path.pc];
-    active = converged = path.lanes;
+    active = path.lanes;
     if (current->guard)
       active = trueLanes(read(*current->guard), active) ^
                (current->guardNegated ? active : 0);

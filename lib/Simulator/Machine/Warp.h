@@ -61,6 +61,9 @@ public:
   void hazard(FaultKind kind, const Parts &...parts) const {
     timeline.reporter.hazard(kind, site(), parts...);
   }
+  void warn(FaultKind kind, const char *message) const {
+    timeline.reporter.warn(kind, message, site());
+  }
   /// Stops after this instruction until `object` changes.
   void suspend(const Waitable &object);
   /// Runs this instruction again when `object` changes.

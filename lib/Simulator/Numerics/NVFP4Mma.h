@@ -1,5 +1,4 @@
-//===- NVFP4Mma.h - The NVFP4 case of the tensor core, made fast --*- C++
-//-*-===//
+//===- NVFP4Mma.h - A fast tensor core for NVFP4 ----------------*- C++ -*-===//
 
 #ifndef NVFP4_SIMULATOR_NUMERICS_NVFP4MMA_H
 #define NVFP4_SIMULATOR_NUMERICS_NVFP4MMA_H

@@ -3,7 +3,7 @@
 #include "PTX/Assembler.h"
 
 #include "Instructions/MachineFamilies.h"
-#include "PTX/StatementDecoder.h"
+#include "PTX/Decoder.h"
 
 #include <algorithm>
 #include <charconv>
@@ -110,7 +110,7 @@ static const FamilyTable &families() {
 
 void Assembler::decode(const Statement &statement, const Frame &frame,
                        uint32_t next, Instruction &instruction) {
-  StatementDecoder decoder(*this, statement, frame, instruction);
+  Decoder decoder(*this, statement, frame, instruction);
   std::string_view opcode = statement.words[0];
   try {
     decoder.decodeGuard();

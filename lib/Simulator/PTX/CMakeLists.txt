@@ -1,8 +1,8 @@
 target_sources(nvfp4_sim PRIVATE
   Assembler.cpp
+  Decoder.cpp
   Lexer.cpp
   OperandParser.cpp
   Parser.cpp
-  StatementDecoder.cpp
   Type.cpp
 )

@@ -119,40 +119,36 @@ static int precedence(std::string_view text) {
   return -1;
 }
 
+static int64_t evaluate(char op, uint64_t a, uint64_t b) {
+  switch (op) {
+  case '|':
+    return a | b;
+  case '^':
+    return a ^ b;
+  case '&':
+    return a & b;
+  case '<':
+    return a << (b & 63);
+  case '>':
+    return int64_t(a) >> (b & 63);
+  case '+':
+    return a + b;
+  case '-':
+    return a - b;
+  case '*':
+    return a * b;
+  default:
+    return int64_t(a) / int64_t(b);
+  }
+}
+
 int64_t OperandParser::parseBinary(int64_t left, int minPrecedence) {
   while (precedence(peek().text) >= minPrecedence) {
     std::string_view op = next().text;
-    uint64_t a = left, b = parseInteger(precedence(op) + 1);
-    switch (op[0]) {
-    case '|':
-      left = a | b;
-      break;
-    case '^':
-      left = a ^ b;
-      break;
-    case '&':
-      left = a & b;
-      break;
-    case '<':
-      left = a << (b & 63);
-      break;
-    case '>':
-      left >>= b & 63;
-      break;
-    case '+':
-      left = a + b;
-      break;
-    case '-':
-      left = a - b;
-      break;
-    case '*':
-      left = a * b;
-      break;
-    default:
-      if (int64_t(b) <= 0)
-        expected("a positive divisor before this");
-      left /= int64_t(b);
-    }
+    int64_t right = parseInteger(precedence(op) + 1);
+    if (op == "/" && right <= 0)
+      expected("a positive divisor before this");
+    left = evaluate(op[0], left, right);
   }
   return left;
 }

@@ -1,5 +1,4 @@
-//===- OperandParser.h - Parses PTX operands and constant expressions -*- C++
-//-*-===//
+//===- OperandParser.h - Parses operands and constants ----------*- C++ -*-===//
 
 #ifndef NVFP4_SIMULATOR_PTX_OPERANDPARSER_H
 #define NVFP4_SIMULATOR_PTX_OPERANDPARSER_H

@@ -1,6 +1,6 @@
 //===- Epilogue.cpp - One thread's part of a store ------------------------===//
 
-#include "Epilogue.h"
+#include "nvfp4/Transforms/Epilogue.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

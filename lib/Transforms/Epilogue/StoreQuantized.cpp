@@ -1,13 +1,13 @@
-//===- StoreQuantized.cpp - Writing results as NVFP4 ----------------------===//
+//===- StoreQuantized.cpp - Writing quantized results ---------------------===//
 //
-// A block's scale depends on 16 neighbours in a row, which an accumulator may
+// A block's scale depends on its values, which an accumulator may
 // spread over several lanes. Those lanes trade runs until each has whole
 // blocks, so a scale is worked out once and a block's codes take one store.
 //
 //===----------------------------------------------------------------------===//
 
-#include "Epilogue.h"
 #include "nvfp4/Dialect/NVFP4/Conversions.h"
+#include "nvfp4/Transforms/Epilogue.h"
 #include "nvfp4/Transforms/Quantizer.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -53,16 +53,16 @@ static Run trade(KernelBuilder &b, const Run &first, const Run &second,
 
 static SmallVector<Run> gatherBlocks(KernelBuilder &b,
                                      const ElementLayout &layout, Value results,
-                                     Int row, Int column) {
+                                     Int row, Int column, int64_t blockSize) {
   ValueRange elements = vector::ToElementsOp::create(b, results).getElements();
-  int64_t size = std::min(layout.run, kValuesPerScale);
+  int64_t size = std::min(layout.run, blockSize);
   SmallVector<Run> runs;
   for (size_t first = 0; first < elements.size(); first += size)
     runs.push_back({elements.slice(first, size),
                     row + layout.offsets[first].row,
                     column + layout.offsets[first].column, b.boolean(true)});
 
-  for (size_t step = 0; size < kValuesPerScale; ++step, size *= 2) {
+  for (size_t step = 0; size < blockSize; ++step, size *= 2) {
     int64_t distance = layout.laneStrides[step];
     if (runs.size() % 2)
       runs.emplace_back(Run(runs.back())).isReal = b.boolean(false);
@@ -75,74 +75,37 @@ static SmallVector<Run> gatherBlocks(KernelBuilder &b,
 
 static void storeBlock(KernelBuilder &b, StoreOp store, ValueRange batch,
                        const Run &block) {
+  const Format &format = getOutputFormat(store);
   auto locate = [&](int64_t valuesEach) {
     SmallVector<Value> indices(batch);
     indices.append({block.row, b.wrap(block.column) / valuesEach});
     return indices;
   };
   Value values = vector::FromElementsOp::create(
-      b, VectorType::get(kValuesPerScale, b.getF32Type()), block.elements);
-  BlockQuantizer quantizer(b, *getSchedule(store).target, findPeak(b, values),
-                           store.getGlobalScale());
-  constexpr int64_t half = kValuesPerScale / 2;
-  Value codes = vector::FromElementsOp::create(
-      b, VectorType::get(2, b.getI32Type()),
-      {quantizer.encode(b.slice(values, 0, half)),
-       quantizer.encode(b.slice(values, half, half))});
+      b, VectorType::get(format.valuesPerScale, b.getF32Type()),
+      block.elements);
+  BlockQuantizer quantizer(b, *getSchedule(store).target, format,
+                           findPeak(b, values), store.getGlobalScale());
+  Value codes = quantizer.encode(values);
   LLVM::StoreOp::create(
-      b, codes, b.elementPointer(store.getDest(), locate(kValuesPerByte)));
+      b, codes,
+      b.elementPointer(store.getDest(), locate(format.valuesPerByte)));
   Value scales = store.getDestScales();
   LLVM::StoreOp::create(
       b, quantizer.getScale(),
       b.elementPointer(scales,
-                       locateScale(b, scales, locate(kValuesPerScale))));
+                       locateScale(b, scales, locate(format.valuesPerScale))));
 }
 
 void nvfp4::storeQuantized(KernelBuilder &b, StoreOp store,
                            const ElementLayout &layout, Value results,
                            ValueRange indices) {
   Int rows = b.dim(store.getDest(), -2), columns = getColumns(b, store);
-  for (const Run &block :
-       gatherBlocks(b, layout, results, b.wrap(indices[indices.size() - 2]),
-                    b.wrap(indices.back()))) {
+  for (const Run &block : gatherBlocks(
+           b, layout, results, b.wrap(indices[indices.size() - 2]),
+           b.wrap(indices.back()), getOutputFormat(store).valuesPerScale)) {
     Int isLive = (rows > block.row) & block.isReal;
     b.ifThen(isLive & (columns > block.column),
              [&] { storeBlock(b, store, indices.drop_back(2), block); });
   }
-}
-
-void nvfp4::expandClearPadding(ClearPaddingOp op) {
-  KernelBuilder b(op);
-  Value values = op.getValues(), scales = op.getScales();
-  Int rows = b.dim(values, -2);
-  Int blocks = b.dim(values, -1) / (kValuesPerScale / kValuesPerByte);
-  constexpr int64_t atomBlocks = kAtomDepth / kValuesPerScale;
-  Int down = rows.ceilDiv(kAtomRows), across = blocks.ceilDiv(atomBlocks);
-
-  // The CTAs share the atoms of the last row and column, a row to a thread.
-  auto clearEdges = [&](SmallVector<Value> indices) {
-    indices.resize(indices.size() + 2);
-    b.forEach(b.blockId(), down + across - 1, b.gridSize(), [&](Int edge) {
-      Value isBottom = edge < across;
-      Int row = b.select(isBottom, down - 1, edge - across) * kAtomRows;
-      row = row + b.threadId();
-      Int first = b.select(isBottom, edge, across - 1) * atomBlocks;
-      Int end = first + atomBlocks;
-      b.forEach(b.select(row < rows, blocks.max(first), first), end, 1,
-                [&](Int block) {
-                  indices[indices.size() - 2] = row;
-                  indices.back() = block;
-                  Value place =
-                      b.elementPointer(scales, locateScale(b, scales, indices));
-                  LLVM::StoreOp::create(b, b.constant(b.getI8Type(), 0), place);
-                });
-    });
-  };
-  b.ifThen(b.threadId() < kAtomRows, [&] {
-    if (op.getValues().getType().getRank() == 2)
-      return clearEdges({});
-    Value zero = b.index(0);
-    b.forEach(zero, b.dim(values, 0), 1,
-              [&](Int batch) { clearEdges({batch}); });
-  });
 }

@@ -1,6 +1,6 @@
 //===- AllocateShared.cpp - Lay out shared memory -------------------------===//
 
-#include "Allocation.h"
+#include "nvfp4/Transforms/Allocation.h"
 #include "nvfp4/Transforms/KernelBuilder.h"
 #include "nvfp4/Transforms/Passes.h"
 
@@ -12,24 +12,6 @@ namespace mlir::nvfp4 {
 using namespace mlir;
 using namespace mlir::nvfp4;
 using namespace mlir::nvfp4::nvtile;
-
-/// Returns the shared memory that keeps a CTA off any SM whose tensor memory
-/// has no room for it. It would wait there for another CTA to end, and two
-/// clusters that each hold what the other awaits would hang.
-///
-/// Tensor memory is taken in units, so CTAs that do not fit ask for at least
-/// one unit too many. This gives each a larger share of the SM's shared memory
-/// than it has of that total.
-static int64_t getBytesToReserveTmem(KernelOp kernel, const Target &target) {
-  constexpr int64_t unit = 32;
-  int64_t bytes = 0;
-  kernel.walk([&](TmemAllocOp alloc) {
-    bytes = target.getSharedBytesEach(target.tmemColumns + unit,
-                                      alloc.getColumns()) +
-            1;
-  });
-  return bytes;
-}
 
 namespace {
 struct AllocateSharedPass
@@ -46,12 +28,12 @@ struct AllocateSharedPass
     }
     // A grid that starts early could otherwise put more CTAs on some SMs, and
     // leave others idle.
-    const ScheduleField<int64_t> &ctas = getSchedule(kernel).ctasPerSm;
+    ScheduleField<int64_t> ctas = getSchedule(kernel).ctasPerSm;
     int64_t least = ctas.isGiven() ? target.getSharedBytesEach(*ctas + 1) +
                                          kSwizzleAlignment
                                    : 0;
-    kernel.setSharedBytes(
-        std::max({layout.size, least, getBytesToReserveTmem(kernel, target)}));
+    kernel.setSharedBytes(std::max<int64_t>(
+        {layout.size, least, int64_t(kernel.getSharedBytes())}));
     for (auto [alloc, offset] : layout.offsets) {
       KernelBuilder b(alloc);
       alloc.replaceAllUsesWith(Value(b.wrap(SharedBaseOp::create(b)) + offset));

@@ -34,7 +34,7 @@ static void prefetch(KernelBuilder &b, KernelOp kernel,
 
 /// Builds the roles that come before all others, and the barrier after them.
 static void buildSetup(KernelOp kernel, RoleOp firstRole) {
-  const Schedule &schedule = getSchedule(kernel);
+  KernelSchedule schedule = getSchedule(kernel);
   auto inits = llvm::to_vector(kernel.getOps<BarrierInitOp>());
   SmallVector<TensorMapOp> maps = collect<TensorMapOp>(kernel);
   KernelBuilder b(firstRole);
@@ -90,7 +90,7 @@ static scf::ForOp findLoadLoop(RoleOp role) {
 /// returns that loop. L2 is coherent, so the previous kernel may still write
 /// them.
 static Operation *prefetchFirstStages(RoleOp role) {
-  const Schedule &schedule = getSchedule(role);
+  KernelSchedule schedule = getSchedule(role);
   int64_t stages =
       *schedule.prefetch ? schedule.target->speeds.prefetchedStages : 0;
   scf::ForOp loop = findLoadLoop(role);
@@ -109,7 +109,7 @@ static Operation *prefetchFirstStages(RoleOp role) {
 /// that starts late ends late. A kernel that follows a widening one is spared
 /// that, as its first weights arrive while it waits.
 static void giveFirstStageHeadStart(RoleOp role) {
-  const Schedule &schedule = getSchedule(role);
+  KernelSchedule schedule = getSchedule(role);
   scf::ForOp loop = findLoadLoop(role);
   if (!loop || !*schedule.widenInKernel)
     return;
@@ -125,9 +125,10 @@ static void giveFirstStageHeadStart(RoleOp role) {
 
 /// Started early, the many small CTAs that widen the next op's lhs would all
 /// crowd onto the few SMs that this kernel leaves idle.
-static bool wouldCrowdNextGrid(const Schedule &schedule) {
+static bool wouldCrowdNextGrid(const KernelSchedule &schedule) {
   constexpr int64_t fewRows = 32;
-  return schedule.widensBeforehand() && schedule.getTileN() > fewRows;
+  return schedule.mma && schedule.convertsLhsFirst() &&
+         schedule.getTileN() > fewRows;
 }
 
 /// Makes `role` wait for the previous kernel before it touches global memory.
@@ -140,13 +141,16 @@ static void awaitPreviousGrid(RoleOp role) {
   Operation *loop = prefetchFirstStages(role);
   KernelBuilder b(loop ? loop : &*access);
   // A kernel that stages nothing on chip is in nobody's way.
-  bool isLight = !contains<TmaLoadOp, TmemAllocOp>(role->getParentOp());
+  KernelSchedule schedule = getSchedule(role);
+  bool isLight =
+      !contains<TmaLoadOp>(role->getParentOp()) &&
+      !(schedule.mma && schedule.traits->accumulators == Memory::Tensor);
   if (isLight)
     SyncOp::create(b, SyncKind::StartNextGrid);
   SyncOp::create(b, SyncKind::PreviousGrid);
   // The role that stores has seen tensor memory taken. Any sooner, the next
   // kernel could take it first and hold it while waiting for this one.
-  if (!isLight && !wouldCrowdNextGrid(getSchedule(role)) &&
+  if (!isLight && !wouldCrowdNextGrid(schedule) &&
       contains<LLVM::StoreOp>(role))
     SyncOp::create(b, SyncKind::StartNextGrid);
 }

@@ -37,7 +37,7 @@ static Need getNeed(Operation *op) {
   if (auto sync = dyn_cast<SyncOp>(op))
     return sync.getKind() == SyncKind::PreviousGrid ? Need::Ordering
                                                     : Need::EveryThread;
-  if (isa<BarrierWaitOp, FenceOp, SharedLoadOp, LLVM::LoadOp>(op))
+  if (isa<BarrierWaitOp, FenceOp, TmemFenceOp, SharedLoadOp, LLVM::LoadOp>(op))
     return Need::Ordering;
   if (op->getNumRegions() == 0)
     return isMemoryEffectFree(op) ? Need::Nothing : Need::EveryThread;
@@ -61,7 +61,7 @@ static void elect(ArrayRef<Operation *> ops) {
 /// Returns true if one thread can run all of `op` while the others skip it.
 static bool isSolo(Operation *op) {
   return getNeed(op) == Need::OneThread && op->getNumResults() == 0 &&
-         !contains<BarrierWaitOp, FenceOp, SyncOp>(op);
+         !contains<BarrierWaitOp, FenceOp, TmemFenceOp, SyncOp>(op);
 }
 
 static void electRuns(Block &block) {

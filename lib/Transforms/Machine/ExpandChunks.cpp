@@ -36,7 +36,8 @@ static Int getPieceAddress(KernelBuilder &b, Value buffer, Int column) {
   return b.wrap(getAddress(buffer)) + (piece * kPieceBytes).toInteger(32);
 }
 
-static Value readShared(KernelBuilder &b, ReadChunkOp op) {
+static void expand(ReadChunkOp op) {
+  KernelBuilder b(op);
   Int address = getPieceAddress(b, op.getBuffer(), b.wrap(op.getColumn()));
   auto pieceType = VectorType::get(kPieceFloats, b.getF32Type());
   SmallVector<Value> elements;
@@ -47,34 +48,8 @@ static Value readShared(KernelBuilder &b, ReadChunkOp op) {
     llvm::append_range(elements,
                        vector::ToElementsOp::create(b, loaded).getElements());
   }
-  return vector::FromElementsOp::create(b, op.getType(), elements);
-}
-
-/// Reads that follow each other share one wait.
-static bool isLastOfReads(ReadChunkOp op) {
-  Operation *next = op->getNextNode();
-  while (next && isPure(next))
-    next = next->getNextNode();
-  auto read = dyn_cast_or_null<ReadChunkOp>(next);
-  return !read || getMemory(read.getBuffer().getType()) != Memory::Tensor;
-}
-
-static Value readTensor(KernelBuilder &b, ReadChunkOp op) {
-  constexpr int64_t laneShift = 16;
-  Int firstLane = getAccumulatorRow(b) / kWarpSize * kWarpSize;
-  Int offset = (firstLane << laneShift) + op.getColumn();
-  Value chunk = TmemLoadOp::create(b, op.getType(),
-                                   b.wrap(getAddress(op.getBuffer())) +
-                                       offset.toInteger(32));
-  if (isLastOfReads(op))
-    TmemWaitOp::create(b);
-  return chunk;
-}
-
-static void expand(ReadChunkOp op) {
-  KernelBuilder b(op);
-  bool isShared = getMemory(op.getBuffer().getType()) == Memory::Shared;
-  op.replaceAllUsesWith(isShared ? readShared(b, op) : readTensor(b, op));
+  op->replaceAllUsesWith(
+      vector::FromElementsOp::create(b, op.getType(), elements));
 }
 
 static void expand(SendChunkOp op) {
@@ -99,8 +74,9 @@ static void expand(SendChunkOp op) {
 namespace {
 class OutputStore {
 public:
-  OutputStore(KernelBuilder &b, Value value, Value dest)
-      : b(b), value(value), dest(dest), element(getElementTypeOrSelf(value)),
+  explicit OutputStore(StoreVectorOp op)
+      : b(op), value(op.getValue()), dest(op.getDest()),
+        element(getElementTypeOrSelf(value)),
         elementBytes(element.getIntOrFloatBitWidth() / 8),
         width(cast<VectorType>(value.getType()).getNumElements()) {}
 
@@ -156,35 +132,33 @@ private:
       });
   }
 
-  KernelBuilder &b;
+  KernelBuilder b;
   Value value, dest;
   Type element;
   int64_t elementBytes, width;
   /// The address of the chunk's first element, and the step to the next.
   Value first, stride;
 };
-} // namespace
 
-static void expand(StoreVectorOp op) {
-  KernelBuilder b(op);
-  OutputStore(b, op.getValue(), op.getDest())
-      .expand(op.getIndices(), op.getTransposed(), *getSchedule(op).target);
-}
-
-namespace {
 struct ExpandChunksPass : nvfp4::impl::ExpandChunksPassBase<ExpandChunksPass> {
   void runOnOperation() override {
     expandAll<ReadChunkOp>();
     expandAll<SendChunkOp>();
-    expandAll<StoreVectorOp>();
+    for (StoreVectorOp op : collect<StoreVectorOp>(getOperation())) {
+      OutputStore(op).expand(op.getIndices(), op.getTransposed(),
+                             *getSchedule(op).target);
+      op.erase();
+    }
   }
 
   template <typename OpTy>
   void expandAll() {
     for (OpTy op : collect<OpTy>(getOperation())) {
-      if constexpr (llvm::is_one_of<OpTy, ReadChunkOp, SendChunkOp>::value)
-        if (failed(verifyBuffersArePlaced(op, op.getBuffer())))
-          return signalPassFailure();
+      if (failed(verifyBuffersArePlaced(op, op.getBuffer())))
+        return signalPassFailure();
+      // The family that owns tensor memory reads it.
+      if (getMemory(op.getBuffer().getType()) != Memory::Shared)
+        continue;
       expand(op);
       op.erase();
     }

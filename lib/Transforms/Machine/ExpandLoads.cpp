@@ -1,6 +1,5 @@
 //===- ExpandLoads.cpp - From loads of tiles to TMA copies ----------------===//
 
-#include "nvfp4/Dialect/NVFP4/Format.h"
 #include "nvfp4/Transforms/Cluster.h"
 #include "nvfp4/Transforms/Passes.h"
 
@@ -25,8 +24,8 @@ public:
         row(b.wrap(load.getIndices().take_back(2)[0])),
         k(b.wrap(load.getIndices().back())) {}
 
-  /// Values land as slabs of swizzled rows. CTAs that share them each send some
-  /// of the rows.
+  /// Values land as panels of swizzled rows. CTAs that share them each send
+  /// some of the rows.
   void expandValues() {
     Axes sharers = load.getMulticast();
     int64_t ownRows = tile.getDimSize(0) / cluster.getSize(sharers);
@@ -36,9 +35,9 @@ public:
   /// Returns the op that expects this load's bytes, if the MMAs skip the tile's
   /// dead rows and the load can too.
   BarrierExpectOp findTrimmableExpect() {
-    const Schedule &schedule = getSchedule(load);
+    KernelSchedule schedule = getSchedule(load);
     auto loop = dyn_cast<scf::ForOp>(load->getParentOp());
-    if (*schedule.columnStep == 0 || !load.getSlabRows() ||
+    if (*schedule.columnStep == 0 || !load.getPanelRows() ||
         cluster.getSize(load.getMulticast()) > 1 || !loop ||
         !loop.isDefinedOutsideOfLoop(row))
       return nullptr;
@@ -61,7 +60,7 @@ public:
       return expandValues();
     // Weights come from further away, and must not queue behind many copies.
     b.setInsertionPoint(expect);
-    Int live = b.wrap(load.getSlabRows()) - row;
+    Int live = b.wrap(load.getPanelRows()) - row;
     // Even a tile that is wholly dead multiplies one step.
     Value end = b.select(live > int64_t{0}, live, b.index(1));
     b.ifThen(
@@ -89,7 +88,7 @@ public:
   /// share them each send some of the steps. A tensor map, unlike a plain bulk
   /// copy, stops at the operand's edge and can signal the other CTA of a pair.
   void expandScales() {
-    int64_t steps = tile.getDimSize(1) * kValuesPerScale / kAtomDepth;
+    int64_t steps = tile.getDimSize(1) / kAtomScales;
     int64_t blocks = tile.getDimSize(0) / kAtomRows;
     Axes sharers = load.getMulticast();
     if (cluster.getSize(sharers) > steps)
@@ -103,29 +102,30 @@ public:
                           {kAtomBytes / wordBytes, blocks, ownSteps}, wordBytes,
                           /*swizzle=*/0);
     Int firstStep = cluster.getPosition(b, sharers) * ownSteps;
-    copy(map, {b.index(0), row / kAtomRows, k / kAtomDepth + firstStep},
+    int64_t atomDepth = getTileFormat(load.getBuffer()).getAtomDepth();
+    copy(map, {b.index(0), row / kAtomRows, k / atomDepth + firstStep},
          firstStep * (blocks * kAtomBytes), sharers);
   }
 
 private:
   void copyRows(Int first, int64_t count) {
     int64_t rowDim = batch.size();
-    // Two 4-bit values count as one element.
+    // Values that share a byte count as one element.
     int64_t bits = tile.getElementTypeBitWidth(),
             elementBytes = llvm::divideCeil(bits, 8);
     int64_t valuesPerElement = elementBytes * 8 / bits;
-    int64_t rowBytes = getSlabRowBytes(tile), slabDepth = rowBytes * 8 / bits;
+    int64_t rowBytes = getPanelRowBytes(tile), panelDepth = rowBytes * 8 / bits;
     Value map =
         createMap({rowDim + 1, rowDim}, {rowBytes / elementBytes, count},
                   elementBytes, /*swizzle=*/rowBytes);
     auto locate = [&](int64_t depth) -> SmallVector<Value> {
-      if (Value rows = load.getSlabRows())
+      if (Value rows = load.getPanelRows())
         return {b.index(0),
-                (k / slabDepth + depth / slabDepth) * rows + row + first};
+                (k / panelDepth + depth / panelDepth) * rows + row + first};
       return {k / valuesPerElement + depth / valuesPerElement, row + first};
     };
-    for (int64_t depth = 0; depth < tile.getDimSize(1); depth += slabDepth)
-      copy(map, locate(depth), first * rowBytes + getSlabOffset(tile, depth),
+    for (int64_t depth = 0; depth < tile.getDimSize(1); depth += panelDepth)
+      copy(map, locate(depth), first * rowBytes + getPanelOffset(tile, depth),
            load.getMulticast());
   }
 

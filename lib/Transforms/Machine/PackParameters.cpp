@@ -152,7 +152,7 @@ struct PackParametersPass
   void configure(int64_t capacity, int64_t recordBytes,
                  ArrayRef<Attribute> fields) {
     KernelOp kernel = getOperation();
-    const Schedule &schedule = getSchedule(kernel);
+    KernelSchedule schedule = getSchedule(kernel);
     uint64_t warps = 1;
     for (RoleOp role : kernel.getOps<RoleOp>())
       warps = std::max(warps, role.getEnd());
@@ -160,8 +160,8 @@ struct PackParametersPass
         &getContext(), warps * kWarpSize, kernel.getSharedBytes(),
         schedule.getClusterSize(), schedule.getMostCtas(),
         *schedule.dependentLaunch, *schedule.sortGroups,
-        kernel.getTile().value_or(ArrayRef<int64_t>()), capacity, recordBytes,
-        ArrayAttr::get(&getContext(), fields)));
+        kernel.getSpace().value_or(ArrayRef<int64_t>()), kernel.getParts(),
+        capacity, recordBytes, ArrayAttr::get(&getContext(), fields)));
   }
 };
 } // namespace

@@ -20,8 +20,7 @@ using namespace mlir::nvfp4::nvtile;
 static bool isMaskedInPeer(Value buffer) {
   return llvm::any_of(buffer.getUsers(), [&](Operation *user) {
     auto mma = dyn_cast<AsyncMmaOp>(user);
-    return mma && mma.getPair() && mma.getDepth() &&
-           buffer == mma.getLhsScales();
+    return mma && mma.getPair() && mma.getDepth() && buffer == mma.getMScales();
   });
 }
 
@@ -37,10 +36,11 @@ public:
 
   void lower() {
     int64_t size = getSlotSize(type), depth = type.getDepth();
-    storage = b.allocate(
-        type.getMemory(),
-        ring.getOverlap() ? 2 * size - ring.getOverlap() : depth * size,
-        type.getMemory() == Memory::Shared ? kSwizzleAlignment : kAtomColumns);
+    storage = b.allocate(type.getMemory(),
+                         ring.getOverlap() ? 2 * size - ring.getOverlap()
+                                           : depth * size,
+                         type.getMemory() == Memory::Shared ? kSwizzleAlignment
+                                                            : kTmemAlignment);
     full = createBarriers(producer);
     empty = createBarriers(consumer);
 

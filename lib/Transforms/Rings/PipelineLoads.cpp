@@ -1,6 +1,6 @@
 //===- PipelineLoads.cpp - Pass operands through a ring -------------------===//
 
-#include "nvfp4/Transforms/KernelBuilder.h"
+#include "nvfp4/Transforms/Decode.h"
 #include "nvfp4/Transforms/Passes.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -23,15 +23,20 @@ static ValueRange consume(KernelBuilder &b, Value ring) {
   return wait.getBuffers();
 }
 
-/// Only tcgen05 can scale the N side.
+/// Whether `op` is a conversion whose result an MMA reads from shared memory.
+static bool isStaged(Operation *op) {
+  return isa<ConvertOp>(op) &&
+         llvm::any_of(op->getUsers(), [&](Operation *user) {
+           auto mma = dyn_cast<MmaOp>(user);
+           return mma && (mma.getNSide() == op->getResult(0) ||
+                          !getSchedule(mma).decodesWeights());
+         });
+}
+
 static Engine getConsumer(LoadOp load) {
-  for (Operation *user : load->getUsers()) {
-    if (isa<WidenOp>(user))
-      return Engine::Widen;
-    if (auto mma = dyn_cast<MmaOp>(user); mma && !mma.getRhsScales())
-      return Engine::Wgmma;
-  }
-  return Engine::Tcgen05;
+  return llvm::any_of(load->getUsers(), isStaged)
+             ? Engine::Convert
+             : getSchedule(load).traits->engine;
 }
 
 /// Gives `loads`, which are in one block and in order, a ring of their own.
@@ -42,7 +47,7 @@ static void pipeline(ArrayRef<LoadOp> loads, Engine consumer) {
     buffers.push_back(getBufferType(load.getType(), Memory::Shared));
     peers = peers | load.getMulticast();
   }
-  const Schedule &schedule = getSchedule(loads.back());
+  KernelSchedule schedule = getSchedule(loads.back());
   KernelBuilder b(loads.back());
   Value ring = b.createRing(
       b.getType<RingType>(*schedule.stages, buffers, Engine::Tma, consumer),
@@ -53,7 +58,7 @@ static void pipeline(ArrayRef<LoadOp> loads, Engine consumer) {
   for (auto [index, buffer] : llvm::enumerate(acquire.getBuffers())) {
     LoadOp load = loads[index];
     AsyncLoadOp::create(b, load.getSource(), load.getIndices(),
-                        load.getSlabRows(), buffer, barrier,
+                        load.getPanelRows(), buffer, barrier,
                         load.getMulticast(), load.getCache());
   }
   RingCommitOp::create(b, acquire.getSlot());
@@ -65,32 +70,36 @@ static void pipeline(ArrayRef<LoadOp> loads, Engine consumer) {
   }
 }
 
-static void pipeline(WidenOp widen) {
-  KernelBuilder b(widen);
-  Type buffer = getBufferType(widen.getType(), Memory::Shared);
-  Value ring = b.createRing(
-      b.getType<RingType>(kWidenedSlots, buffer, Engine::Widen, Engine::Wgmma));
+static void pipeline(ConvertOp op) {
+  KernelBuilder b(op);
+  Type buffer = getBufferType(op.getResult().getType(), Memory::Shared);
+  Value ring =
+      b.createRing(b.getType<RingType>(kConvertedSlots, buffer, Engine::Convert,
+                                       getSchedule(op).traits->engine));
   auto acquire = RingAcquireOp::create(b, ring);
-  WidenIntoOp::create(b, widen.getValues(), widen.getScales(),
-                      widen.getScaleRow(), widen.getDepth(),
-                      acquire.getBuffers().front());
+  ConvertOp::create(b, /*result=*/Type(), op.getValues(), op.getScales(),
+                    op.getScaleRow(), op.getDepth(),
+                    acquire.getBuffers().front());
   RingCommitOp::create(b, acquire.getSlot());
-  widen->replaceAllUsesWith(consume(b, ring));
-  widen.erase();
+  op->replaceAllUsesWith(consume(b, ring));
+  op.erase();
 }
 
 namespace {
 struct PipelineLoadsPass
     : nvfp4::impl::PipelineLoadsPassBase<PipelineLoadsPass> {
   void runOnOperation() override {
+    if (!getOperation().getMma())
+      return;
     llvm::MapVector<std::pair<Block *, Engine>, SmallVector<LoadOp>> stages;
     getOperation().walk([&](LoadOp load) {
       stages[{load->getBlock(), getConsumer(load)}].push_back(load);
     });
     for (auto &[key, loads] : stages)
       pipeline(loads, key.second);
-    for (WidenOp widen : collect<WidenOp>(getOperation()))
-      pipeline(widen);
+    for (ConvertOp op : collect<ConvertOp>(getOperation()))
+      if (isStaged(op))
+        pipeline(op);
   }
 };
 } // namespace

@@ -16,8 +16,9 @@ int64_t nvfp4::getSlotSize(RingType type) {
 RingEnd::RingEnd(RingCreateOp ring, Engine engine, RoleOp role)
     : type(ring.getType()), engine(engine), role(role),
       cluster(getSchedule(ring)), peers(ring.getPeers()),
-      isPaired(cluster.hasPairs() && (type.getProducer() == Engine::Tcgen05 ||
-                                      type.getConsumer() == Engine::Tcgen05)) {}
+      isPaired(cluster.hasPairs() && (type.getProducer() == Engine::AsyncMma ||
+                                      type.getConsumer() == Engine::AsyncMma)) {
+}
 
 int64_t RingEnd::getArrivals() const {
   int64_t others = 0;
@@ -26,13 +27,13 @@ int64_t RingEnd::getArrivals() const {
   switch (engine) {
   case Engine::Tma:
     return 1;
-  case Engine::Tcgen05:
+  case Engine::AsyncMma:
     return 1 + others;
   case Engine::Threads:
     return getRole().getNumWarps() * (others ? others : isPaired ? 2 : 1);
   case Engine::AsyncStore:
-  case Engine::Wgmma:
-  case Engine::Widen:
+  case Engine::Mma:
+  case Engine::Convert:
     return getRole().getNumWarps() * (1 + others);
   }
   llvm_unreachable("unknown engine");
@@ -43,7 +44,7 @@ bool RingEnd::signalsPeers() const {
 }
 
 bool RingEnd::runsInLeader() const {
-  return isPaired && engine == Engine::Tcgen05;
+  return isPaired && engine == Engine::AsyncMma;
 }
 
 Value RingEnd::buildIsLeader(KernelBuilder &b, const Cluster &cluster) {
@@ -56,7 +57,7 @@ void RingEnd::buildWait(KernelBuilder &b, Value barrier, Value parity,
                         /*acquire_cluster=*/readsPeer ||
                             type.getProducer() == Engine::AsyncStore);
   if (type.getMemory() == Memory::Tensor)
-    FenceOp::create(b, FenceKind::TmemAfterSync);
+    TmemFenceOp::create(b);
 }
 
 Value RingEnd::buildTarget(KernelBuilder &b, Value barrier) const {
@@ -69,12 +70,12 @@ void RingEnd::buildSignal(KernelBuilder &b, Value barrier) const {
   switch (engine) {
   case Engine::Tma:
     return buildExpect(b, barrier);
-  case Engine::Tcgen05:
+  case Engine::AsyncMma:
     return buildCommit(b, barrier);
   case Engine::Threads:
   case Engine::AsyncStore:
-  case Engine::Wgmma:
-  case Engine::Widen:
+  case Engine::Mma:
+  case Engine::Convert:
     return buildArrivals(b, barrier);
   }
 }
@@ -96,13 +97,13 @@ void RingEnd::buildCommit(KernelBuilder &b, Value barrier) const {
       ranks = ranks | cluster.getMask(b, Axes::Pair | axis);
     mask = ranks.toInteger(16);
   }
-  CommitOp::create(b, barrier, mask, isPaired);
+  MmaCommitOp::create(b, barrier, mask, isPaired);
 }
 
 void RingEnd::buildArrivals(KernelBuilder &b, Value barrier) const {
   if (type.getMemory() == Memory::Tensor)
-    FenceOp::create(b, FenceKind::TmemBeforeSync);
-  if (engine == Engine::Widen && engine == type.getProducer())
+    TmemFenceOp::create(b, /*before=*/true);
+  if (engine == Engine::Convert && engine == type.getProducer())
     FenceOp::create(b, FenceKind::AsyncProxy);
   SyncOp::create(b, SyncKind::Warp);
   // Only peers write to an inbox, so only they need to hear that it is empty.

@@ -3,11 +3,11 @@
 // | Engine      | Signals by     | Arrivals   | In a pair                    |
 // |-------------|----------------|------------|------------------------------|
 // | tma         | bytes copied   | one        | the leader expects all bytes |
-// | tcgen05     | tcgen05.commit | one a peer | the leader signals both CTAs |
+// | async_mma   | a commit       | one a peer | the leader signals both CTAs |
 // | threads     | arriving       | one a warp | both CTAs signal the leader  |
 // | async_store | bytes stored   | one a warp | each CTA is on its own       |
-// | wgmma       | arriving       | one a warp | (has no pairs)               |
-// | widen       | arriving       | one a warp | (has no pairs)               |
+// | mma         | arriving       | one a warp | (has no pairs)               |
+// | convert     | arriving       | one a warp | (has no pairs)               |
 //
 //===----------------------------------------------------------------------===//
 

@@ -16,77 +16,35 @@ using namespace mlir;
 using namespace mlir::nvfp4;
 using namespace mlir::nvfp4::nvtile;
 
-namespace {
-struct RoleInfo {
-  StringLiteral name;
-  Engine engine;
-  int64_t beginWarp, endWarp;
-};
-} // namespace
-
-/// Warp `w` reaches only quarter `w % 4` of tensor memory, so the epilogue
-/// takes four warps. With the first four, a thread's number is its row.
-static constexpr RoleInfo kTcgen05Roles[] = {
-    {"load", Engine::Tma, 4, 5},
-    {"mma", Engine::Tcgen05, 5, 6},
-    {"epilogue", Engine::Threads, 0, 4}};
-
-/// The warps that multiply hold the accumulators, and so they also store.
-static constexpr int64_t kWgmmaWarps = kWgmmaThreads / kWarpSize;
-static constexpr RoleInfo kWgmmaRoles[] = {
-    {"load", Engine::Tma, kWgmmaWarps, kWgmmaWarps + 1},
-    {"mma", Engine::Wgmma, 0, kWgmmaWarps}};
-
-/// Warps are spread over an SM's quarters in turn, so each gets one that
-/// widens.
-static constexpr int64_t kLastWarp = kWgmmaWarps + kWidenWarps;
-static constexpr RoleInfo kWideningRoles[] = {
-    {"load", Engine::Tma, kLastWarp, kLastWarp + 1},
-    {"widen", Engine::Widen, kWgmmaWarps, kLastWarp},
-    {"mma", Engine::Wgmma, 0, kWgmmaWarps}};
-
-static bool storesFragments(StoreOp store) {
-  return !isa<MemRefType>(store.getAccs().front().getType());
-}
-
-/// The last role is the one that stores.
-static ArrayRef<RoleInfo> getRoles(KernelOp kernel) {
-  if (contains<WidenIntoOp>(kernel))
-    return kWideningRoles;
-  // With an empty K, a store may be all that is left.
-  if (llvm::any_of(collect<StoreOp>(kernel), storesFragments))
-    return kWgmmaRoles;
-  return kTcgen05Roles;
-}
-
 /// Returns the engine that `op` belongs to, or nothing if any role may run it.
-static std::optional<Engine> getEngine(Operation *op) {
+static std::optional<Engine> getEngine(Operation *op, Engine multiplies,
+                                       Engine stores) {
   return TypeSwitch<Operation *, std::optional<Engine>>(op)
       .Case([](AsyncLoadOp) { return Engine::Tma; })
-      .Case([](AsyncMmaOp) { return Engine::Tcgen05; })
-      .Case([](WidenIntoOp) { return Engine::Widen; })
-      .Case<MmaOp, HandOverOp, TakeOverOp>([](auto) { return Engine::Wgmma; })
-      .Case([](StoreOp op) {
-        return storesFragments(op) ? Engine::Wgmma : Engine::Threads;
+      .Case([](ConvertOp op) {
+        return op.getBuffer() ? std::optional(Engine::Convert) : std::nullopt;
       })
-      .Case([](ClearPaddingOp op) {
-        return getRoles(op->getParentOfType<KernelOp>()).back().engine;
-      })
+      .Case<MmaOp, AsyncMmaOp, HandOverOp, TakeOverOp>(
+          [&](auto) { return multiplies; })
+      .Case<StoreOp, ClearPaddingOp>([&](auto) { return stores; })
       .Case(
           [](RingAcquireOp op) { return op.getRing().getType().getProducer(); })
       .Case([](RingWaitOp op) { return op.getRing().getType().getConsumer(); })
-      .Case<RingCommitOp, RingReleaseOp>(
-          [](auto op) { return getEngine(op.getSlot().getDefiningOp()); })
+      .Case<RingCommitOp, RingReleaseOp>([&](auto op) {
+        return getEngine(op.getSlot().getDefiningOp(), multiplies, stores);
+      })
       .Default(std::nullopt);
 }
 
 /// Erases the ops of other engines, and then whatever only they needed.
-static LogicalResult keepOnly(RoleOp role, Engine engine) {
+static LogicalResult keepOnly(RoleOp role, Engine engine, Engine multiplies,
+                              Engine stores) {
   // Walks the role, as a walk of its block would not reverse the outermost ops.
   WalkResult result = role->walk<WalkOrder::PostOrder, ReverseIterator>(
       [&](Operation *op) -> WalkResult {
-        if (op == role || (getEngine(op).value_or(engine) == engine &&
-                           !isOpTriviallyDead(op)))
+        if (op == role ||
+            (getEngine(op, multiplies, stores).value_or(engine) == engine &&
+             !isOpTriviallyDead(op)))
           return success();
         if (auto mma = dyn_cast<MmaOp>(op))
           mma.replaceAllUsesWith(mma.getAcc());
@@ -106,8 +64,13 @@ struct WarpSpecializePass
     : nvfp4::impl::WarpSpecializePassBase<WarpSpecializePass> {
   void runOnOperation() override {
     KernelOp kernel = getOperation();
-    if (contains<RoleOp>(kernel))
+    MmaAttr mma = kernel.getMmaAttr();
+    if (!mma || contains<RoleOp>(kernel))
       return;
+    ArrayRef<Role> roles =
+        mma.getRoles(llvm::any_of(collect<ConvertOp>(kernel), [](ConvertOp op) {
+          return bool(op.getBuffer());
+        }));
     SmallVector<Operation *> program;
     for (Operation &op : *kernel.getBody())
       if (!isa<RingCreateOp>(op))
@@ -115,13 +78,14 @@ struct WarpSpecializePass
 
     KernelBuilder b(kernel);
     b.setInsertionPointToEnd(kernel.getBody());
-    for (const RoleInfo &info : getRoles(kernel)) {
+    for (const Role &info : roles) {
       RoleOp role = b.role(info.name, info.beginWarp, info.endWarp, [&] {
         IRMapping mapping;
         for (Operation *op : program)
           b.clone(*op, mapping);
       });
-      if (failed(keepOnly(role, info.engine)))
+      if (failed(keepOnly(role, info.engine, mma.getTraits().engine,
+                          roles.back().engine)))
         return signalPassFailure();
     }
     for (Operation *op : llvm::reverse(program))

@@ -40,8 +40,6 @@ struct DistributeTilesPass
     scf::ForallOp tiles = *found;
     if (!tiles)
       return;
-    if (!kernel.getTile())
-      kernel.setTile(getHostTile(tiles));
 
     auto role = tiles->getParentOfType<RoleOp>();
     Block *program = role ? role.getBody() : kernel.getBody();

@@ -17,8 +17,8 @@ using namespace mlir::nvfp4::nvtile;
 
 /// Makes one step of dimension `dim` cover a tile for each CTA along `axis`.
 /// Tiles past the edge need no guard, since loads and stores are clipped.
-static void widen(scf::ForallOp tiles, int64_t dim, const Cluster &cluster,
-                  Axes axis) {
+static void enlarge(scf::ForallOp tiles, int64_t dim, const Cluster &cluster,
+                    Axes axis) {
   SmallVector<int64_t> steps(tiles.getStaticStep());
   KernelBuilder b(&tiles.getBody()->front());
   Value first = tiles.getInductionVar(dim);
@@ -29,8 +29,10 @@ static void widen(scf::ForallOp tiles, int64_t dim, const Cluster &cluster,
   tiles.setStaticStep(steps);
 }
 
-static void markShared(ArrayRef<Value> tiles, Axes axis) {
-  for (Value tile : tiles)
+static void markShared(Value values, Value scales, Axes axis) {
+  if (auto convert = values.getDefiningOp<ConvertOp>())
+    return markShared(convert.getValues(), convert.getScales(), axis);
+  for (Value tile : {values, scales})
     if (auto load = tile ? tile.getDefiningOp<LoadOp>() : nullptr)
       load.setMulticast(load.getMulticast() | axis);
 }
@@ -39,19 +41,19 @@ namespace {
 struct MulticastLoadsPass
     : nvfp4::impl::MulticastLoadsPassBase<MulticastLoadsPass> {
   void runOnOperation() override {
-    const Schedule &schedule = getSchedule(getOperation());
+    KernelSchedule schedule = getSchedule(getOperation());
     Cluster cluster(schedule);
     for (Axes axis : cluster.split(Axes::M | Axes::N)) {
       getOperation().walk([&](scf::ForallOp tiles) {
         auto [mDim, nDim] =
             schedule.orient(tiles.getRank() - 2, tiles.getRank() - 1);
-        widen(tiles, axis == Axes::M ? mDim : nDim, cluster, axis);
+        enlarge(tiles, axis == Axes::M ? mDim : nDim, cluster, axis);
       });
       getOperation().walk([&](MmaOp mma) {
         if (axis == Axes::M)
-          markShared({mma.getRhs(), mma.getRhsScales()}, axis);
+          markShared(mma.getNSide(), mma.getNScales(), axis);
         else
-          markShared({mma.getLhs(), mma.getLhsScales()}, axis);
+          markShared(mma.getMSide(), mma.getMScales(), axis);
       });
     }
   }

@@ -64,18 +64,7 @@ private:
     WorkLine::Position from = line.locate(begin);
     WorkLine::Position to = line.locate(begin + length);
 
-    Value canHandOver = countPartials() > int64_t{0};
-    for (Int *step : {&from.step, &to.step})
-      *step = b.select(canHandOver, *step, b.index(0));
     return {from, to, toIndex(b, (to.rest + length - 1) / length)};
-  }
-
-  /// Every problem has the same matrix.
-  Int countPartials() {
-    auto operand = partials.getDefiningOp<OperandOp>();
-    return b.dim(OperandOp::create(b, operand.getType(), operand.getNumber(),
-                                   b.index(0)),
-                 0);
   }
 
   void runTiles(const Share &share, Int problem) {
@@ -131,7 +120,7 @@ private:
 
   KernelBuilder b;
   TileProgram program;
-  const Schedule &schedule;
+  KernelSchedule schedule;
   Value partials;
 };
 } // namespace
@@ -145,8 +134,6 @@ static FailureOr<TileProgram> findProgram(KernelOp kernel, StoreOp store) {
       !tiles->isDefinedOutsideOfLoop(depth.getUpperBound()))
     return store.emitOpError("expected its accumulators to come from a loop of "
                              "MMAs that is as long in every tile");
-  if (!store.getPartials().getDefiningOp<OperandOp>())
-    return store.emitOpError("expected its partials to be an operand");
   return TileProgram{dyn_cast<scf::ForOp>((*tiles)->getParentOp()), *tiles,
                      depth, store};
 }
@@ -161,12 +148,6 @@ struct StreamKPass : nvfp4::impl::StreamKPassBase<StreamKPass> {
     FailureOr<TileProgram> program = findProgram(kernel, stores.front());
     if (failed(program))
       return signalPassFailure();
-    // The host launches at most one cluster for each tile that it counts.
-    if (!kernel.getTile()) {
-      SmallVector<int64_t> tile = getHostTile(program->tiles);
-      tile.back() /= kMostStreamParts;
-      kernel.setTile(tile);
-    }
     Streamer(*program).run();
   }
 };

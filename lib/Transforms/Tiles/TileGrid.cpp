@@ -1,7 +1,6 @@
 //===- TileGrid.cpp - The tiles of a problem, in raster order -------------===//
 
 #include "TileGrid.h"
-#include "nvfp4/Dialect/NVFP4/Format.h"
 
 using namespace mlir;
 using namespace mlir::nvfp4;
@@ -22,14 +21,6 @@ FailureOr<scf::ForallOp> nvfp4::findTiles(KernelOp kernel) {
     return tiles.emitOpError("expected no results, and two or three dimensions "
                              "that start at 0 and have constant steps");
   return tiles;
-}
-
-SmallVector<int64_t> nvfp4::getHostTile(scf::ForallOp tiles) {
-  SmallVector<int64_t> tile(tiles.getStaticStep());
-  if (llvm::any_of(collect<StoreOp>(tiles),
-                   [](StoreOp store) { return store.getDestScales(); }))
-    tile.back() /= kValuesPerByte;
-  return tile;
 }
 
 TileGrid::TileGrid(KernelBuilder &b, scf::ForallOp tiles, ArrayRef<Value> sizes)
@@ -56,7 +47,7 @@ static std::pair<Int, Int> rasterize(Int number, Int fast, Int slow,
 
 /// Returns the coordinates of tile `number`.
 SmallVector<Int> TileGrid::locate(Int number) const {
-  const Schedule &schedule = getSchedule(tiles);
+  KernelSchedule schedule = getSchedule(tiles);
   SmallVector<Int> place;
   Int rows = getRows(), columns = counts.back();
   if (counts.size() > 2) {

@@ -12,10 +12,6 @@ namespace mlir::nvfp4 {
 /// Returns the `scf.forall` over the tiles of `kernel`, or null if it has none.
 FailureOr<scf::ForallOp> findTiles(nvtile::KernelOp kernel);
 
-/// Returns the extents of a tile in elements of the output, which may be
-/// packed. The host counts tiles by them.
-SmallVector<int64_t> getHostTile(scf::ForallOp tiles);
-
 /// Numbers the iterations of such a loop.
 class TileGrid {
 public:

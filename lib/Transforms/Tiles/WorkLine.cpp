@@ -1,7 +1,7 @@
 //===- WorkLine.cpp - All of a launch's work, end to end ------------------===//
 
 #include "WorkLine.h"
-#include "nvfp4/Transforms/CostModel.h"
+#include "nvfp4/Schedule/CostModel.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/IRMapping.h"

@@ -18,7 +18,7 @@ struct TileProgram {
 
 /// Returns the steps that a loop up to `depth` takes. Even with an empty K, a
 /// tile must be stored, so there is at least one.
-inline Int countSteps(Int depth, const Schedule &schedule) {
+inline Int countSteps(Int depth, const nvtile::KernelSchedule &schedule) {
   return depth.ceilDiv(schedule.getTileK()).max(1);
 }
 
@@ -58,7 +58,7 @@ private:
 
   KernelBuilder &b;
   TileProgram program;
-  const Schedule &schedule;
+  nvtile::KernelSchedule schedule;
 };
 
 inline Int toLength(Int index) { return index.toInteger(64); }

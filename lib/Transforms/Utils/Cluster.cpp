@@ -8,7 +8,7 @@ using nvtile::Axes;
 
 static constexpr Axes kAxes[] = {Axes::Pair, Axes::M, Axes::N, Axes::K};
 
-Cluster::Cluster(const Schedule &schedule)
+Cluster::Cluster(const nvtile::KernelSchedule &schedule)
     : sizes{*schedule.ctaGroup, (*schedule.cluster)[0], (*schedule.cluster)[1],
             *schedule.splitK} {}
 

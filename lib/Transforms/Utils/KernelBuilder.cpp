@@ -116,6 +116,12 @@ Int KernelBuilder::dim(Value memref, int64_t dim) {
   return wrap(memref::DimOp::create(*this, memref, dim));
 }
 
+SmallVector<Value> KernelBuilder::dims(Value memref) {
+  return llvm::map_to_vector(
+      llvm::seq(cast<MemRefType>(memref.getType()).getRank()),
+      [&](int64_t number) -> Value { return dim(memref, number); });
+}
+
 Int KernelBuilder::stride(Value operand, int64_t dim) {
   int64_t known =
       cast<MemRefType>(operand.getType()).getStridesAndOffset().first[dim];
@@ -134,12 +140,15 @@ Value KernelBuilder::elementPointer(Value operand, ValueRange indices) {
   Type element = cast<MemRefType>(operand.getType()).getElementType();
   if (element.getIntOrFloatBitWidth() <= 8)
     element = getI8Type();
+  if (auto decoded = dyn_cast<DecodedType>(element))
+    element = decoded.getStorage();
   return LLVM::GEPOp::create(*this, pointer, element,
                              PointerOp::create(*this, pointer, operand),
                              ValueRange{offset});
 }
 
-Value KernelBuilder::descriptor(Value buffer, int64_t offset) {
+Value KernelBuilder::descriptor(Value buffer, int64_t offset,
+                                uint32_t familyBits) {
   // Constants are added last, so that the buffers of a slot share the rest.
   Value base = getAddress(buffer);
   if (auto sum = base.getDefiningOp<arith::AddIOp>()) {
@@ -149,8 +158,7 @@ Value KernelBuilder::descriptor(Value buffer, int64_t offset) {
     }
   }
   bool swizzled = !holdsScales(cast<ShapedType>(buffer.getType()));
-  bool wgmma = getSchedule(getKernel()).target->tensorCore == TensorCore::Wgmma;
-  return wrap(DescriptorOp::create(*this, base, swizzled, wgmma)) +
+  return wrap(DescriptorOp::create(*this, base, swizzled, familyBits)) +
          offset / kDescriptorUnit;
 }
 

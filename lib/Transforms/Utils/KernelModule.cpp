@@ -17,7 +17,9 @@ OwningOpRef<KernelOp> nvfp4::createKernel(Operation *op,
   auto kernel = KernelOp::create(
       b, op->getLoc(), ("nvfp4_" + op->getName().stripDialect()).str(),
       b.getTypeArrayAttr(operandTypes), b.getAttr<ScheduleAttr>(schedule),
-      problems, /*tile=*/nullptr, /*shared_bytes=*/0, /*config=*/nullptr);
+      /*mma=*/nullptr, /*space=*/nullptr,
+      b.getAttr<nvtile::LevelAttr>(nvtile::Level::Tiles), problems, /*parts=*/1,
+      /*shared_bytes=*/0, /*config=*/nullptr);
   kernel.getRegion().emplaceBlock();
   return kernel;
 }
@@ -56,13 +58,16 @@ LogicalResult KernelModule::verifyCanLaunch(Operation *op) {
 }
 
 static bool haveEqualBodies(KernelOp a, KernelOp b) {
-  return a.getProblems() == b.getProblems() &&
+  return a.getProblems() == b.getProblems() && a.getMma() == b.getMma() &&
+         a.getSpace() == b.getSpace() &&
          OperationEquivalence::isRegionEquivalentTo(
              &a.getRegion(), &b.getRegion(),
              OperationEquivalence::IgnoreLocations);
 }
 
-FailureOr<SymbolRefAttr> KernelModule::insert(OwningOpRef<KernelOp> kernel) {
+LogicalResult KernelModule::launch(Operation *op, OwningOpRef<KernelOp> kernel,
+                                   const LaunchList &list, Value stream,
+                                   Value workspace) {
   const Target *wanted = nvtile::getSchedule(*kernel).target;
   if (!symbols) {
     target = wanted;
@@ -80,18 +85,10 @@ FailureOr<SymbolRefAttr> KernelModule::insert(OwningOpRef<KernelOp> kernel) {
     equal = &similar.emplace_back(kernel.release());
     symbols->insert(*equal);
   }
-  return SymbolRefAttr::get(SymbolTable::getSymbolName(symbols->getOp()),
-                            FlatSymbolRefAttr::get(*equal));
-}
-
-LogicalResult KernelModule::launch(Operation *op, OwningOpRef<KernelOp> kernel,
-                                   ValueRange buffers, Value stream,
-                                   Value workspace) {
-  FailureOr<SymbolRefAttr> symbol = insert(std::move(kernel));
-  if (failed(symbol))
-    return failure();
+  auto symbol = SymbolRefAttr::get(SymbolTable::getSymbolName(symbols->getOp()),
+                                   FlatSymbolRefAttr::get(*equal));
   OpBuilder b(op);
-  nvtile::LaunchOp::create(b, op->getLoc(), *symbol, buffers, stream,
-                           workspace);
+  nvtile::LaunchOp::create(b, op->getLoc(), symbol, list.buffers, list.extents,
+                           list.depths, stream, workspace);
   return success();
 }

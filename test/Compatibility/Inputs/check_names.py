@@ -17,7 +17,7 @@ def find_names(owner):
         (targets,) = libraries.parent.glob("CMakeFiles/Export/*/nvfp4-targets.cmake")
         return re.findall(r"nvfp4::[\w-]+", targets.read_text())
     if not owner.startswith("lib"):
-        text = subprocess.check_output([owner, "--help"], text=True)
+        text = subprocess.check_output([owner, "--help-hidden"], text=True)
         return re.findall(r"^ +([-=][\w-]+)", text, re.MULTILINE)
     is_shared = owner.endswith(".so")
     command = "llvm-nm", "-jU", "-D" if is_shared else "-g", libraries / owner

@@ -11,7 +11,7 @@
 
 gpu.module @kernels {
   nvtile.kernel @k [memref<?x?xi8>, memref<?x?xf16>] #nvfp4.schedule<target = "sm_100a">
-      attributes {problems = 3, config = #config} {
+      space [128, 64] attributes {problems = 3, config = #config} {
   ^body:
   }
 }
@@ -31,10 +31,13 @@ gpu.module @kernels {
 // CHECK-SAME:   64, 128, 1, 1, 1, 1, 2, 192, 2, 2,
 // CHECK-SAME:   0, 0, 0, 0, 2, 1, 128, 1, 0, 0, 0, 0, 128, 8, 0, 0, 0,
 // CHECK-SAME:   3, 1, 128, 1,
-// CHECK:      constant @nvfp4.types(dense<[2, 1, -9223372036854775808, 64, 64, 1, 2, 2, 8, 16, 16, 1]>
+// CHECK:      constant @nvfp4.types(dense<[2, 1, -9223372036854775808, 64, 64, 1, 2, 2, 8, 16, 16, 1,
+// CHECK-SAME:   2, 1, 8, 16, 1, 1]>
 // CHECK:      llvm.mlir.global external @nvfp4.image() {{.*}}nvfp4.kernels = @kernels
 func.func @launch(%stream: i64, %a: memref<?x64xi8>, %c: memref<8x16xf16>) {
-  nvtile.launch @kernels::@k(%a, %c) stream(%stream) : memref<?x64xi8>, memref<8x16xf16>
+  %m = arith.constant 8 : index
+  %n = arith.constant 16 : index
+  nvtile.launch @kernels::@k(%a, %c) extents(%m, %n) stream(%stream) : memref<?x64xi8>, memref<8x16xf16>
   return
 }
 
@@ -89,16 +92,4 @@ func.func @scratch_twice(%workspace: memref<?xi8>) -> (memref<4xi8>, memref<8xi8
   %a = nvtile.scratch() from(%workspace : memref<?xi8>) : memref<4xi8>
   %b = nvtile.scratch() from(%workspace : memref<?xi8>) : memref<8xi8>
   return %a, %b : memref<4xi8>, memref<8xi8>
-}
-
-// -----
-
-// A loan that is refused has no rows.
-// CHECK-LABEL: func @borrowed(
-// CHECK:         %[[LOAN:.*]] = llvm.call @nvfp4_rt_borrow(
-// CHECK:         %[[REFUSED:.*]] = llvm.icmp "eq" %[[LOAN]],
-// CHECK:         llvm.select %[[REFUSED]],
-func.func @borrowed(%rows: index) -> memref<?x8xf32> {
-  %a = nvtile.scratch(%rows) {borrowed} : memref<?x8xf32>
-  return %a : memref<?x8xf32>
 }

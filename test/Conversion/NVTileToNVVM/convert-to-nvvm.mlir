@@ -110,8 +110,8 @@ gpu.module @kernels {
     nvtile.fence barrier_init
     nvtile.fence async_proxy
     nvtile.fence cluster_async_proxy
-    nvtile.fence tmem_before_sync
-    nvtile.fence tmem_after_sync
+    nvtile.tmem_fence before
+    nvtile.tmem_fence
     nvtile.sync warp
     nvtile.sync cta
     nvtile.sync cluster
@@ -143,14 +143,14 @@ gpu.module @kernels {
   // CHECK:       nvvm.tcgen05.wait <load>
   // CHECK:       llvm.store %{{.*}} : vector<8xf32>, !llvm.ptr<7>
   // CHECK:       nvvm.tcgen05.dealloc %[[BASE]], %[[COLUMNS]] {group = #nvvm.cta_group<cta_2>} : !llvm.ptr<6>
-  nvtile.kernel @tensor_memory [] #s attributes {config = #config} {
+  nvtile.kernel @tensor_memory [] #s with #tcgen05.mma<nvfp4> attributes {config = #config} {
     %at = nvtile.shared_base
-    nvtile.tmem.alloc pair 256 into %at
+    tcgen05.alloc pair 256 into %at
     %base = nvtile.shared.load %at : i32
-    %x = nvtile.tmem.load %base : vector<8xf32>
-    nvtile.tmem.wait
+    %x = tcgen05.load %base : vector<8xf32>
+    tcgen05.wait
     nvtile.shared.store %x to remote %at : vector<8xf32>
-    nvtile.tmem.free pair 256 at %base
+    tcgen05.free pair 256 at %base
   }
 
   // A matrix's high word holds the stride of 8 rows over 16 at bit 0, a 1 at bit 14,
@@ -171,16 +171,16 @@ gpu.module @kernels {
   // CHECK:       nvvm.tcgen05.mma.block_scale %{{.*}}, %[[X]], %[[X]], %[[M128_N128]], {{.*}}<block16>{{.*}}<cta_1>{{.*}}<mxf4nvf4>
   // CHECK:       nvvm.tcgen05.mma.block_scale %{{.*}}, %[[M256_N256]], {{.*}}<fill>{{.*}}<cta_2>
   // CHECK:       nvvm.tcgen05.commit %{{.*}}, multicast_mask = %{{.*}} {group = #nvvm.cta_group<cta_2>}
-  nvtile.kernel @descriptors [] #s attributes {config = #config} {
+  nvtile.kernel @descriptors [] #s with #tcgen05.mma<nvfp4> attributes {config = #config} {
     %at = nvtile.shared_base
     %true = arith.constant true
     %mask = arith.constant 3 : i16
-    %scales = nvtile.descriptor %at
-    %x = nvtile.descriptor swizzled %at
-    nvtile.tcgen05.copy_scales %scales to %at
-    nvtile.tcgen05.mma %at columns 128, %x scale %at, %x scale %at accumulate %true
-    nvtile.tcgen05.mma pair %at columns 256, %x scale %at, %x scale %at accumulate %true collector fill
-    nvtile.tcgen05.commit pair %at mask %mask
+    %scales = nvtile.descriptor %at {family_bits = 16384 : i32}
+    %x = nvtile.descriptor swizzled %at {family_bits = 16384 : i32}
+    tcgen05.copy_scales %scales to %at
+    tcgen05.mma %at columns 128, %x scale %at, %x scale %at accumulate %true
+    tcgen05.mma pair %at columns 256, %x scale %at, %x scale %at accumulate %true fill
+    nvtile.mma_commit pair %at mask %mask
   }
 
   // Only an op that allows it is approximated.

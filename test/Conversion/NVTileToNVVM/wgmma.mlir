@@ -18,15 +18,15 @@ gpu.module @kernels {
   // CHECK-SAME:    "=f,=f,=f,=f,r,r,r,r,l,0,1,2,3" {{.*}}%[[RHS]],
   // CHECK:       nvvm.wgmma.commit.group.sync.aligned
   // CHECK-NEXT:  nvvm.wgmma.wait.group.sync.aligned 1
-  nvtile.kernel @multiply [] #s attributes {config = #config} {
+  nvtile.kernel @multiply [] #s with #wgmma.mma<nvfp4> attributes {config = #config} {
     %at = nvtile.shared_base
     %acc = nvtile.shared.load %at : vector<4xf32>
     %lhs = nvtile.shared.load %at : vector<8xbf16>
-    %rhs = nvtile.descriptor wgmma swizzled %at
-    %pinned = nvtile.pin %lhs : vector<8xbf16>
-    nvtile.fence wgmma
-    %sum = nvtile.wgmma %acc, %pinned, %rhs : vector<4xf32>, vector<8xbf16>
-    nvtile.wgmma.commit pending 1
+    %rhs = nvtile.descriptor swizzled %at
+    %pinned = wgmma.pin %lhs : vector<8xbf16>
+    wgmma.fence
+    %sum = wgmma.mma %acc, %pinned, %rhs : vector<4xf32>, vector<8xbf16>
+    wgmma.commit pending 1
   }
 
   // CHECK-LABEL: llvm.func @registers(
@@ -62,7 +62,7 @@ gpu.module @kernels {
     %at = nvtile.shared_base
     %bytes = nvtile.shared.load %at : i16
     %word = nvtile.shared.load %at : i32
-    %scales = nvtile.unpack_scales %bytes : vector<2xf16>
+    %scales = nvtile.unpack_scales %bytes : f8E4M3FN -> vector<2xf16>
     nvtile.shared.store %scales to %at : vector<2xf16>
     %f16 = nvtile.unpack_values %word : vector<8xf16>
     nvtile.shared.store %f16 to %at : vector<8xf16>

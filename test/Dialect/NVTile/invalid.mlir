@@ -131,7 +131,7 @@ nvtile.kernel @closed_in_a_branch [] #nvfp4.schedule<target = "sm_100a"> {
 // -----
 
 !ring = !nvtile.ring<2 x [memref<8x8xf32, 3>], threads -> threads>
-nvtile.kernel @used_after_close [] #nvfp4.schedule<target = "sm_100a"> {
+nvtile.kernel @used_after_close [] #nvfp4.schedule<target = "sm_100a"> with #tcgen05.mma<nvfp4> {
   %ring = nvtile.ring.create : !ring
   %c0 = arith.constant 0 : index
   %slot, %x = nvtile.ring.acquire %ring : !ring
@@ -172,7 +172,7 @@ func.func @too_many_problems(%a: memref<8xi8>) {
 
 func.func @atoms_are_not_indexed(%s: memref<1x1x32x4x4xf8E4M3FN>, %i: index) {
   // expected-error @+1 {{expected 2 indices, but got 3}}
-  %x = nvtile.load %s[%i, %i, %i] : memref<1x1x32x4x4xf8E4M3FN> -> tensor<128x16xf8E4M3FN>
+  %x = nvtile.load %s[%i, %i, %i] : memref<1x1x32x4x4xf8E4M3FN> -> tensor<128x16x!nvtile.scale<nvfp4>>
   return
 }
 
@@ -180,47 +180,51 @@ func.func @atoms_are_not_indexed(%s: memref<1x1x32x4x4xf8E4M3FN>, %i: index) {
 
 func.func @load_from_a_vector(%a: memref<8xi8>, %i: index) {
   // expected-error @+1 {{expected an operand with rows and columns}}
-  %x = nvtile.load %a[%i] : memref<8xi8> -> tensor<128x256xf4E2M1FN>
+  %x = nvtile.load %a[%i] : memref<8xi8> -> tensor<128x256x!nvtile.value<nvfp4>>
   return
 }
 
 // -----
 
-func.func @lhs_rows(%acc: tensor<128x64xf32>, %x: tensor<64x256xf4E2M1FN>, %sx: tensor<128x16xf8E4M3FN>,
-    %y: tensor<64x256xf4E2M1FN>, %sy: tensor<128x16xf8E4M3FN>) {
-  // expected-error @+1 {{expected lhs to be 128x256, but got 'tensor<64x256xf4E2M1FN>'}}
+func.func @m_side_rows(%acc: tensor<128x64xf32>, %x: tensor<64x256x!nvtile.value<nvfp4>>, %sx: tensor<128x16x!nvtile.scale<nvfp4>>,
+    %y: tensor<64x256x!nvtile.value<nvfp4>>, %sy: tensor<128x16x!nvtile.scale<nvfp4>>) {
+  // expected-error @+1 {{expected m_side to be 128x256, but got 'tensor<64x256x!nvtile.value<nvfp4>>'}}
   %sum = nvtile.mma %acc, %x scale %sx, %y scale %sy : tensor<128x64xf32>,
-      tensor<64x256xf4E2M1FN>, tensor<128x16xf8E4M3FN>, tensor<64x256xf4E2M1FN>, tensor<128x16xf8E4M3FN>
+      tensor<64x256x!nvtile.value<nvfp4>>, tensor<64x256x!nvtile.value<nvfp4>>
+      scale tensor<128x16x!nvtile.scale<nvfp4>>, tensor<128x16x!nvtile.scale<nvfp4>>
   return
 }
 
 // -----
 
-func.func @lhs_scales(%acc: tensor<128x64xf32>, %x: tensor<128x256xf4E2M1FN>, %sx: tensor<128x8xf8E4M3FN>,
-    %y: tensor<64x256xf4E2M1FN>, %sy: tensor<128x16xf8E4M3FN>) {
-  // expected-error @+1 {{expected lhs_scales to be 128x16, but got 'tensor<128x8xf8E4M3FN>'}}
+func.func @m_scales(%acc: tensor<128x64xf32>, %x: tensor<128x256x!nvtile.value<nvfp4>>, %sx: tensor<128x8x!nvtile.scale<nvfp4>>,
+    %y: tensor<64x256x!nvtile.value<nvfp4>>, %sy: tensor<128x16x!nvtile.scale<nvfp4>>) {
+  // expected-error @+1 {{expected m_scales to be 128x16, but got 'tensor<128x8x!nvtile.scale<nvfp4>>'}}
   %sum = nvtile.mma %acc, %x scale %sx, %y scale %sy : tensor<128x64xf32>,
-      tensor<128x256xf4E2M1FN>, tensor<128x8xf8E4M3FN>, tensor<64x256xf4E2M1FN>, tensor<128x16xf8E4M3FN>
+      tensor<128x256x!nvtile.value<nvfp4>>, tensor<64x256x!nvtile.value<nvfp4>>
+      scale tensor<128x8x!nvtile.scale<nvfp4>>, tensor<128x16x!nvtile.scale<nvfp4>>
   return
 }
 
 // -----
 
-func.func @a_pair_halves_rhs(%acc: tensor<128x64xf32>, %x: tensor<128x256xf4E2M1FN>, %sx: tensor<128x16xf8E4M3FN>,
-    %y: tensor<64x256xf4E2M1FN>, %sy: tensor<128x16xf8E4M3FN>) {
-  // expected-error @+1 {{expected rhs to be 32x256, but got 'tensor<64x256xf4E2M1FN>'}}
+func.func @a_pair_halves_the_n_side(%acc: tensor<128x64xf32>, %x: tensor<128x256x!nvtile.value<nvfp4>>, %sx: tensor<128x16x!nvtile.scale<nvfp4>>,
+    %y: tensor<64x256x!nvtile.value<nvfp4>>, %sy: tensor<128x16x!nvtile.scale<nvfp4>>) {
+  // expected-error @+1 {{expected n_side to be 32x256, but got 'tensor<64x256x!nvtile.value<nvfp4>>'}}
   %sum = nvtile.mma pair %acc, %x scale %sx, %y scale %sy : tensor<128x64xf32>,
-      tensor<128x256xf4E2M1FN>, tensor<128x16xf8E4M3FN>, tensor<64x256xf4E2M1FN>, tensor<128x16xf8E4M3FN>
+      tensor<128x256x!nvtile.value<nvfp4>>, tensor<64x256x!nvtile.value<nvfp4>>
+      scale tensor<128x16x!nvtile.scale<nvfp4>>, tensor<128x16x!nvtile.scale<nvfp4>>
   return
 }
 
 // -----
 
-func.func @scales_are_whole_atoms(%acc: tensor<128x64xf32>, %x: tensor<128x256xf4E2M1FN>, %sx: tensor<128x16xf8E4M3FN>,
-    %y: tensor<64x256xf4E2M1FN>, %sy: tensor<64x16xf8E4M3FN>) {
-  // expected-error @+1 {{expected rhs_scales to be 128x16, but got 'tensor<64x16xf8E4M3FN>'}}
+func.func @scales_are_whole_atoms(%acc: tensor<128x64xf32>, %x: tensor<128x256x!nvtile.value<nvfp4>>, %sx: tensor<128x16x!nvtile.scale<nvfp4>>,
+    %y: tensor<64x256x!nvtile.value<nvfp4>>, %sy: tensor<64x16x!nvtile.scale<nvfp4>>) {
+  // expected-error @+1 {{expected n_scales to be 128x16, but got 'tensor<64x16x!nvtile.scale<nvfp4>>'}}
   %sum = nvtile.mma %acc, %x scale %sx, %y scale %sy : tensor<128x64xf32>,
-      tensor<128x256xf4E2M1FN>, tensor<128x16xf8E4M3FN>, tensor<64x256xf4E2M1FN>, tensor<64x16xf8E4M3FN>
+      tensor<128x256x!nvtile.value<nvfp4>>, tensor<64x256x!nvtile.value<nvfp4>>
+      scale tensor<128x16x!nvtile.scale<nvfp4>>, tensor<64x16x!nvtile.scale<nvfp4>>
   return
 }
 
@@ -299,5 +303,57 @@ func.func @strided_scratch() {
 func.func @scratch_sizes() {
   // expected-error @+1 {{expected 1 dynamic sizes, but got 0}}
   %x = nvtile.scratch() : memref<?xf32>
+  return
+}
+
+// -----
+
+!quads = tensor<64x128x!nvtile.decoded<f16, quads>>
+func.func @two_orders(%acc: tensor<64x64xf32>, %x: !quads, %y: tensor<64x128xf16>) {
+  // expected-error @+1 {{expected both sides to have K in one order}}
+  %sum = nvtile.mma %acc, %x, %y : tensor<64x64xf32>, !quads, tensor<64x128xf16>
+  return
+}
+
+// -----
+
+!acc = tensor<64x64xf32>
+!small = tensor<64x128x!nvtile.decoded<f16, quads, exponent = -7>>
+nvtile.kernel @factor_is_forgotten [] #nvfp4.schedule<target = "sm_90a"> with #wgmma.mma<nvfp4> {
+  %i = arith.constant 0 : index
+  %acc = ub.poison : !acc
+  %x = ub.poison : !small
+  %c = nvtile.operand 0 of %i : memref<?x?xf32>
+  %sum = nvtile.mma %acc, %x, %x : !acc, !small, !small
+  // expected-error @+1 {{expected sums with an exponent of -14 like the kernel's others, but got -7}}
+  nvtile.store %sum to %c[%i, %i] exponent -7 : !acc -> memref<?x?xf32> {
+  ^bb0(%v: f32):
+    nvtile.yield %v : f32
+  }
+}
+
+// -----
+
+nvtile.kernel @barrier_too_early [] #nvfp4.schedule<target = "sm_100a"> level tiles {
+  %at = arith.constant 0 : i32
+  // expected-error @+1 {{is not allowed at level tiles}}
+  nvtile.barrier.wait %at parity %at
+}
+
+// -----
+
+nvtile.kernel @ring_too_late [] #nvfp4.schedule<target = "sm_100a"> level instructions {
+  // expected-error @+1 {{is not allowed at level instructions}}
+  %ring = nvtile.ring.create : !nvtile.ring<1 x [memref<8x8xf32, 3>], tma -> threads>
+}
+
+// -----
+
+nvtile.kernel @kernel [memref<8xi8>] #nvfp4.schedule<target = "sm_100a"> space [8, 8] {
+  nvtile.sync cta
+}
+func.func @too_few_extents(%a: memref<8xi8>, %i: index) {
+  // expected-error @+1 {{expected 2 extents, and one depth or none, for each of 1 problems}}
+  nvtile.launch @kernel(%a) extents(%i) : memref<8xi8>
   return
 }

@@ -6,20 +6,20 @@
 #map = #nvtile.tensor_map<dims = [1, 0], box = [128, 64], element_bytes = 1, swizzle = 128>
 !values = memref<?x?xi8>
 !out = memref<?x?xf32>
-!x = tensor<128x256xf4E2M1FN>
-!sx = tensor<128x16xf8E4M3FN>
+!x = tensor<128x256x!nvtile.value<nvfp4>>
+!sx = tensor<128x16x!nvtile.scale<nvfp4>>
 !sum = tensor<128x128xf32>
 !acc = memref<128x128xf32, 6>
 
-// CHECK-DAG: ![[$ACCS:tcgen05_ring]] = !nvtile.ring<1 x [memref<128x128xf32, 6>], tcgen05 -> threads>
-// CHECK-DAG: ![[$STAGES:tma_ring]] = !nvtile.ring<4 x [memref<128x256xf4E2M1FN, 3>, memref<128x16xf8E4M3FN, 3>], tma -> tcgen05>
-!accs = !nvtile.ring<1 x [!acc], tcgen05 -> threads>
-!xs = memref<128x256xf4E2M1FN, 3>
-!sxs = memref<128x16xf8E4M3FN, 3>
-!stages = !nvtile.ring<4 x [!xs, !sxs], tma -> tcgen05>
+// CHECK-DAG: ![[$ACCS:async_mma_ring]] = !nvtile.ring<1 x [memref<128x128xf32, 6>], async_mma -> threads>
+// CHECK-DAG: ![[$STAGES:tma_ring]] = !nvtile.ring<4 x [memref<128x256x!nvtile.value<nvfp4>, 3>, memref<128x16x!nvtile.scale<nvfp4>, 3>], tma -> async_mma>
+!accs = !nvtile.ring<1 x [!acc], async_mma -> threads>
+!xs = memref<128x256x!nvtile.value<nvfp4>, 3>
+!sxs = memref<128x16x!nvtile.scale<nvfp4>, 3>
+!stages = !nvtile.ring<4 x [!xs, !sxs], tma -> async_mma>
 
-// CHECK-LABEL: nvtile.kernel @tiles [memref<?x?xi8>, memref<?x?xf32>] #schedule attributes {problems = 2 : i64}
-nvtile.kernel @tiles [!values, !out] #s attributes {problems = 2} {
+// CHECK-LABEL: nvtile.kernel @tiles [memref<?x?xi8>, memref<?x?xf32>] #schedule with #tcgen05.mma<nvfp4> attributes {problems = 2 : i64}
+nvtile.kernel @tiles [!values, !out] #s with #tcgen05.mma<nvfp4> attributes {problems = 2} {
   // CHECK: %[[I:.*]] = nvtile.problem_count
   %i = nvtile.problem_count
   // CHECK: %[[A:.*]] = nvtile.operand 0 of %[[I]] : memref<?x?xi8>
@@ -28,12 +28,12 @@ nvtile.kernel @tiles [!values, !out] #s attributes {problems = 2} {
   %sx = ub.poison : !sx
   %zero = arith.constant dense<0.0> : !sum
   %true = arith.constant true
-  // CHECK: nvtile.load %[[A]][%[[I]], %[[I]]] multicast "pair|m" cache evict_last : memref<?x?xi8> -> tensor<128x256xf4E2M1FN>
+  // CHECK: nvtile.load %[[A]][%[[I]], %[[I]]] multicast "pair|m" cache evict_last : memref<?x?xi8> -> tensor<128x256x!nvtile.value<nvfp4>>
   %x = nvtile.load %a[%i, %i] multicast "pair|m" cache evict_last : !values -> !x
-  // CHECK: nvtile.load %[[A]][%[[I]], %[[I]]] slab_rows %[[I]] : memref<?x?xi8>
-  %stacked = nvtile.load %a[%i, %i] slab_rows %i : !values -> !x
+  // CHECK: nvtile.load %[[A]][%[[I]], %[[I]]] panel_rows %[[I]] : memref<?x?xi8>
+  %stacked = nvtile.load %a[%i, %i] panel_rows %i : !values -> !x
   // CHECK: %[[SUM:.*]] = nvtile.mma %{{.*}}, %{{.*}} scale %{{.*}}, %{{.*}} scale %{{.*}} from %[[I]] depth %[[I]] :
-  %sum = nvtile.mma %zero, %x scale %sx, %x scale %sx from %i depth %i : !sum, !x, !sx, !x, !sx
+  %sum = nvtile.mma %zero, %x scale %sx, %x scale %sx from %i depth %i : !sum, !x, !x scale !sx, !sx
   // CHECK: nvtile.store split %[[SUM]] if %true to %{{.*}}[%[[I]], %[[I]]] transposed : tensor<128x128xf32> -> memref<?x?xf32> {
   // CHECK: %[[Y:.*]] = arith.negf %{{.*}} : f32
   // CHECK: nvtile.yield %[[Y]] : f32
@@ -52,7 +52,7 @@ func.func @launch(%a: !values, %c: !out, %stream: i64, %workspace: memref<?xi8>)
 }
 
 // CHECK-LABEL: nvtile.kernel @rings
-nvtile.kernel @rings [!values, !out] #s {
+nvtile.kernel @rings [!values, !out] #s with #tcgen05.mma<nvfp4> {
   // CHECK: %[[IN:.*]] = nvtile.ring.create peers "m|n" : ![[$STAGES]]
   // CHECK: %[[OUT:.*]] = nvtile.ring.create overlap 32 : ![[$ACCS]]
   %in = nvtile.ring.create peers "m|n" : !stages
@@ -80,7 +80,7 @@ nvtile.kernel @rings [!values, !out] #s {
   // CHECK: nvtile.ring.release %[[SLOT]]
   %slot, %x, %sx = nvtile.ring.wait %in : !stages
   %sum, %acc = nvtile.ring.wait %out : !accs
-  nvtile.async_mma %acc, %x scale %sx, %x scale %sx accumulate %true : !acc, !xs, !sxs, !xs, !sxs
+  nvtile.async_mma %acc, %x scale %sx, %x scale %sx accumulate %true : !acc, !xs, !xs scale !sxs, !sxs
   nvtile.ring.release %slot
   // An overlapped slot may be read after its release.
   // CHECK: nvtile.ring.is_high

@@ -1,4 +1,4 @@
-// Stream K uses what the workspace has to spare, and does without otherwise.
+// A workspace that is one byte short is an error.
 
 // RUN: rm -rf %t && mkdir %t
 // RUN: nvfp4-compile %s --emit=shared -o %t/layers.so
@@ -7,15 +7,12 @@
 
 // Each op in turn widens 8 x 1024 values, and has 5 x (256 + 128 x 8) floats.
 // CHECK:      layers needs 41984
-// CHECK-NEXT: 41984: written up to KiB 36
+// CHECK-NEXT: 41984: right
+// CHECK-NEXT: 2 expected the workspace to have at least 41984 bytes, but got 41983
 
-// There is no room for the sums, and then none for the copy.
-// CHECK-NEXT: 16384: written up to KiB 15
-// CHECK-NEXT: 2 expected the workspace to have at least 16384 bytes, but got 16383
-
-// The second op's copy would overlap what the first may still be using.
-// CHECK-NEXT: 58368: written up to KiB 52
-// CHECK-NEXT: 2 expected the workspace of a call that uses several streams to have at least 58368 bytes, but got 41984
+// On another stream, the second op must leave alone what the first may still use.
+// CHECK-NEXT: 58368: right
+// CHECK-NEXT: 2 expected the workspace to have at least 58368 bytes, but got 41984
 
 !x = memref<8x1024xf16>
 !w = memref<200x512xi8>

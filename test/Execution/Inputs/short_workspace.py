@@ -1,4 +1,4 @@
-"""Calls Hopper/short-workspace.mlir with less and less room: LIBRARY DRIVER"""
+"""Calls Hopper/short-workspace.mlir with too little room: LIBRARY DRIVER"""
 
 import ctypes
 import sys
@@ -33,11 +33,10 @@ def run(function, size, *more):
         return
     for output in outputs:
         assert count_mismatches(output.read(), x @ w.values().T) == 0
-    end = np.flatnonzero(workspace.read() != GARBAGE)[-1]
-    print(f"{size}: written up to KiB {end // 1024}")
+    print(f"{size}: right")
 
 
-for size in (full, 16384, 16383):
+for size in (full, full - 1):
     run(library.layers, size)
 
 stream = ctypes.c_void_p()

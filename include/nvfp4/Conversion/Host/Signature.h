@@ -3,7 +3,7 @@
 // A module keeps its signatures in an attribute of builtin parts, so that tools
 // that do not know our dialects carry it along:
 //
-//   nvfp4.signatures = {version = 1, functions = [{name = "f", arguments = [
+//   nvfp4.signatures = {version = 2, functions = [{name = "f", arguments = [
 //     {name = "lhs", type = memref<?x64xi8>, sizes = ["m"]},
 //     {name = "lhs_scales", type = memref<?x2x32x4x4xf8E4M3FN>,
 //      sizes = ["m/128"], covers = ["m", 128]}, ...]}]}

@@ -16,6 +16,8 @@ def NVFP4_ConversionOpInterface : OpInterface<"ConversionOpInterface"> {
   let methods = [
     InterfaceMethod<"Describes the inputs, and then the outputs.",
       "::mlir::nvfp4::OperandShapes", "getShapes">,
+    InterfaceMethod<"Returns the format that the op reads or writes.",
+      "const ::mlir::nvfp4::Format &", "getFormat">,
     InterfaceMethod<"Computes the element at `indices` of one of the outputs.",
       "::mlir::Value", "buildElement",
       (ins "::mlir::ImplicitLocOpBuilder &":$builder, "unsigned":$output,
@@ -33,11 +35,18 @@ class NVFP4_ConversionOp<string mnemonic, dag buffers, list<Trait> traits = []>
     : Op<NVFP4_Dialect, mnemonic, traits # [
         DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
         DeclareOpInterfaceMethods<NVFP4_ConversionOpInterface,
-                                  ["getShapes", "buildElement"]>,
+                                  ["getShapes", "getFormat", "buildElement"]>,
         DestinationStyleOpInterface]> {
   let arguments = !con(buffers,
     (ins Arg<Optional<I64>, "the `CUstream` to launch on">:$stream));
   let hasVerifier = 1;
+  code effectsDefinition = [{
+    void $cppClass::getEffects(::llvm::SmallVectorImpl<
+        ::mlir::MemoryEffects::EffectInstance> &effects) {
+      getConversionEffects(*this, effects);
+    }
+  }];
+  let extraClassDefinition = effectsDefinition;
 }
 
 /// A conversion with one output.
@@ -119,13 +128,9 @@ def NVFP4_BlockScalesOp : NVFP4_SimpleConversionOp<"block_scales",
   }];
 }
 
-def NVFP4_InfersSegments : NativeOpTrait<"InfersSegments">, StructuralOpTrait {
-  let cppNamespace = "::mlir::nvfp4";
-}
-
 def NVFP4_DequantizeOp : NVFP4_SimpleConversionOp<"dequantize",
     kConvertedMatrix, [F16, BF16, F32],
-    [NVFP4_InfersSegments, AttrSizedOperandSegments],
+    [AttrSizedOperandSegments],
     !strconcat("`ins` ", kConvertedMatrixFormat)>, NVFP4_VersionedOp {
   let summary = "Expands an NVFP4 matrix to ordinary floats";
   let description = [{
@@ -155,7 +160,7 @@ def NVFP4_DequantizeOp : NVFP4_SimpleConversionOp<"dequantize",
                                   ::mlir::ValueRange indices,
                                   ElementReader &reader);
   }];
-  let extraClassDefinition = encodingDefinition;
+  let extraClassDefinition = encodingDefinition # effectsDefinition;
 }
 
 def NVFP4_QuantizeOp : NVFP4_ConversionOp<"quantize",
@@ -203,7 +208,7 @@ def NVFP4_QuantizeOp : NVFP4_ConversionOp<"quantize",
                                   ::mlir::ValueRange indices,
                                   ElementReader &reader);
   }];
-  let extraClassDefinition = encodingDefinition;
+  let extraClassDefinition = encodingDefinition # effectsDefinition;
 }
 
 #endif // NVFP4_DIALECT_NVFP4_CONVERSIONOPS_TD

@@ -40,18 +40,10 @@ bool scalesEachRow(OpTy op) {
 SmallVector<Value> locateScale(ImplicitLocOpBuilder &b, Value scales,
                                ValueRange indices);
 
-void inferDequantizeSegments(Operation *op);
-
-/// Version 0 stored `nvfp4.dequantize` with no properties. MLIR calls nothing
-/// of ours when it reads such an op, so they are filled in before it is
-/// verified.
-template <typename OpTy>
-struct InfersSegments : OpTrait::TraitBase<OpTy, InfersSegments> {
-  static LogicalResult verifyTrait(Operation *op) {
-    inferDequantizeSegments(op);
-    return success();
-  }
-};
+/// A conversion reads its inputs and writes its outputs.
+void getConversionEffects(
+    DestinationStyleOpInterface op,
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects);
 
 } // namespace mlir::nvfp4
 

@@ -1,28 +1,54 @@
-//===- Format.h - The NVFP4 storage format ----------------------*- C++ -*-===//
+//===- Format.h - Block-scaled storage formats ------------------*- C++ -*-===//
 
 #ifndef NVFP4_DIALECT_NVFP4_FORMAT_H
 #define NVFP4_DIALECT_NVFP4_FORMAT_H
 
-#include <cstdint>
+#include "mlir/IR/BuiltinTypeInterfaces.h"
+#include "mlir/IR/Value.h"
 
 namespace mlir::nvfp4 {
 
-/// Values in one byte. The even K index is in the low nibble.
-constexpr int64_t kValuesPerByte = 2;
-/// Consecutive values along K that share one scale.
-constexpr int64_t kValuesPerScale = 16;
-/// TMA reads from addresses and with strides that are multiples of this.
-constexpr int64_t kTmaAlignment = 16;
-
-/// Blocked scales are stored in atoms of shape [32, 4, 4]. One atom holds the
-/// scales of `kAtomRows` rows by `kAtomDepth` values.
+/// Blocked scales are stored in atoms of shape [32, 4, 4]. One atom holds
+/// `kAtomScales` neighbouring scales of each of `kAtomRows` rows.
 constexpr int64_t kAtomShape[] = {32, 4, 4};
-constexpr int64_t kAtomRows = 128;
-constexpr int64_t kAtomDepth = 64;
-constexpr int64_t kAtomBytes = 512;
+constexpr int64_t kAtomRows = 128, kAtomScales = 4, kAtomBytes = 512;
 
 /// Kernels count rows and depth in 32 bits, with room to round up to a tile.
 constexpr int64_t kMaxSize = (int64_t{1} << 31) - (1 << 16);
+
+/// How a matrix is stored: as narrow values, and a one-byte scale for each
+/// block of them along K.
+struct Format {
+  StringLiteral name;
+  FloatType (*getValueType)(MLIRContext *);
+  FloatType (*getScaleType)(MLIRContext *);
+  /// The lowest K index is in the lowest bits of a byte.
+  int64_t valuesPerByte;
+  int64_t valuesPerScale;
+
+  int64_t getBlockBytes() const { return valuesPerScale / valuesPerByte; }
+  /// The values along K that one atom of scales covers.
+  int64_t getAtomDepth() const { return kAtomScales * valuesPerScale; }
+  double getBytesPerValue() const {
+    return 1.0 / valuesPerByte + 1.0 / valuesPerScale;
+  }
+};
+
+ArrayRef<Format> getFormats();
+
+/// Returns the first format whose values, packed or not, and whose scales have
+/// these element types, or null. A null type matches any.
+const Format *findFormat(Type value, Type scale);
+
+/// Returns the format of a matrix. Either part may be null. If no format fits,
+/// this returns the first, and the verifier says how the matrix differs from
+/// it.
+const Format &getFormat(Value values, Value scales);
+
+inline bool isValueType(Type element) {
+  return isa<FloatType>(element) && findFormat(element, nullptr);
+}
+inline bool isScaleType(Type element) { return findFormat(nullptr, element); }
 
 } // namespace mlir::nvfp4
 

@@ -109,6 +109,8 @@ def NVFP4_ScheduleAttr : AttrDef<NVFP4_Dialect, "Schedule"> {
     A schedule names its target and then any of the fields below, in any order.
     The compiler keeps every field that is given and chooses the others. A
     schedule changes speed and the order of summation, and nothing else.
+    Whether it suits its target and fits in on-chip memory is checked when the
+    schedule is completed, by `--nvfp4-select-schedule` or any lowering.
 
     ```mlir
     #nvfp4.schedule<target = "sm_100a", tile = [256, 128, 256], stages = 4>

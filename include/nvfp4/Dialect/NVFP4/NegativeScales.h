@@ -19,14 +19,15 @@ namespace mlir::nvfp4 {
 
 /// Block scales in host memory.
 struct HostScales {
+  const Format &format;
   const uint8_t *first;
   ArrayRef<int64_t> sizes, strides;
   /// If they are blocked, the rows and the K that are not padding.
   std::optional<std::array<int64_t, 2>> covers;
 };
 
-/// The rows and the K that blocked scales of these sizes are sure to cover.
-std::array<int64_t, 2> getLeastCover(ArrayRef<int64_t> sizes);
+/// The rows and the K that blocked scales are sure to cover.
+std::array<int64_t, 2> getLeastCover(const HostScales &scales);
 
 /// Returns the indices of a scale below zero, as in "[3, 1]", if there is one.
 std::optional<std::string> findNegativeScale(const HostScales &scales);

@@ -3,6 +3,8 @@
 #ifndef NVFP4_DIALECT_NVFP4_OPERANDSHAPES_H
 #define NVFP4_DIALECT_NVFP4_OPERANDSHAPES_H
 
+#include "nvfp4/Dialect/NVFP4/Format.h"
+
 #include "mlir/IR/AffineMap.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Value.h"
@@ -19,9 +21,9 @@ struct Extent {
 
 /// What an operand holds, which decides its element type.
 enum class OperandKind {
-  /// Packed e2m1.
+  /// Narrow values, packed into bytes.
   Values,
-  /// One e2m1 in each element.
+  /// One narrow value in each element.
   UnpackedValues,
   /// A left operand of 16-bit floats.
   WideValues,
@@ -43,6 +45,8 @@ struct OperandShape {
   /// divided by one or added to one.
   AffineMap shape;
   bool isWritten = false;
+  /// Set for values and scales.
+  const Format *format = nullptr;
 
   /// Returns `shape` for these extents. Both may have dynamic sizes.
   SmallVector<int64_t> getSizes(ArrayRef<int64_t> extents) const;
@@ -68,14 +72,6 @@ struct OperandShapes {
 /// operands. Views that only overlap are found before the launch.
 LogicalResult verifyOutputsAreDistinct(Operation *op,
                                        ArrayRef<OperandShapes> problems);
-
-/// Returns the stride of a strided matrix's rows, which may be dynamic.
-int64_t getPitch(MemRefType matrix);
-
-/// Whether a matmul copies this input when TMA cannot address its rows. That is
-/// so for packed values with a static pitch that TMA cannot take, and for those
-/// with a dynamic one if K may be an odd multiple of 16.
-bool mayNeedRepacking(Value input);
 
 } // namespace mlir::nvfp4
 

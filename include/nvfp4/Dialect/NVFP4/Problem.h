@@ -17,7 +17,7 @@ constexpr size_t kMaxSideInputs = 16;
 /// The dimensions of a side input's map. The outer one is the batch or expert.
 enum SideAxis : unsigned { kOuterAxis, kRowAxis, kColumnAxis, kNumSideAxes };
 
-/// An NVFP4 matrix, or if `scales` is null, one of ordinary floats.
+/// A block-scaled matrix, or if `scales` is null, one of ordinary floats.
 struct QuantizedOperand {
   /// What the op's syntax calls it.
   StringRef name;
@@ -25,8 +25,11 @@ struct QuantizedOperand {
   /// Its global scales. Either may be null.
   Value multiplier, divisor;
 
+  const Format &getFormat() const { return nvfp4::getFormat(values, scales); }
   /// The values along a row that each element of `values` holds.
-  int64_t getValuesPerElement() const;
+  int64_t getValuesPerElement() const {
+    return scales ? getFormat().valuesPerByte : 1;
+  }
   bool hasRowMajorScales() const;
 };
 

@@ -3,8 +3,6 @@
 #ifndef NVFP4_DIALECT_NVFP4_SCHEDULE_H
 #define NVFP4_DIALECT_NVFP4_SCHEDULE_H
 
-#include "nvfp4/Dialect/NVFP4/Target.h"
-
 #include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/OpImplementation.h"
 
@@ -34,7 +32,7 @@ public:
   bool isGiven() const { return given; }
   const T &operator*() const { return value; }
   bool operator==(const ScheduleField &other) const {
-    return given == other.given && value == other.value;
+    return given == other.given && (!given || value == other.value);
   }
 
 private:
@@ -44,20 +42,19 @@ private:
 
 /// The contents of `#nvfp4.schedule`, whose documentation explains each field.
 struct Schedule {
-  explicit Schedule(const Target &target) : target(&target) {}
+  explicit Schedule(StringAttr targetName) : targetName(targetName) {}
 
-  const Target *target;
+  StringAttr targetName;
   ScheduleField<std::array<int64_t, 3>> tile{{128, 128, 256}};
   ScheduleField<int64_t> stages{1};
   ScheduleField<int64_t> ctaGroup{1};
   ScheduleField<std::array<int64_t, 2>> cluster{{1, 1}};
   ScheduleField<int64_t> splitK{1};
   ScheduleField<bool> streamK{false};
-  /// wgmma takes decoded weights only on its M side.
-  ScheduleField<bool> swap{target->needsWidening()};
+  ScheduleField<bool> swap{false};
   ScheduleField<int64_t> accumulators{1};
   ScheduleField<int64_t> tmemColumns{0};
-  ScheduleField<int64_t> mmaK{target->mmaDepth};
+  ScheduleField<int64_t> mmaK{0};
   ScheduleField<bool> reuseLhs{false};
   ScheduleField<bool> interleaveScales{true};
   ScheduleField<int64_t> epilogueColumns{32};
@@ -109,43 +106,9 @@ struct Schedule {
   int64_t getTileN() const { return (*tile)[1]; }
   int64_t getTileK() const { return (*tile)[2]; }
 
-  /// The CTAs that share an MMA: as given, or else as the tile implies.
-  int64_t getImpliedCtaGroup() const {
-    return ctaGroup.isGiven() || !target->hasField("cta_group")
-               ? *ctaGroup
-               : getTileM() / kTmemLanes;
-  }
-
-  /// Whether a kernel of its own widens the left operand, before the matmul.
-  bool widensBeforehand() const {
-    return target->needsWidening() && !*widenInKernel;
-  }
-
-  /// Whether one wgmma multiplies the rows of both weights of a gated matmul.
-  bool interleavesProducts() const { return getTileM() < kTileRowUnit; }
-
-  /// Under wgmma, a thread has four sums, which split K sends at once, in each
-  /// run of this many columns.
-  int64_t getSentColumns() const { return interleavesProducts() ? 16 : 8; }
-
-  /// Whether a stage's wgmmas start before those of the one before have ended.
-  bool overlapsStages(int64_t products) const;
-
   /// The number of CTAs in a cluster.
   int64_t getClusterSize() const {
     return *ctaGroup * (*cluster)[0] * (*cluster)[1] * *splitK;
-  }
-
-  /// The most CTAs that a launch has, or 0 for as many as the GPU holds. Under
-  /// stream K each needs scratch memory, so there is always a limit.
-  int64_t getMostCtas() const {
-    return *ctas == 0 && *streamK ? target->multiprocessors * *ctasPerSm
-                                  : *ctas;
-  }
-
-  /// The most shared memory that one CTA may use.
-  int64_t getSharedBudget() const {
-    return target->getSharedBytesEach(*ctasPerSm);
   }
 
   /// Turns a pair on the MMA's (M, N) axes into one on the output's, or back.
@@ -159,42 +122,11 @@ struct Schedule {
 
 llvm::hash_code hash_value(const Schedule &schedule); // NOLINT: found by ADL.
 
-/// The on-chip memory that one CTA needs.
-struct Footprint {
-  /// Shared memory for one stage, its barriers included.
-  int64_t stageBytes;
-  /// Shared memory that does not depend on the number of stages.
-  int64_t fixedBytes;
-  /// Tensor memory for one set of accumulators, and for one stage's scales.
-  int64_t accumulatorColumns, scaleColumns;
-  /// The columns that two sets of accumulators must share in order to fit.
-  int64_t overlapColumns;
-  /// Registers of each thread that hold accumulators, and the most that can.
-  int64_t accumulatorRegisters, spareRegisters;
+using EmitError = function_ref<InFlightDiagnostic()>;
 
-  int64_t getSharedBytes(int64_t stages) const {
-    return stages * stageBytes + fixedBytes;
-  }
-  int64_t getTmemColumns(int64_t accumulators) const {
-    return accumulators * accumulatorColumns + scaleColumns -
-           (accumulators - 1) * overlapColumns;
-  }
-};
-
-/// `products` is the number of right operands: two in a gated matmul.
-Footprint getFootprint(const Schedule &schedule, int64_t products);
-
-/// Sets every open field: to what the given ones imply, or else to its default.
-/// The given fields must have passed `verifyFields`.
-Schedule completeSchedule(Schedule schedule, int64_t products);
-
-/// Checks the given fields against the target's rules and each other.
-LogicalResult verifyFields(const Schedule &schedule,
-                           function_ref<InFlightDiagnostic()> emitError);
-
-/// Checks that a complete schedule suits the op and fits in on-chip memory.
-LogicalResult verifyBudgets(const Schedule &schedule, int64_t products,
-                            function_ref<InFlightDiagnostic()> emitError);
+/// Checks that the field of a schedule that `what` names is `allowed`.
+LogicalResult verifyOneOf(StringRef what, int64_t value,
+                          ArrayRef<int64_t> allowed, EmitError emitError);
 
 } // namespace mlir::nvfp4
 

@@ -8,6 +8,10 @@ mlir_tablegen(NVTileTypes.cpp.inc -gen-typedef-defs -typedefs-dialect=nvtile)
 mlir_tablegen(NVTileOps.h.inc -gen-op-decls)
 mlir_tablegen(NVTileOps.cpp.inc -gen-op-defs)
 
+set(LLVM_TARGET_DEFINITIONS MmaInterface.td)
+mlir_tablegen(MmaInterface.h.inc -gen-attr-interface-decls)
+mlir_tablegen(MmaInterface.cpp.inc -gen-attr-interface-defs)
+
 set(LLVM_TARGET_DEFINITIONS NVTileEnums.td)
 mlir_tablegen(NVTileEnums.h.inc -gen-enum-decls)
 mlir_tablegen(NVTileEnums.cpp.inc -gen-enum-defs)

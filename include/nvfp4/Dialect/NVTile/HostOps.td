@@ -86,17 +86,13 @@ def NVTile_ScratchOp : NVTile_Op<"scratch", [AttrSizedOperandSegments]> {
     Buffers that are `overlaid` start at one address, so only one of them can be
     in use at a time.
 
-    A buffer that is `borrowed` lasts only until the next matmul on the call's
-    stream. If the call's workspace has no room for it, its dynamic sizes are 0.
-
     ```mlir
     %a, %b = nvtile.scratch(%m) : memref<?x512xf16>, memref<64xf32>
     ```
   }];
   let arguments = (ins Variadic<Index>:$sizes,
                        Optional<MemRefRankOf<[I8], [1]>>:$workspace,
-                       UnitAttr:$on_demand, UnitAttr:$borrowed,
-                       UnitAttr:$overlaid);
+                       UnitAttr:$on_demand, UnitAttr:$overlaid);
   let results = (outs Res<Variadic<AnyMemRef>, "", [MemAlloc]>:$buffers);
   let assemblyFormat = [{
     `(` $sizes `)` (`from` `(` $workspace^ `:` type($workspace) `)`)? attr-dict

@@ -4,18 +4,23 @@
 #define NVFP4_DIALECT_NVTILE_KERNELOPS_TD
 
 include "mlir/IR/SymbolInterfaces.td"
-include "nvfp4/Dialect/NVTile/NVTileBase.td"
+include "nvfp4/Dialect/NVTile/MmaInterface.td"
 
 def NVTile_KernelOp : NVTile_Op<"kernel", [
     IsolatedFromAbove, NoRegionArguments, NoTerminator, SingleBlock, Symbol]> {
   let summary = "A kernel that solves a list of problems";
   let description = [{
-    Each problem has operands of the `operand_types`, the last being its output,
-    and a launch may bring up to `problems` of them. Passes record what they
-    decide in `tile`, `shared_bytes` and, last of all, `config`.
+    Each problem has operands of the `operand_types`, and a launch may bring up
+    to `problems` of them. A problem's work is a box of extents, which `space`
+    cuts into tiles. At most `parts` clusters can share a tile.
+
+    A kernel that multiplies names its MMA. One that has a `level` may hold only
+    that level's ops. Passes record what they decide in `shared_bytes` and, last
+    of all, `config`.
 
     ```mlir
-    nvtile.kernel @matmul [memref<?x?xi8>, ..., memref<?x?xf16>] #schedule {
+    nvtile.kernel @matmul [memref<?x?xi8>, ..., memref<?x?xf16>] #schedule
+        with #mma space [128, 256] level tiles {
       ...
     }
     ```
@@ -23,14 +28,20 @@ def NVTile_KernelOp : NVTile_Op<"kernel", [
   let arguments = (ins SymbolNameAttr:$sym_name,
                        TypeArrayAttr:$operand_types,
                        NVFP4_ScheduleAttr:$schedule,
+                       OptionalAttr<NVTile_MmaAttr>:$mma,
+                       OptionalAttr<DenseI64ArrayAttr>:$space,
+                       OptionalAttr<NVTile_Level>:$level,
                        DefaultValuedAttr<I64Attr, "1">:$problems,
-                       OptionalAttr<DenseI64ArrayAttr>:$tile,
+                       DefaultValuedAttr<I64Attr, "1">:$parts,
                        DefaultValuedAttr<I64Attr, "0">:$shared_bytes,
                        OptionalAttr<NVTile_LaunchConfigAttr>:$config);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
-    $sym_name $operand_types qualified($schedule) attr-dict-with-keyword $region
+    $sym_name $operand_types qualified($schedule) (`with` $mma^)?
+    (`space` $space^)? (`level` $level^)? attr-dict-with-keyword $region
   }];
+  let hasVerifier = 1;
+  let hasRegionVerifier = 1;
 }
 
 def NVTile_LaunchOp : NVTile_Op<"launch", [
@@ -38,17 +49,22 @@ def NVTile_LaunchOp : NVTile_Op<"launch", [
     DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "Runs a kernel on a list of problems";
   let description = [{
-    `buffers` lists the operands of each problem in turn. A list longer than one
-    parameter block holds takes several launches.
+    `buffers` lists the operands of each problem in turn, and `extents` likewise
+    has one for each dimension of the kernel's space. A problem with an extent
+    of 0 is left out. If problems are sorted, each needs a `depth`, and its work
+    is that times its extents. A list longer than one parameter block holds takes
+    several launches.
 
     ```mlir
-    nvtile.launch @kernels::@matmul(%a, %sa, %b, %sb, %c) : memref<...>, ...
+    nvtile.launch @kernels::@matmul(%a, %sa, %b, %sb, %c) extents(%m, %n) : ...
     ```
   }];
   let arguments = (ins SymbolRefAttr:$kernel, Variadic<AnyMemRef>:$buffers,
+                       Variadic<Index>:$extents, Variadic<Index>:$depths,
                        Optional<I64>:$stream, Optional<AnyMemRef>:$workspace);
   let assemblyFormat = [{
-    $kernel `(` $buffers `)` (`stream` `(` $stream^ `)`)?
+    $kernel `(` $buffers `)` (`extents` `(` $extents^ `)`)?
+    (`depths` `(` $depths^ `)`)? (`stream` `(` $stream^ `)`)?
     (`workspace` `(` $workspace^ `:` type($workspace) `)`)?
     attr-dict `:` type($buffers)
   }];

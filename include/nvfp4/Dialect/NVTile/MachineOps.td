@@ -10,11 +10,6 @@
 
 include "nvfp4/Dialect/NVTile/NVTileBase.td"
 
-// One thread must run the op for its whole warp.
-def NVTile_SingleThread : NativeOpTrait<"SingleThread"> {
-  let cppNamespace = "::mlir::nvfp4::nvtile";
-}
-
 def NVTile_ElectOp : NVTile_Op<"elect"> {
   let summary = "True in one thread of the warp, always the same one";
   let results = (outs I1:$result);
@@ -50,13 +45,13 @@ def NVTile_DescriptorOp : NVTile_Op<"descriptor", [Pure]> {
   let summary = "How a tensor core names the matrix at an address";
   let description = [{
     Rows are 128 bytes long if `swizzled`, and otherwise 16. Adding one to the
-    result moves the matrix on by 16 bytes. The format is tcgen05's, or with
-    `wgmma`, Hopper's.
+    result moves the matrix on by 16 bytes. `family_bits` are set in the high
+    word.
   }];
-  let arguments = (ins I32:$address, UnitAttr:$swizzled, UnitAttr:$wgmma);
+  let arguments = (ins I32:$address, UnitAttr:$swizzled,
+                       DefaultValuedAttr<I32Attr, "0">:$family_bits);
   let results = (outs I64:$result);
-  let assemblyFormat = 
-      "(`wgmma` $wgmma^)? (`swizzled` $swizzled^)? $address attr-dict";
+  let assemblyFormat = "(`swizzled` $swizzled^)? $address attr-dict";
 }
 
 def NVTile_MapOp : NVTile_Op<"map", [Pure]> {
@@ -133,10 +128,8 @@ def NVTile_FenceOp : NVTile_Op<"fence"> {
     | Kind | Orders |
     |---|---|
     | `barrier_init` | Barrier creation before its use by other CTAs |
-    | `async_proxy` | Stores to shared memory before reads by TMA and tcgen05 |
+    | `async_proxy` | Stores to shared memory before reads by TMA and tensor cores |
     | `cluster_async_proxy` | The same for stores to other CTAs |
-    | `tmem_before_sync`, `tmem_after_sync` | tcgen05 operations around a barrier |
-    | `wgmma` | Writes to registers before their use by wgmma |
   }];
   let arguments = (ins NVTile_FenceKind:$kind);
   let assemblyFormat = "$kind attr-dict";
@@ -190,58 +183,58 @@ def NVTile_TmaPrefetchOp : NVTile_Op<"tma.prefetch", [NVTile_SingleThread]> {
 }
 
 //===----------------------------------------------------------------------===//
-// tcgen05. With `pair`, an op acts in both CTAs of a pair.
+// A tensor core that runs by itself. Its family converts these to NVVM.
 //===----------------------------------------------------------------------===//
 
-class NVTile_Tcgen05Op<string mnemonic, dag args, string format,
-                       list<Trait> traits = []> : NVTile_Op<mnemonic, traits> {
-  let arguments = !con(args, (ins UnitAttr:$pair));
-  let assemblyFormat = "(`pair` $pair^)? " # format # " attr-dict";
+def NVTile_MmaCommitOp : NVTile_Op<"mma_commit", [NVTile_SingleThread]> {
+  let summary = "Arrives in each CTA of `mask` once earlier MMAs are complete";
+  let arguments = (ins I32:$barrier, Optional<I16>:$mask, UnitAttr:$pair);
+  let assemblyFormat = "(`pair` $pair^)? $barrier (`mask` $mask^)? attr-dict";
 }
 
-def NVTile_TmemAllocOp : NVTile_Tcgen05Op<"tmem.alloc",
-    (ins I32:$slot, I32Attr:$columns), "$columns `into` $slot"> {
-  let summary = "Takes the CTA's tensor memory, and writes its address to `slot`";
+def NVTile_TmemFenceOp : NVTile_Op<"tmem_fence"> {
+  let summary = "Orders uses of tensor memory after a barrier, or `before` one";
+  let arguments = (ins UnitAttr:$before);
+  let assemblyFormat = "(`before` $before^)? attr-dict";
 }
 
-def NVTile_TmemFreeOp : NVTile_Tcgen05Op<"tmem.free",
-    (ins I32:$address, I32Attr:$columns), "$columns `at` $address"> {
-  let summary = "Gives tensor memory back";
+//===----------------------------------------------------------------------===//
+// Threads
+//===----------------------------------------------------------------------===//
+
+def NVTile_UnpackValuesOp : NVTile_Op<"unpack_values", [Pure]> {
+  let summary = "Widens the eight e2m1 values of a word, leaving out a factor";
+  let description = [{
+    The result holds values 0, 4, 1, 5, 2, 6, 3 and 7. Their bits are moved and
+    not converted, so each is too small by two to the power of the result
+    type's exponent bias less one.
+  }];
+  let arguments = (ins I32:$word);
+  let results = (outs NVTile_Halves:$result);
+  let assemblyFormat = "$word attr-dict `:` type($result)";
 }
 
-def NVTile_TmemLoadOp : NVTile_Op<"tmem.load"> {
-  let summary = "Starts reading columns of 32 lanes, one lane for each thread";
-  let arguments = (ins I32:$address);
-  let results = (outs FixedVectorOfRankAndType<[1], [F32]>:$result);
-  let assemblyFormat = "$address attr-dict `:` type($result)";
+def NVTile_UnpackScalesOp : NVTile_Op<"unpack_scales", [Pure]> {
+  let summary = "Converts two scales of type `stored`, the low byte first";
+  let arguments = (ins I16:$bytes, TypeAttr:$stored);
+  let results = (outs NVTile_Halves:$result);
+  let assemblyFormat = "$bytes attr-dict `:` $stored `->` type($result)";
 }
 
-def NVTile_TmemWaitOp : NVTile_Op<"tmem.wait"> {
-  let summary = "Waits for this warp's reads of tensor memory";
-  let assemblyFormat = "attr-dict";
+def NVTile_StoreMatricesOp : NVTile_Op<"store_matrices"> {
+  let summary = "Writes four 8 x 8 matrices of a warp to shared memory";
+  let description = [{
+    Four neighbouring threads hold a row of each, as pairs of `value`. Thread
+    `8 * i + j` gives the address of row `j` of matrix `i`.
+  }];
+  let arguments = (ins NVTile_Halves:$value, I32:$address);
+  let assemblyFormat = "$value `to` $address attr-dict `:` type($value)";
 }
 
-def NVTile_CopyScalesOp : NVTile_Tcgen05Op<"tcgen05.copy_scales",
-    (ins I64:$source, I32:$dest), "$source `to` $dest", [NVTile_SingleThread]> {
-  let summary = "Starts copying one scale atom from shared to tensor memory";
-}
-
-def NVTile_MmaStepOp : NVTile_Tcgen05Op<"tcgen05.mma",
-    (ins I32:$acc, I64:$lhs, I32:$lhs_scales, I64:$rhs, I32:$rhs_scales,
-         I1:$accumulate, I64Attr:$columns,
-         DefaultValuedAttr<NVTile_Collector, "Collector::Discard">:$collector),
-    [{
-      $acc `columns` $columns `,` $lhs `scale` $lhs_scales `,`
-      $rhs `scale` $rhs_scales `accumulate` $accumulate
-      (`collector` $collector^)?
-    }], [NVTile_SingleThread]> {
-  let summary = "Starts one MMA instruction on 128-byte swizzled operands";
-}
-
-def NVTile_CommitOp : NVTile_Tcgen05Op<"tcgen05.commit",
-    (ins I32:$barrier, Optional<I16>:$mask), "$barrier (`mask` $mask^)?",
-    [NVTile_SingleThread]> {
-  let summary = "Arrives in each CTA of `mask` once earlier work is complete";
+def NVTile_SetRegistersOp : NVTile_Op<"set_registers"> {
+  let summary = "Changes how many registers each thread of four warps owns";
+  let arguments = (ins I32Attr:$count, UnitAttr:$grow);
+  let assemblyFormat = "(`grow` $grow^)? $count attr-dict";
 }
 
 def NVTile_PauseOp : NVTile_Op<"pause"> {

@@ -3,6 +3,7 @@
 #ifndef NVFP4_DIALECT_NVTILE_NVTILEBASE_TD
 #define NVFP4_DIALECT_NVTILE_NVTILEBASE_TD
 
+include "mlir/IR/BuiltinTypeInterfaces.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 include "nvfp4/Dialect/NVFP4/NVFP4Base.td"
 include "nvfp4/Dialect/NVTile/NVTileEnums.td"
@@ -15,8 +16,8 @@ def NVTile_Dialect : Dialect {
     This dialect is internal. Its ops, and the passes on them, change without
     notice: do not store its IR or build on it.
 
-    It holds a kernel at three levels: a sequential program on tiles, rings of
-    buffers between asynchronous engines, and single hardware operations.
+    It holds a kernel on its way from a sequential program on tiles to single
+    instructions. Each family of MMAs has a dialect for its own instructions.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::gpu::GPUDialect",
@@ -30,8 +31,8 @@ def NVTile_Dialect : Dialect {
 class NVTile_Op<string mnemonic, list<Trait> traits = []>
     : Op<NVTile_Dialect, mnemonic, traits>;
 
-class NVTile_Type<string name, string typeMnemonic>
-    : TypeDef<NVTile_Dialect, name> {
+class NVTile_Type<string name, string typeMnemonic, list<Trait> traits = []>
+    : TypeDef<NVTile_Dialect, name, traits> {
   let mnemonic = typeMnemonic;
 }
 
@@ -43,6 +44,47 @@ class NVTile_Attr<string name, string attrMnemonic>
 def NVTile_Pointer : Type<CPred<"::llvm::isa<::mlir::LLVM::LLVMPointerType>($_self)">,
                           "pointer", "::mlir::LLVM::LLVMPointerType">;
 
+def NVTile_Halves : FixedVectorOfRankAndType<[1], [F16, BF16]>;
+
+// One thread must run the op for its whole warp.
+def NVTile_SingleThread : NativeOpTrait<"SingleThread"> {
+  let cppNamespace = "::mlir::nvfp4::nvtile";
+}
+
+def NVTile_Format : AttrOrTypeParameter<"::mlir::nvfp4::nvtile::FormatRef", ""> {
+  let parser = "::mlir::nvfp4::nvtile::parseFormat($_parser)";
+  let printer = "$_printer << $_self->name";
+}
+
+class NVTile_ElementType<string name, string typeMnemonic, string text>
+    : NVTile_Type<name, typeMnemonic, [
+        DeclareTypeInterfaceMethods<FloatTypeInterface>]> {
+  let summary = text;
+  let parameters = (ins NVTile_Format:$format);
+  let assemblyFormat = "`<` $format `>`";
+}
+
+def NVTile_ValueType
+    : NVTile_ElementType<"StoredValue", "value", "A value of a format">;
+def NVTile_ScaleType
+    : NVTile_ElementType<"StoredScale", "scale", "A scale of a format">;
+
+def NVTile_DecodedType
+    : NVTile_ElementType<"Decoded", "decoded", "A value times its scale"> {
+  let description = [{
+    Each number is two to the power of `exponent` times the one that it stands
+    for, and a row holds them in the given `order`.
+
+    ```mlir
+    !nvtile.decoded<f16, quads, exponent = -7>
+    ```
+  }];
+  let parameters = (ins "::mlir::FloatType":$storage, "KOrder":$order,
+                        DefaultValuedParameter<"int64_t", "0">:$exponent);
+  let assemblyFormat =
+      "`<` $storage `,` $order (`,` `exponent` `=` $exponent^)? `>`";
+}
+
 def NVTile_RingType : NVTile_Type<"Ring", "ring"> {
   let summary = "A queue of on-chip buffers between two engines";
   let description = [{
@@ -50,7 +92,7 @@ def NVTile_RingType : NVTile_Type<"Ring", "ring"> {
     same memory.
 
     ```mlir
-    !nvtile.ring<2 x [memref<128x128xf32, 6>], tcgen05 -> threads>
+    !nvtile.ring<2 x [memref<128x128xf32, 6>], async_mma -> threads>
     ```
   }];
   let parameters = (ins "int64_t":$depth,
@@ -113,15 +155,17 @@ def NVTile_LaunchConfigAttr : NVTile_Attr<"LaunchConfig", "launch_config"> {
     `capacity` records of `record_bytes`, each holding the `fields` of one
     problem, and then the number of problems as an `i32`.
 
-    A cluster of `cluster_size` CTAs works on one `tile` of an output at a
-    time, and the kernel deals the tiles of all problems among however many
-    clusters there are. More CTAs than `max_ctas`, unless that is 0, are not
-    launched. With `sort_problems`, the problems with the most work go first.
+    A cluster has `cluster_size` CTAs. The host cuts each problem's extents by
+    `tile`, and launches at most `parts` clusters for each piece. The kernel
+    deals the work among however many clusters there are. More CTAs than
+    `max_ctas`, unless that is 0, are not launched. With `sort_problems`, the
+    problems with the most work go first.
   }];
   let parameters = (ins "int64_t":$threads, "int64_t":$shared_bytes,
                         "int64_t":$cluster_size, "int64_t":$max_ctas,
                         "bool":$dependent_launch, "bool":$sort_problems,
                         NVTile_IntegerList:$tile,
+                        DefaultValuedParameter<"int64_t", "1">:$parts,
                         "int64_t":$capacity, "int64_t":$record_bytes,
                         "::mlir::ArrayAttr":$fields);
   let assemblyFormat = "`<` struct(params) `>`";

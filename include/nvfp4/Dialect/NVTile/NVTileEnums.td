@@ -10,19 +10,34 @@ class NVTile_Enum<string name, string summary, list<I32EnumAttrCase> cases>
   let cppNamespace = "::mlir::nvfp4::nvtile";
 }
 
-// What does the work at one end of a ring.
+// What does the work at one end of a ring. `async_mma` is a tensor core that
+// one thread starts, and `mma` are threads that multiply together.
 def NVTile_Engine : NVTile_Enum<"Engine", "engine", [
   I32EnumAttrCase<"Tma", 0, "tma">,
-  I32EnumAttrCase<"Tcgen05", 1, "tcgen05">,
+  I32EnumAttrCase<"AsyncMma", 1, "async_mma">,
   I32EnumAttrCase<"Threads", 2, "threads">,
-  I32EnumAttrCase<"Wgmma", 3, "wgmma">,
-  I32EnumAttrCase<"Widen", 4, "widen">,
+  I32EnumAttrCase<"Mma", 3, "mma">,
+  I32EnumAttrCase<"Convert", 4, "convert">,
   I32EnumAttrCase<"AsyncStore", 5, "async_store">]>;
 
 // The values are NVVM's address spaces, and the memory spaces of our memrefs.
 def NVTile_Memory : NVTile_Enum<"Memory", "on-chip memory", [
+  I32EnumAttrCase<"Registers", 0, "registers">,
   I32EnumAttrCase<"Shared", 3, "shared">,
   I32EnumAttrCase<"Tensor", 6, "tensor">]>;
+
+// How far a kernel has been lowered. Each level is named for what it brings in.
+def NVTile_Level : NVTile_Enum<"Level", "level", [
+  I32EnumAttrCase<"Tiles", 0, "tiles">,
+  I32EnumAttrCase<"Rings", 1, "rings">,
+  I32EnumAttrCase<"Roles", 2, "roles">,
+  I32EnumAttrCase<"Barriers", 3, "barriers">,
+  I32EnumAttrCase<"Instructions", 4, "instructions">]>;
+
+// The order of the values along K. Transforms/Decode.h defines `quads`.
+def NVTile_KOrder : NVTile_Enum<"KOrder", "order of K", [
+  I32EnumAttrCase<"Linear", 0, "linear">,
+  I32EnumAttrCase<"Quads", 1, "quads">]>;
 
 // The CTAs of a cluster form a grid with these axes, the first the fastest.
 def NVTile_Axes : I32BitEnumAttr<"Axes", "cluster axes", [
@@ -41,19 +56,10 @@ def NVTile_FieldKind : NVTile_Enum<"FieldKind", "parameter field", [
   I32EnumAttrCase<"Stride", 2, "stride">,
   I32EnumAttrCase<"Size", 3, "size">]>;
 
-// What an MMA does with the buffer that holds its M-side operand.
-def NVTile_Collector : NVTile_Enum<"Collector", "collector use", [
-  I32EnumAttrCase<"Discard", 0, "discard">,
-  I32EnumAttrCase<"Fill", 1, "fill">,
-  I32EnumAttrCase<"LastUse", 2, "last_use">]>;
-
 def NVTile_FenceKind : NVTile_Enum<"FenceKind", "fence", [
   I32EnumAttrCase<"BarrierInit", 0, "barrier_init">,
   I32EnumAttrCase<"AsyncProxy", 1, "async_proxy">,
-  I32EnumAttrCase<"ClusterAsyncProxy", 2, "cluster_async_proxy">,
-  I32EnumAttrCase<"TmemBeforeSync", 3, "tmem_before_sync">,
-  I32EnumAttrCase<"TmemAfterSync", 4, "tmem_after_sync">,
-  I32EnumAttrCase<"Wgmma", 5, "wgmma">]>;
+  I32EnumAttrCase<"ClusterAsyncProxy", 2, "cluster_async_proxy">]>;
 
 def NVTile_SyncKind : NVTile_Enum<"SyncKind", "synchronization", [
   I32EnumAttrCase<"Warp", 0, "warp">,

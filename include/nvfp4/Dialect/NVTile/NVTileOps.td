@@ -8,6 +8,5 @@ include "nvfp4/Dialect/NVTile/KernelOps.td"
 include "nvfp4/Dialect/NVTile/MachineOps.td"
 include "nvfp4/Dialect/NVTile/RingOps.td"
 include "nvfp4/Dialect/NVTile/TileOps.td"
-include "nvfp4/Dialect/NVTile/WgmmaOps.td"
 
 #endif // NVFP4_DIALECT_NVTILE_NVTILEOPS_TD

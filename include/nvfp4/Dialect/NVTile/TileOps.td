@@ -20,7 +20,7 @@ def NVTile_TileOrBuffer
     : AnyTypeOf<[NVTile_Tile, NVTile_Buffer], "", "::mlir::ShapedType">;
 
 def NVTile_Chunk : FixedVectorOfRankAndType<[1], [F32]>;
-// Under wgmma, an accumulator becomes the vector of one thread's fragments.
+// An accumulator in registers becomes the vector of one thread's fragments.
 def NVTile_TileOrFragments
     : AnyTypeOf<[NVTile_Tile, NVTile_Chunk], "", "::mlir::ShapedType">;
 
@@ -28,12 +28,12 @@ class NVTile_LoadLikeOp<string mnemonic, dag extra, string format>
     : NVTile_Op<mnemonic, [AttrSizedOperandSegments]> {
   let arguments = !con(
     (ins Arg<AnyMemRef, "", [MemRead]>:$source, Variadic<Index>:$indices,
-         Optional<Index>:$slab_rows),
+         Optional<Index>:$panel_rows),
     extra,
     (ins DefaultValuedAttr<NVTile_Axes, "Axes::None">:$multicast,
          DefaultValuedAttr<NVFP4_CachePolicy, "CachePolicy::Normal">:$cache));
   let assemblyFormat = [{
-    $source `[` $indices `]` (`slab_rows` $slab_rows^)?
+    $source `[` $indices `]` (`panel_rows` $panel_rows^)?
     (`multicast` $multicast^)? (`cache` $cache^)?
   }] # format;
   let hasVerifier = 1;
@@ -47,15 +47,15 @@ def NVTile_LoadOp : NVTile_LoadLikeOp<"load", (ins),
     the operand is stored. A tile of scales covers whole atoms. What lies
     outside the operand reads as zero.
 
-    With `slab_rows`, the operand has that many rows, and `source` holds it cut
-    along `k` into slabs of 128 bytes a row, one below the other. Rows past its
+    With `panel_rows`, the operand has that many rows, and `source` holds it cut
+    along `k` into panels of 128 bytes a row, one below the other. Rows past its
     end then read as anything, which spares TMA from filling them.
 
     `multicast` promises that the CTAs along those cluster axes load this same
     tile.
 
     ```mlir
-    %x = nvtile.load %a[%m, %k] : memref<?x?xi8> -> tensor<128x256xf4E2M1FN>
+    %x = nvtile.load %a[%m, %k] : memref<?x?xi8> -> tensor<128x256x!value>
     ```
   }];
   let results = (outs NVTile_Tile:$result);
@@ -71,79 +71,83 @@ def NVTile_AsyncLoadOp : NVTile_LoadLikeOp<"async_load",
   }];
 }
 
-class NVTile_WidenLikeOp<string mnemonic, dag extra, list<Trait> traits = []>
-    : NVTile_Op<mnemonic, traits # [AttrSizedOperandSegments]> {
-  let arguments = !con(
-    (ins NVTile_TileOrBuffer:$values, Optional<NVTile_TileOrBuffer>:$scales,
-         Optional<Index>:$scale_row, Optional<Index>:$depth),
-    extra);
-  string operandsFormat = [{
-    $values (`scale` $scales^)? (`from` $scale_row^)? (`depth` $depth^)?
-  }];
-  string typesFormat = "attr-dict `:` type($values) (`,` type($scales)^)? `->`";
-}
-
-def NVTile_WidenOp
-    : NVTile_WidenLikeOp<"widen", (ins), [MemoryEffects<[MemRead]>]> {
-  let summary = "Makes a tile 16 bits wide, in the order that wgmma needs";
+def NVTile_ConvertOp : NVTile_Op<"convert", [AttrSizedOperandSegments]> {
+  let summary = "Gives values the form that an MMA needs";
   let description = [{
-    The operands are as the `rhs` of `nvtile.mma`, and the result is zero from
-    `depth` on. Values without scales are only reordered.
-  }];
-  let results = (outs NVTile_Tile:$result);
-  let assemblyFormat = operandsFormat # typesFormat # "type($result)";
-}
+    The form is the `!nvtile.decoded` element of the result, or of `buffer`.
+    Row `r` of `values` is multiplied by row `scale_row + r` of `scales`, and is
+    zero from `depth` on. Values without scales are only reordered.
 
-def NVTile_WidenIntoOp : NVTile_WidenLikeOp<"widen_into",
-    (ins Arg<NVTile_Buffer, "", [MemWrite]>:$buffer)> {
-  let summary = "A `widen` from shared memory to shared memory";
-  let assemblyFormat =
-      operandsFormat # "`into` $buffer " # typesFormat # "type($buffer)";
+    | Operands | The work is done |
+    |---|---|
+    | Tiles, to a result | By the threads that multiply it, in registers |
+    | On-chip buffers, into another | By a role of its own |
+    | Whole operands, into another | By all CTAs, which write panels as `nvtile.load` reads them |
+
+    ```mlir
+    %w = nvtile.convert %v scale %s : tensor<128x256x!value>,
+        tensor<128x16x!scale> -> tensor<128x256x!decoded>
+    ```
+  }];
+  let arguments = (ins Arg<AnyShaped, "", [MemRead]>:$values,
+                       Optional<AnyShaped>:$scales, Optional<Index>:$scale_row,
+                       Optional<Index>:$depth,
+                       Arg<Optional<AnyMemRef>, "", [MemWrite]>:$buffer);
+  let results = (outs Optional<NVTile_Tile>:$result);
+  let assemblyFormat = [{
+    $values (`scale` $scales^)? (`from` $scale_row^)? (`depth` $depth^)?
+    (`into` `(` $buffer^ `:` type($buffer) `)`)? attr-dict
+    `:` type($values) (`,` type($scales)^)? (`->` type($result)^)?
+  }];
+  let extraClassDeclaration = "DecodedType getForm();";
+  let hasVerifier = 1;
 }
 
 class NVTile_MmaLikeOp<string mnemonic, Type accType, Type tile, dag extra,
                        list<Trait> traits = []>
     : NVTile_Op<mnemonic, traits # [AttrSizedOperandSegments]> {
   let arguments = !con(
-    (ins accType:$acc, tile:$lhs, tile:$lhs_scales, tile:$rhs,
-         Optional<tile>:$rhs_scales),
+    (ins accType:$acc, tile:$m_side, Optional<tile>:$m_scales, tile:$n_side,
+         Optional<tile>:$n_scales),
     extra,
-    (ins Optional<Index>:$rhs_scale_row, Optional<Index>:$depth,
-         UnitAttr:$pair));
+    (ins Optional<Index>:$n_scale_row, Optional<Index>:$depth, UnitAttr:$pair));
   string operandsFormat = [{
-    (`pair` $pair^)? $acc `,` $lhs `scale` $lhs_scales `,`
-    $rhs (`scale` $rhs_scales^)? (`from` $rhs_scale_row^)? (`depth` $depth^)?
+    (`pair` $pair^)? $acc `,` $m_side (`scale` $m_scales^)? `,`
+    $n_side (`scale` $n_scales^)? (`from` $n_scale_row^)? (`depth` $depth^)?
   }];
   string typesFormat = [{
-    attr-dict `:` type($acc) `,` type($lhs) `,` type($lhs_scales) `,`
-    type($rhs) (`,` type($rhs_scales)^)?
+    attr-dict `:` type($acc) `,` type($m_side) `,` type($n_side)
+    (`scale` type($m_scales)^ `,` type($n_scales))?
   }];
   let hasVerifier = 1;
 }
 
 def NVTile_MmaOp
     : NVTile_MmaLikeOp<"mma", NVTile_TileOrFragments, NVTile_TileOrBuffer,
-                       (ins Optional<Index>:$lhs_scale_row,
-                            Optional<Index>:$columns), [
+                       (ins Optional<Index>:$columns), [
         AllTypesMatch<["acc", "result"]>, MemoryEffects<[MemRead]>]> {
-  let summary = "Adds the product of two scaled tiles to an accumulator";
+  let summary = "Adds the product of two tiles to an accumulator";
   let description = [{
     ```
     result[m, n] = acc[m, n] + sum over k < depth of
-        lhs[m, k] * lhs_scales[lhs_scale_row + m, k / 16] *
-        rhs[n, k] * rhs_scales[rhs_scale_row + n, k / 16]
+        m_side[m, k] * m_scales[m, k / block] *
+        n_side[n, k] * n_scales[n_scale_row + n, k / block]
     ```
 
-    `depth` is positive and defaults to the whole tile. With `pair`, `rhs` holds
-    half of the rows, and the other CTA of the pair holds the rest.
-
-    An `rhs` without scales is 16 bits wide and in the order that wgmma needs.
-    If `columns` is given, the result's later columns may hold anything.
+    Decoded sides have no scales, and must have K in the same order. `depth` is
+    positive and defaults to the whole tile. With `pair`, `n_side` holds half of
+    the rows, and the other CTA of the pair holds the rest. If `columns` is
+    given, the result's later columns may hold anything.
   }];
   let results = (outs NVTile_TileOrFragments:$result);
-  let assemblyFormat = operandsFormat # [{
-    (`lhs_from` $lhs_scale_row^)? (`columns` $columns^)?
-  }] # typesFormat;
+  let assemblyFormat = operandsFormat # "(`columns` $columns^)?" # typesFormat;
+  let extraClassDeclaration = [{
+    /// The sums are two to this power times the true ones.
+    int64_t getExponent() {
+      return getDecoding(getMSide().getType()).getExponent() +
+             getDecoding(getNSide().getType()).getExponent();
+    }
+  }];
 }
 
 def NVTile_AsyncMmaOp : NVTile_MmaLikeOp<"async_mma",
@@ -164,6 +168,7 @@ def NVTile_StoreOp : NVTile_Op<"store", [AttrSizedOperandSegments, SingleBlock]>
     rows are the output's columns. If `written` is false, the accumulators read
     as zero.
 
+    The accumulators are two to the power of `exponent` times the sums.
     With `quantized`, `dest` holds packed values, and the region yields `f32`.
 
     With `split`, each CTA along the cluster's K axis holds a part of the sum.
@@ -187,11 +192,13 @@ def NVTile_StoreOp : NVTile_Op<"store", [AttrSizedOperandSegments, SingleBlock]>
                        Variadic<AnyMemRef>:$side_inputs, Optional<Index>:$outer,
                        Optional<AnyMemRef>:$partials,
                        OptionalAttr<AffineMapArrayAttr>:$side_maps,
-                       UnitAttr:$transposed, UnitAttr:$split);
+                       UnitAttr:$transposed,
+                       DefaultValuedAttr<SI64Attr, "0">:$exponent,
+                       UnitAttr:$split);
   let regions = (region SizedRegion<1>:$epilogue);
   let assemblyFormat = [{
     (`split` $split^)? $accs (`if` $written^)? `to` $dest `[` $indices `]`
-    (`transposed` $transposed^)?
+    (`transposed` $transposed^)? (`exponent` $exponent^)?
     (`quantized` `(` $dest_scales^ `,` $global_scale `:` type($dest_scales) `)`)?
     (`ins` `(` $side_inputs^ `:` type($side_inputs) `)`)? (`at` $outer^)?
     (`partials` `(` $partials^ `:` type($partials) `)`)?

@@ -1,0 +1,71 @@
+//===- MmaInterface.td - What a family of MMAs answers -----*- tablegen -*-===//
+
+#ifndef NVFP4_DIALECT_NVTILE_MMAINTERFACE_TD
+#define NVFP4_DIALECT_NVTILE_MMAINTERFACE_TD
+
+include "nvfp4/Dialect/NVTile/NVTileBase.td"
+
+def NVTile_MmaAttr : AttrInterface<"MmaAttr"> {
+  let cppNamespace = "::mlir::nvfp4::nvtile";
+  let description = [{
+    How one family of tensor cores multiplies one format. Shared passes ask
+    this, and name no family. `products` is 2 in a gated matmul, and else 1.
+  }];
+  defvar schedule = (ins "const KernelSchedule &":$schedule);
+  defvar withProducts = !con(schedule, (ins "int64_t":$products));
+  defvar withWorkload = !con(schedule, (ins "const Workload &":$workload));
+  let methods = [
+    InterfaceMethod<"Returns the format of the weights.",
+      "const Format *", "getFormat", (ins), "return $_attr.getWeights();">,
+    InterfaceMethod<"Returns what does not depend on a schedule.",
+      "const MmaTraits &", "getTraits">,
+    InterfaceMethod<[{
+        Returns the elements that it multiplies for an op's `lhs` and for its
+        weights, given those of `lhs` as stored. They are null if it cannot.
+      }], "std::array<Type, 2>", "getOperandTypes", (ins "Type":$lhs)>,
+    InterfaceMethod<[{
+        Returns a kernel's roles, of which the last one stores. With `converts`,
+        the kernel converts tiles from shared memory to shared memory.
+      }], "ArrayRef<Role>", "getRoles", (ins "bool":$converts)>,
+    InterfaceMethod<"Sets the open fields that only this family has.",
+      "void", "completeSchedule",
+      (ins "KernelSchedule &":$schedule, "int64_t":$products), "", "return;">,
+    InterfaceMethod<"Checks a complete schedule against this family's limits.",
+      "LogicalResult", "verifySchedule",
+      !con(withWorkload, (ins "EmitError":$emitError))>,
+    InterfaceMethod<"Returns the shared memory that one CTA needs.",
+      "Footprint", "getFootprint", withProducts>,
+    InterfaceMethod<"Prints a line on the memory that accumulators take.",
+      "void", "explainAccumulators",
+      !con(withProducts, (ins "raw_ostream &":$os))>,
+    InterfaceMethod<"Returns what the cost model charges one SM.",
+      "SmCosts", "getCosts", withWorkload>,
+    InterfaceMethod<[{
+        Returns the cycles that a stage takes if only `width` of its columns are
+        multiplied. Only a family with a `column_step` is asked.
+      }], "double", "getStageCycles",
+      !con(withProducts, (ins "int64_t":$width)), "", "return width;">,
+    InterfaceMethod<"Adds the passes that follow a level's shared ones.",
+      "void", "addPasses", (ins "Level":$level, "OpPassManager &":$pm)>,
+    InterfaceMethod<"Adds the patterns that convert its ops to NVVM.",
+      "void", "addPatterns",
+      (ins "const TypeConverter &":$converter, "RewritePatternSet &":$patterns)>
+  ];
+}
+
+// A family's dialect, and the attribute that names its MMA for a format.
+class NVTile_MmaFamily<string family> : Dialect {
+  let name = family;
+  let cppNamespace = "::mlir::nvfp4::" # family;
+  let useDefaultAttributePrinterParser = 1;
+}
+
+class NVTile_FamilyMmaAttr<Dialect family, list<string> optionalMethods>
+    : AttrDef<family, "FamilyMma",
+              [DeclareAttrInterfaceMethods<NVTile_MmaAttr, optionalMethods>]> {
+  let mnemonic = "mma";
+  let parameters = (ins NVTile_Format:$weights);
+  let assemblyFormat = "`<` $weights `>`";
+}
+
+#endif // NVFP4_DIALECT_NVTILE_MMAINTERFACE_TD

@@ -1,0 +1,76 @@
+//===- Decode.h - How threads decode narrow values --------------*- C++ -*-===//
+//
+// A thread reads 32 consecutive values of a row, and the four threads that
+// share the row read 128. Unpacked and handed straight to an MMA, those come in
+// an order of their own, which types call `quads`:
+//
+//   k = 32 * thread + 8 * word + pair + 4 * half
+//   position = 32 * word + 8 * pair + 2 * thread + half
+//
+// A sum does not depend on the order of K, so the other operand is stored in
+// that order too and weights need no repacking.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NVFP4_TRANSFORMS_DECODE_H
+#define NVFP4_TRANSFORMS_DECODE_H
+
+#include "nvfp4/Transforms/KernelBuilder.h"
+
+namespace mlir::nvfp4 {
+
+constexpr int64_t kValuesPerWord = 8, kWordsPerThread = 4, kThreadsPerRow = 4;
+constexpr int64_t kDecodeDepth =
+    kValuesPerWord * kWordsPerThread * kThreadsPerRow;
+
+/// Decoding is cheapest if its results have this exponent. Every product of a
+/// value and a scale is then exact in `f16` and in `bf16`.
+constexpr int64_t kDecodeExponent = -7;
+
+/// A kernel converts in this many warps. If it also multiplies, they run this
+/// many stages ahead.
+constexpr int64_t kConvertWarps = 4, kConvertedSlots = 2;
+
+/// A whole operand is converted in tiles of this shape, into panels this wide.
+constexpr int64_t kConvertTile[] = {kConvertWarps, 512};
+constexpr int64_t kPanelValues = kPanelBytes / sizeof(uint16_t);
+
+/// Returns what `decodeWord` takes for scale `number` of the two in an `i16`.
+Value decodeScale(KernelBuilder &b, const Format &format, Value bytes,
+                  int64_t number, Type element);
+
+/// Returns the eight scaled values of a word, ordered by pair and then half,
+/// times two to the power of `exponent`.
+Value decodeWord(KernelBuilder &b, Value word, Value scale, int64_t exponent);
+
+/// Returns eight values of consecutive `k`, ordered by pair and then half.
+inline Value pairUp(KernelBuilder &b, Value values) {
+  return b.shuffle(values, values, {0, 4, 1, 5, 2, 6, 3, 7});
+}
+
+/// Returns the address of `byte`, a multiple of 16, of a row of staged values.
+Int getSwizzledAddress(KernelBuilder &b, Value buffer, Int row, Int byte);
+
+/// This thread's part of `kDecodeDepth` values of one row.
+class PackedRow {
+public:
+  /// Reads them, from `k` on, from the buffers of `op`.
+  PackedRow(KernelBuilder &b, nvtile::ConvertOp op, Int row, Int k);
+
+  /// Returns one word in the form that the op gives.
+  Value decode(KernelBuilder &b, int64_t word) const;
+
+private:
+  const Format *format;
+  nvtile::DecodedType form;
+  Value words, scales;
+};
+
+/// Returns this thread's place among those that share its rows.
+inline Int getPlaceInRow(KernelBuilder &b) {
+  return b.threadId() % kThreadsPerRow;
+}
+
+} // namespace mlir::nvfp4
+
+#endif // NVFP4_TRANSFORMS_DECODE_H

@@ -1,0 +1,109 @@
+//===- Budgets.cpp - What a schedule needs under tcgen05 ------------------===//
+
+#include "Tcgen05.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using namespace mlir::nvfp4::tcgen05;
+
+/// The columns of a tile that one CTA stores.
+static int64_t getOwnColumns(const Schedule &s) {
+  return s.getTileN() / *s.splitK;
+}
+
+/// The atoms of scales in one stage.
+static int64_t countAtoms(const KernelSchedule &s, int64_t products) {
+  auto [mSides, nSides] = s.orient<int64_t>(1, products);
+  return (mSides + nSides * llvm::divideCeil(s.getTileN(), kAtomRows)) *
+         (s.getTileK() / s.mma.getFormat()->getAtomDepth());
+}
+
+TmemFootprint::TmemFootprint(const KernelSchedule &s, int64_t products)
+    : accumulators(products * s.getTileN()),
+      scales(countAtoms(s, products) * kAtomColumns) {
+  // The epilogue frees shared columns by draining them first. That pays only
+  // if they are few, and a split tile drains nothing until its peers deliver.
+  int64_t excess = 2 * accumulators + scales - s.target->tmemColumns;
+  overlap = llvm::alignTo(std::max<int64_t>(excess, 0), *s.epilogueColumns);
+  if (*s.splitK > 1 || 2 * overlap > s.getTileN())
+    overlap = 0;
+}
+
+Footprint FamilyMmaAttr::getFootprint(const KernelSchedule &s,
+                                      int64_t products) const {
+  // The barriers of the accumulators and of split K, and the address of tensor
+  // memory with its own.
+  constexpr int64_t bookkeeping = 4 * kSlotBarrierBytes;
+  auto [mSides, nSides] = s.orient<int64_t>(1, products);
+  int64_t rows = mSides * kTmemLanes + nSides * s.getTileN() / *s.ctaGroup;
+  int64_t received = products * (*s.splitK - 1) * getOwnColumns(s) *
+                     kTmemLanes * sizeof(float);
+  return {rows * s.getTileK() / getWeights()->valuesPerByte +
+              countAtoms(s, products) * kAtomBytes + kSlotBarrierBytes,
+          received + bookkeeping};
+}
+
+void FamilyMmaAttr::completeSchedule(KernelSchedule &s,
+                                     int64_t products) const {
+  s.ctaGroup = s.getImpliedCtaGroup();
+  s.reuseLhs.suggest(products > 1 && !*s.swap);
+  s.epilogueColumns.suggest(std::gcd(*s.epilogueColumns, getOwnColumns(s)));
+  TmemFootprint tmem(s, products);
+  int64_t room =
+      s.tmemColumns.isGiven() ? *s.tmemColumns : s.target->tmemColumns;
+  s.accumulators.suggest(tmem.getColumns(2) <= room ? 2 : 1);
+  s.tmemColumns.suggest(std::min<int64_t>(
+      room, llvm::PowerOf2Ceil(tmem.getColumns(*s.accumulators))));
+}
+
+LogicalResult FamilyMmaAttr::verifySchedule(const KernelSchedule &s,
+                                            const Workload &workload,
+                                            EmitError emitError) const {
+  if (s.getTileM() != *s.ctaGroup * kTmemLanes)
+    return emitError() << "expected the tile's M to be "
+                       << *s.ctaGroup * kTmemLanes
+                       << " with cta_group = " << *s.ctaGroup << ", but got "
+                       << s.getTileM() << "; each CTA multiplies " << kTmemLanes
+                       << " rows";
+  if (*s.reuseLhs && (workload.products == 1 || *s.swap))
+    return emitError() << "schedule sets reuse_lhs, which needs a gated matmul "
+                          "whose operands are not swapped";
+  if (getOwnColumns(s) % *s.epilogueColumns)
+    return emitError()
+           << "expected the schedule's epilogue_columns to divide the "
+           << getOwnColumns(s) << " columns that each CTA stores, but got "
+           << *s.epilogueColumns;
+  // A thread that stores along a row needs all of a block for its scale.
+  if (const Format *output = workload.outputFormat;
+      output && !*s.swap && *s.epilogueColumns % output->valuesPerScale)
+    return emitError() << "expected epilogue_columns of at least "
+                       << output->valuesPerScale << ", or swap, for an "
+                       << output->name.upper() << " output, but got "
+                       << *s.epilogueColumns;
+  TmemFootprint tmem(s, workload.products);
+  if (int64_t columns = tmem.getColumns(*s.accumulators);
+      columns > *s.tmemColumns)
+    return emitError() << "schedule needs " << columns
+                       << " TMEM columns (accumulators: " << *s.accumulators
+                       << " x " << tmem.accumulators
+                       << ", scales: " << tmem.scales << "), but the budget is "
+                       << *s.tmemColumns;
+  return success();
+}
+
+void FamilyMmaAttr::explainAccumulators(const KernelSchedule &s,
+                                        int64_t products,
+                                        raw_ostream &os) const {
+  TmemFootprint tmem(s, products);
+  os << llvm::formatv(
+      "  TMEM: {0} of {1} columns ({2} accumulators x {3}, {4} of scales",
+      tmem.getColumns(*s.accumulators), s.target->tmemColumns, *s.accumulators,
+      tmem.accumulators, tmem.scales);
+  if (*s.accumulators > 1 && tmem.overlap)
+    os << ", " << tmem.overlap << " overlapped";
+  os << ")\n";
+}

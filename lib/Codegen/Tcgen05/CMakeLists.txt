@@ -1,0 +1,11 @@
+nvfp4_add_mma_family(Tcgen05
+  AllocateTmem.cpp
+  Budgets.cpp
+  Costs.cpp
+  ExpandEpilogue.cpp
+  ExpandMmas.cpp
+  ExpandTmemReads.cpp
+  PairCtas.cpp
+  Patterns.cpp
+  PlaceAccumulators.cpp
+  Tcgen05.cpp)

@@ -1,0 +1,72 @@
+//===- Costs.cpp - What one SM takes under tcgen05 ------------------------===//
+
+#include "Tcgen05.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using namespace mlir::nvfp4::tcgen05;
+
+/// The rate at which operands leave shared memory. It is published, like the
+/// figures in Target.cpp.
+static constexpr double kSharedBytesPerCycle = 128;
+/// To copy one atom of scales to tensor memory, during which no MMA runs.
+/// Fitted.
+static constexpr double kScaleCopyCycles = 16;
+
+/// For one stage's MMAs. An operand in the collector is not read again.
+static double getMmaCycles(const KernelSchedule &s, const Workload &workload) {
+  const TargetSpeeds &speeds = s.target->speeds;
+  double cycles = 0;
+  for (int64_t product = 0; product < workload.products; ++product) {
+    int64_t rows =
+        (product && *s.reuseLhs ? 0 : kTmemLanes) + s.getTileN() / *s.ctaGroup;
+    cycles += std::max(s.getTileN() * speeds.mmaCyclesPerColumn,
+                       1.0 * rows * *s.mmaK / s.mma.getFormat()->valuesPerByte /
+                           kSharedBytesPerCycle);
+  }
+  return cycles * s.getTileK() / *s.mmaK;
+}
+
+/// To drain one tile. Columns past the output's edge are skipped.
+static double getEpilogueCycles(const KernelSchedule &s,
+                                const Workload &workload) {
+  const TargetSpeeds &speeds = s.target->speeds;
+  int64_t live = 0;
+  for (const ProblemSizes &sizes : workload.problems)
+    live = std::max(live, s.orient(sizes.m, sizes.n)[1]);
+  live =
+      std::min<int64_t>(llvm::alignTo(live, *s.epilogueColumns), s.getTileN());
+  double stored = std::min(live, s.getTileN() / *s.splitK);
+  // A gate costs as much as another accumulator, and storing each element by
+  // itself half as much.
+  double passes = 2 * workload.products - 1 + (*s.swap ? 0.5 : 0);
+  double cycles = stored * std::max(passes * speeds.epilogueCyclesPerColumn,
+                                    kTmemLanes * workload.outputBytes /
+                                        speeds.storeBytesPerCycle);
+  if (*s.splitK == 1)
+    return cycles;
+  // Each part is sent, and then added.
+  double moved = stored * (*s.splitK - 1) * workload.products;
+  return cycles + 2 * speeds.clusterLatency +
+         moved * (kTmemLanes * sizeof(float) / speeds.storeBytesPerCycle +
+                  speeds.epilogueCyclesPerColumn / 2);
+}
+
+SmCosts FamilyMmaAttr::getCosts(const KernelSchedule &s,
+                                const Workload &workload) const {
+  const TargetSpeeds &speeds = s.target->speeds;
+  TmemFootprint tmem(s, workload.products);
+  SmCosts costs{};
+  costs.mma = getMmaCycles(s, workload);
+  costs.multiply = costs.mma + kScaleCopyCycles * tmem.scales / kAtomColumns;
+  costs.epilogue = getEpilogueCycles(s, workload);
+  // The next tile's MMAs wait until the columns that they need are drained:
+  // all, without a second accumulator.
+  double drain = *s.accumulators == 1
+                     ? costs.epilogue
+                     : tmem.overlap * speeds.epilogueCyclesPerColumn;
+  costs.stall =
+      drain > 0 ? speeds.mmaLatency + drain + speeds.clusterLatency : 0;
+  costs.lhsBytesPerValue = getWeights()->getBytesPerValue();
+  return costs;
+}

@@ -1,0 +1,194 @@
+//===- ExpandMmas.cpp - From MMAs of tiles to instructions ----------------===//
+
+#include "Tcgen05.h"
+#include "nvfp4/Transforms/Cluster.h"
+
+#include "llvm/ADT/MapVector.h"
+
+namespace mlir::nvfp4::tcgen05 {
+#define GEN_PASS_DEF_EXPANDMMASPASS
+#include "Tcgen05Passes.h.inc"
+} // namespace mlir::nvfp4::tcgen05
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using namespace mlir::nvfp4::tcgen05;
+
+/// The bit that marks a matrix descriptor as one for tcgen05.
+static constexpr uint32_t kLayoutVersion = 1 << 14;
+
+/// The atoms that one K step of a buffer of scales takes.
+static int64_t getAtomsPerStep(Value scales) {
+  return cast<MemRefType>(scales.getType()).getDimSize(0) / kAtomRows;
+}
+
+/// The MMAs of a block take their steps together.
+static LogicalResult verifySameSteps(AsyncMmaOp mma, AsyncMmaOp first) {
+  if (mma.getMSide().getType() == first.getMSide().getType() &&
+      mma.getNSide().getType() == first.getNSide().getType() &&
+      mma.getDepth() == first.getDepth() && mma.getPair() == first.getPair())
+    return success();
+  InFlightDiagnostic error = mma.emitOpError(
+      "expected the shape, depth and pairing of the block's first MMA");
+  error.attachNote(first.getLoc()) << "the first MMA";
+  return error;
+}
+
+namespace {
+/// Expands the MMAs of one block, which have the same shape and depth.
+class MmaExpander {
+public:
+  explicit MmaExpander(ArrayRef<AsyncMmaOp> mmas)
+      : b(mmas.back()), mmas(mmas), first(mmas.front()),
+        schedule(getSchedule(first)), format(getTileFormat(first.getMSide())),
+        stepDepth(format.getAtomDepth()),
+        steps(first.getMSide().getType().getDimSize(1) / stepDepth) {}
+
+  void expand() {
+    for (AsyncMmaOp mma : mmas)
+      for (Value scales : {mma.getMScales(), mma.getNScales()})
+        if (!scaleColumns.contains(scales))
+          scaleColumns[scales] = b.allocate(
+              Memory::Tensor, steps * getAtomsPerStep(scales) * kAtomColumns,
+              kAtomColumns);
+    if (first.getDepth())
+      zeroDeadScales(b.wrap(first.getDepth()));
+
+    // tcgen05 runs one thread's copies and MMAs in order, so the next stage may
+    // reuse these columns without a wait.
+    if (!*schedule.interleaveScales)
+      for (int64_t step : llvm::seq(steps))
+        copyScales(step);
+    for (int64_t step : llvm::seq(steps)) {
+      b.ifThen(isLive(step), [&] {
+        if (*schedule.interleaveScales)
+          copyScales(step);
+        for (size_t number : llvm::seq(mmas.size()))
+          multiply(number, step);
+      });
+    }
+  }
+
+private:
+  Value isLive(int64_t step) {
+    if (step == 0 || !first.getDepth())
+      return b.boolean(true);
+    return b.wrap(first.getDepth()) > step * stepDepth;
+  }
+
+  /// TMA has zeroed the values past the depth, but zero times NaN is NaN. Each
+  /// word of an atom holds one row's four scales, and each lane takes four
+  /// words. The leader of a pair does this for both CTAs.
+  void zeroDeadScales(Int depth) {
+    Int liveDepth = depth % stepDepth;
+    Int endsHere = depth < steps * stepDepth;
+    b.ifThen(endsHere & (liveDepth > int64_t{0}), [&] {
+      Int liveBits = (liveDepth / format.valuesPerScale * 8).toInteger(32);
+      Value mask = (b.i32(1) << liveBits) - 1;
+      Int laneBytes = b.threadId() % kWarpSize * (kAtomBytes / kWarpSize);
+      for (auto [scales, columns] : scaleColumns) {
+        int64_t atoms = getAtomsPerStep(scales);
+        for (int64_t atom : llvm::seq(atoms)) {
+          Int offset = (depth / stepDepth * atoms + atom) * kAtomBytes;
+          maskWords(b.wrap(getAddress(scales)) +
+                        (offset + laneBytes).toInteger(32),
+                    mask);
+        }
+      }
+      FenceOp::create(b, first.getPair() ? FenceKind::ClusterAsyncProxy
+                                         : FenceKind::AsyncProxy);
+      SyncOp::create(b, SyncKind::Warp);
+    });
+  }
+
+  void maskWords(Value address, Value mask) {
+    auto type = VectorType::get(4, b.getI32Type());
+    Value masks = b.splat(type, mask);
+    auto update = [&](Value address, bool remote) {
+      Int words = b.wrap(SharedLoadOp::create(b, type, address, remote));
+      SharedStoreOp::create(b, words & masks, address, remote);
+    };
+    update(address, /*remote=*/false);
+    if (first.getPair())
+      update(
+          MapOp::create(b, address,
+                        Cluster(schedule).getRank(b, Axes::Pair, b.index(1))),
+          /*remote=*/true);
+  }
+
+  Value getValues(TypedValue<MemRefType> buffer, int64_t step) {
+    return b.descriptor(buffer,
+                        getPanelOffset(buffer.getType(), step * stepDepth),
+                        kLayoutVersion);
+  }
+
+  Int getScales(Value buffer, int64_t step) {
+    return b.wrap(scaleColumns[buffer]) +
+           step * getAtomsPerStep(buffer) * kAtomColumns;
+  }
+
+  void copyScales(int64_t step) {
+    for (auto [scales, columns] : scaleColumns) {
+      int64_t atoms = getAtomsPerStep(scales);
+      for (int64_t atom : llvm::seq(atoms)) {
+        Value source = b.descriptor(scales, (step * atoms + atom) * kAtomBytes,
+                                    kLayoutVersion);
+        CopyScalesOp::create(b, source,
+                             getScales(scales, step) + atom * kAtomColumns,
+                             first.getPair());
+      }
+    }
+  }
+
+  /// Whether the MMA `number` takes its M side from the one before.
+  bool reusesMSide(size_t number) {
+    return *schedule.reuseLhs && number > 0 && number < mmas.size() &&
+           AsyncMmaOp(mmas[number - 1]).getMSide() ==
+               AsyncMmaOp(mmas[number]).getMSide();
+  }
+
+  void multiply(size_t number, int64_t step) {
+    AsyncMmaOp mma = mmas[number];
+    Value mSide = getValues(mma.getMSide(), step);
+    Value mScales = getScales(mma.getMScales(), step);
+    Value nSide = getValues(mma.getNSide(), step);
+    Int nScales = getScales(mma.getNScales(), step);
+    if (Value row = mma.getNScaleRow())
+      nScales =
+          nScales + (b.wrap(row) / (kAtomRows / kAtomColumns)).toInteger(32);
+    Value accumulate = step ? Value(b.boolean(true)) : mma.getAccumulate();
+    MmaStepOp::create(b, getAddress(mma.getAcc()), mSide, mScales, nSide,
+                      nScales, accumulate, mma.getAcc().getType().getDimSize(1),
+                      /*fill=*/reusesMSide(number + 1),
+                      /*last_use=*/reusesMSide(number), mma.getPair());
+  }
+
+  KernelBuilder b;
+  ArrayRef<AsyncMmaOp> mmas;
+  AsyncMmaOp first;
+  KernelSchedule schedule;
+  const Format &format;
+  /// One MMA takes one atom of scales along K.
+  int64_t stepDepth, steps;
+  /// Where in tensor memory each buffer of scales is copied to.
+  llvm::MapVector<Value, Value> scaleColumns;
+};
+
+struct ExpandMmasPass : tcgen05::impl::ExpandMmasPassBase<ExpandMmasPass> {
+  void runOnOperation() override {
+    llvm::MapVector<Block *, SmallVector<AsyncMmaOp>> blocks;
+    for (AsyncMmaOp mma : collect<AsyncMmaOp>(getOperation())) {
+      SmallVector<AsyncMmaOp> &mmas = blocks[mma->getBlock()];
+      mmas.push_back(mma);
+      if (failed(verifyBuffersArePlaced(mma, mma.getOperands())) ||
+          failed(verifySameSteps(mma, mmas.front())))
+        return signalPassFailure();
+    }
+    for (auto &[block, mmas] : blocks) {
+      MmaExpander(mmas).expand();
+      for (AsyncMmaOp mma : mmas)
+        mma.erase();
+    }
+  }
+};
+} // namespace

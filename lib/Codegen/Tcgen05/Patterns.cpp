@@ -1,0 +1,93 @@
+//===- Patterns.cpp - The ops of tcgen05 as NVVM --------------------------===//
+
+#include "Tcgen05.h"
+#include "nvfp4/Conversion/NVTileToNVVM/Emitter.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using namespace mlir::nvfp4::tcgen05;
+
+namespace mlir::nvfp4::nvtile {
+
+static NVVM::CTAGroupKind getGroup(bool pair) {
+  return pair ? NVVM::CTAGroupKind::CTA_2 : NVVM::CTAGroupKind::CTA_1;
+}
+
+/// Returns the instruction descriptor of an MMA on K-major e2m1 operands with
+/// ue4m3 scales. For a pair, `m` and `n` cover both CTAs.
+static constexpr uint32_t encodeInstructionDescriptor(uint32_t m, uint32_t n) {
+  uint32_t e2m1 = 1;
+  return e2m1 << 7 | e2m1 << 10 | (n >> 3) << 17 | (m >> 7) << 27;
+}
+
+static void emit(Emitter &e, TmemAllocOp op, TmemAllocOp::Adaptor in) {
+  e.create<NVVM::Tcgen05AllocOp>(e.pointer(in.getSlot()),
+                                 e.constant(32, op.getColumns()),
+                                 getGroup(op.getPair()));
+  e.create<NVVM::Tcgen05RelinquishAllocPermitOp>(getGroup(op.getPair()));
+}
+
+static void emit(Emitter &e, TmemFreeOp op, TmemFreeOp::Adaptor in) {
+  e.create<NVVM::Tcgen05DeallocOp>(e.pointer(in.getAddress(), Space::Tensor),
+                                   e.constant(32, op.getColumns()),
+                                   getGroup(op.getPair()));
+}
+
+static Value emit(Emitter &e, TmemLoadOp op, TmemLoadOp::Adaptor in) {
+  Value words = e.create<NVVM::Tcgen05LdOp>(
+      op.getType().clone(e.i32()), /*pack=*/false,
+      NVVM::Tcgen05LdStShape::SHAPE_32X32B,
+      e.pointer(in.getAddress(), Space::Tensor), /*offset=*/Value());
+  return e.create<LLVM::BitcastOp>(op.getType(), words);
+}
+
+static void emit(Emitter &e, TmemWaitOp, TmemWaitOp::Adaptor) {
+  e.create<NVVM::Tcgen05WaitOp>(NVVM::Tcgen05WaitKind::LOAD);
+}
+
+static void emit(Emitter &e, CopyScalesOp op, CopyScalesOp::Adaptor in) {
+  e.create<NVVM::Tcgen05CpOp>(
+      NVVM::Tcgen05CpShape::SHAPE_32x128b, getGroup(op.getPair()),
+      NVVM::Tcgen05CpMulticast::WARPX4, NVVM::Tcgen05CpSrcFormatAttr(),
+      e.pointer(in.getDest(), Space::Tensor), in.getSource());
+}
+
+static NVVM::Tcgen05MMACollectorOp getCollector(MmaStepOp op) {
+  using Use = NVVM::Tcgen05MMACollectorOp;
+  return op.getFill()      ? Use::FILL
+         : op.getLastUse() ? Use::LASTUSE
+                           : Use::DISCARD;
+}
+
+static void emit(Emitter &e, MmaStepOp op, MmaStepOp::Adaptor in) {
+  Value acc = e.pointer(in.getAcc(), Space::Tensor);
+  Value instruction =
+      e.constant(32, encodeInstructionDescriptor(
+                         kTmemLanes * (op.getPair() ? 2 : 1), op.getColumns()));
+  Value mScales = e.pointer(in.getMScales(), Space::Tensor);
+  Value nScales = e.pointer(in.getNScales(), Space::Tensor);
+  e.create<NVVM::Tcgen05MMABlockScaleOp>(
+      NVVM::MMABlockScaleKind::MXF4NVF4, getGroup(op.getPair()),
+      NVVM::Tcgen05MMABlockScale::BLOCK16, getCollector(op), acc, in.getMSide(),
+      in.getNSide(), instruction, in.getAccumulate(), mScales, nScales);
+}
+
+static void emit(Emitter &e, MmaCommitOp op, MmaCommitOp::Adaptor in) {
+  e.create<NVVM::Tcgen05CommitOp>(e.pointer(in.getBarrier()), in.getMask(),
+                                  getGroup(op.getPair()));
+}
+
+static void emit(Emitter &e, TmemFenceOp op, TmemFenceOp::Adaptor) {
+  e.create<NVVM::Tcgen05FenceOp>(
+      op.getBefore() ? NVVM::Tcgen05FenceKind::BEFORE_THREAD_SYNC
+                     : NVVM::Tcgen05FenceKind::AFTER_THREAD_SYNC);
+}
+
+} // namespace mlir::nvfp4::nvtile
+
+void FamilyMmaAttr::addPatterns(const TypeConverter &converter,
+                                RewritePatternSet &patterns) const {
+  nvtile::addPatterns<TmemAllocOp, TmemFreeOp, TmemLoadOp, TmemWaitOp,
+                      TmemFenceOp, CopyScalesOp, MmaStepOp, MmaCommitOp>(
+      converter, patterns);
+}

@@ -1,0 +1,84 @@
+//===- Tcgen05.cpp - Blackwell's tensor core ------------------------------===//
+
+#include "Tcgen05.h"
+#include "nvfp4/Codegen/Families.h"
+
+#include "mlir/IR/DialectImplementation.h"
+#include "mlir/Pass/PassManager.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using namespace mlir::nvfp4::tcgen05;
+
+#include "Tcgen05Dialect.cpp.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "Tcgen05Attributes.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "Tcgen05Ops.cpp.inc"
+
+namespace {
+#define GEN_PASS_REGISTRATION
+#include "Tcgen05Passes.h.inc"
+} // namespace
+
+void Tcgen05Dialect::initialize() {
+  addAttributes<FamilyMmaAttr>();
+  addOperations<
+#define GET_OP_LIST
+#include "Tcgen05Ops.cpp.inc"
+      >();
+  addInterfaces<MmaFamilyOf<FamilyMmaAttr>>();
+}
+
+const Family nvfp4::kTcgen05 = {registerFamily<Tcgen05Dialect>,
+                                registerTcgen05Passes};
+
+const MmaTraits &FamilyMmaAttr::getTraits() const {
+  static constexpr int64_t rows[] = {128, 256}, columns[] = {64, 128, 192, 256},
+                           depths[] = {256, 512}, clusterExtents[] = {1, 2, 4};
+  static constexpr StringLiteral absent[] = {"stream_k", "widen_in_kernel",
+                                             "column_step", "ctas_per_sm"};
+  static constexpr MmaTraits traits{kTmemLanes,
+                                    /*depth=*/64,
+                                    rows,
+                                    columns,
+                                    depths,
+                                    clusterExtents,
+                                    /*usefulDepth=*/256,
+                                    /*mSide=*/Memory::Shared,
+                                    /*accumulators=*/Memory::Tensor,
+                                    Engine::AsyncMma,
+                                    absent};
+  return traits;
+}
+
+std::array<Type, 2> FamilyMmaAttr::getOperandTypes(Type lhs) const {
+  Type stored = StoredValueType::get(getContext(), getWeights());
+  return {lhs == stored ? lhs : nullptr, stored};
+}
+
+/// Warp `w` reaches only quarter `w % 4` of tensor memory, so the epilogue
+/// takes four warps. With the first four, a thread's number is its row.
+ArrayRef<Role> FamilyMmaAttr::getRoles(bool) const {
+  static constexpr Role roles[] = {{"load", Engine::Tma, 4, 5},
+                                   {"mma", Engine::AsyncMma, 5, 6},
+                                   {"epilogue", Engine::Threads, 0, 4}};
+  return roles;
+}
+
+void FamilyMmaAttr::addPasses(Level level, OpPassManager &pm) const {
+  if (level == Level::Tiles)
+    pm.addPass(createPairCtasPass());
+  if (level == Level::Rings)
+    pm.addPass(createPlaceAccumulatorsPass());
+  if (level == Level::Roles)
+    pm.addPass(createExpandEpiloguePass());
+  if (level == Level::Barriers) {
+    pm.addPass(createExpandMmasPass());
+    pm.addPass(createExpandTmemReadsPass());
+    pm.addPass(createAllocateTmemPass());
+  }
+}

@@ -1,0 +1,50 @@
+//===- Tcgen05.h - Blackwell's tensor core ----------------------*- C++ -*-===//
+
+#ifndef NVFP4_LIB_CODEGEN_TCGEN05_TCGEN05_H
+#define NVFP4_LIB_CODEGEN_TCGEN05_TCGEN05_H
+
+#include "nvfp4/Transforms/KernelBuilder.h"
+#include "nvfp4/Transforms/Passes.h"
+
+namespace mlir::nvfp4::tcgen05 {
+using namespace nvtile;
+
+/// Tensor memory has this many lanes, and so one CTA accumulates this many
+/// rows.
+constexpr int64_t kTmemLanes = 128;
+/// A scale atom fills this many columns of tensor memory.
+constexpr int64_t kAtomColumns = 4;
+
+/// The columns of tensor memory that one CTA needs.
+struct TmemFootprint {
+  TmemFootprint(const KernelSchedule &schedule, int64_t products);
+
+  int64_t getColumns(int64_t sets) const {
+    return sets * accumulators + scales - (sets - 1) * overlap;
+  }
+
+  /// For one set of accumulators, and for one stage's scales.
+  int64_t accumulators, scales;
+  /// What two sets of accumulators must share in order to fit.
+  int64_t overlap;
+};
+
+/// Returns the row of an accumulator that this thread handles.
+inline Int getAccumulatorRow(KernelBuilder &b) {
+  return b.threadId() % kTmemLanes;
+}
+
+#define GEN_PASS_DECL
+#include "Tcgen05Passes.h.inc"
+
+} // namespace mlir::nvfp4::tcgen05
+
+#include "Tcgen05Dialect.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "Tcgen05Attributes.h.inc"
+
+#define GET_OP_CLASSES
+#include "Tcgen05Ops.h.inc"
+
+#endif // NVFP4_LIB_CODEGEN_TCGEN05_TCGEN05_H

@@ -1,0 +1,85 @@
+//===- Budgets.cpp - What a schedule needs under wgmma --------------------===//
+
+#include "Wgmma.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using namespace mlir::nvfp4::wgmma;
+
+static int64_t countAccumulatorRegisters(const Schedule &s, int64_t products) {
+  return products * s.getTileM() * s.getTileN() / kFragmentThreads;
+}
+
+/// Returns how many registers of a thread can hold accumulators.
+static int64_t countSpareRegisters(const Schedule &s, int64_t products) {
+  // Half of the most that a thread can have. The warps that load give up
+  // theirs.
+  if (!*s.widenInKernel && *s.ctasPerSm == 1)
+    return 128;
+  // Each quarter of an SM divides its registers evenly among its warps.
+  constexpr int64_t quarterRegisters = 512, granule = 8;
+  constexpr int64_t forLoops = 16, toDecodeBlock = 40;
+  int64_t warps =
+      kFragmentThreads / kWarpSize + 1 + *s.widenInKernel * kConvertWarps;
+  int64_t each = llvm::alignDown(
+      quarterRegisters / llvm::divideCeil(warps * *s.ctasPerSm, 4), granule);
+  int64_t blocks = products * s.getTileM() / kFragmentRows;
+  return std::max<int64_t>(each - forLoops - blocks * toDecodeBlock, 0);
+}
+
+Footprint FamilyMmaAttr::getFootprint(const KernelSchedule &s,
+                                      int64_t products) const {
+  int64_t rows = products * s.getTileM(), columns = s.getTileN();
+  auto getPackedBytes = [&](int64_t valueRows, int64_t scaleRows) {
+    return valueRows * s.getTileK() / getWeights()->valuesPerByte +
+           scaleRows * s.getTileK() / getWeights()->valuesPerScale;
+  };
+  int64_t wideBytes = columns * s.getTileK() * sizeof(uint16_t);
+  int64_t weights =
+      getPackedBytes(rows, products * llvm::alignTo(s.getTileM(), kAtomRows)) +
+      kSlotBarrierBytes;
+  int64_t inbox =
+      (rows - rows / *s.splitK) * columns * sizeof(float) + kSlotBarrierBytes;
+  if (!*s.widenInKernel)
+    return {weights + wideBytes, inbox};
+  // A stage has room for lhs of either width, from any row on.
+  int64_t packedBytes = getPackedBytes(
+      columns, llvm::alignTo(columns + kAtomRows - 1, kAtomRows));
+  return {weights + std::max(wideBytes, packedBytes) + kSlotBarrierBytes,
+          inbox + kConvertedSlots * (wideBytes + kSlotBarrierBytes) +
+              kSwizzleAlignment};
+}
+
+/// Overlapping holds each slot for longer. It gains nothing where another CTA,
+/// or a wide MMA, already fills the gap. And given a loop for each width, of
+/// two blocks or under stream K, ptxas would run out of registers.
+bool wgmma::overlapsStages(const KernelSchedule &s, int64_t products) {
+  constexpr int64_t leastStages = 3, mostColumns = 128;
+  return !*s.widenInKernel && *s.ctasPerSm == 1 && *s.stages >= leastStages &&
+         s.getTileN() <= mostColumns &&
+         (*s.columnStep == 0 ||
+          (products * s.getTileM() == kFragmentRows && !*s.streamK));
+}
+
+LogicalResult FamilyMmaAttr::verifySchedule(const KernelSchedule &s,
+                                            const Workload &workload,
+                                            EmitError emitError) const {
+  if (*s.splitK > 1 && s.getTileN() % getSentColumns(s))
+    return emitError() << "expected the tile's N to be a multiple of "
+                       << getSentColumns(s) << " to split K with an M of "
+                       << s.getTileM() << ", but got " << s.getTileN();
+  int64_t needed = countAccumulatorRegisters(s, workload.products);
+  if (int64_t spare = countSpareRegisters(s, workload.products); needed > spare)
+    return emitError()
+           << "schedule needs " << needed
+           << " registers a thread for accumulators, but the budget is "
+           << spare;
+  return success();
+}
+
+void FamilyMmaAttr::explainAccumulators(const KernelSchedule &s,
+                                        int64_t products,
+                                        raw_ostream &os) const {
+  os << "  registers: " << countAccumulatorRegisters(s, products)
+     << " a thread for accumulators\n";
+}

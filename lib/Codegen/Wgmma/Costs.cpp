@@ -1,0 +1,78 @@
+//===- Costs.cpp - What one SM takes under wgmma --------------------------===//
+//
+// Times are in cycles. They were fitted on an H200, with those of Target.cpp.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Wgmma.h"
+#include "nvfp4/Schedule/CostModel.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using namespace mlir::nvfp4::wgmma;
+
+/// To decode one MMA's depth of a block of weights, and what the MMA adds to
+/// that for each column of N, as both need the registers.
+static constexpr double kDecodeCycles = 51, kDecodeCyclesPerColumn = 0.678;
+/// To start a stage after the one before, or while that still runs.
+static constexpr double kStageCycles = 253, kOverlappedStageCycles = 124;
+/// What a kernel that widens the left operand adds, and its rate.
+static constexpr double kWidenLatency = 923, kWidenValuesPerCycle = 905;
+/// What widening in the kernel adds to a stage, and for each value of it.
+static constexpr double kWidenStageCycles = 30, kWidenCyclesPerValue = 0.00462;
+/// What the warps that widen need for a value, which no stage can outrun.
+static constexpr double kWidenerCyclesPerValue = 0.11;
+
+double FamilyMmaAttr::getStageCycles(const KernelSchedule &s, int64_t products,
+                                     int64_t width) const {
+  const TargetSpeeds &speeds = s.target->speeds;
+  int64_t steps =
+      products * s.getTileM() / kFragmentRows * s.getTileK() / *s.mmaK;
+  // Decoding shares the schedulers and the registers with the MMAs, and hides
+  // only behind long ones.
+  double issue = steps * (kDecodeCycles + width * kDecodeCyclesPerColumn);
+  // Another CTA's warps fill some of the gaps.
+  constexpr double sharedIssue = 0.9;
+  if (*s.ctasPerSm > 1)
+    issue *= sharedIssue;
+  // A stage starts with no MMA in flight, unless the stage before or another
+  // CTA has one.
+  double start = overlapsStages(s, products) || *s.ctasPerSm > 1
+                     ? kOverlappedStageCycles
+                     : kStageCycles;
+  double cycles =
+      overlap(steps * width * speeds.mmaCyclesPerColumn, issue) + start;
+  if (!*s.widenInKernel)
+    return cycles;
+  int64_t values = s.getTileN() * s.getTileK();
+  return overlap(cycles + kWidenStageCycles + values * kWidenCyclesPerValue,
+                 values * kWidenerCyclesPerValue);
+}
+
+SmCosts FamilyMmaAttr::getCosts(const KernelSchedule &s,
+                                const Workload &workload) const {
+  const TargetSpeeds &speeds = s.target->speeds;
+  int64_t columns =
+      workload.products * s.getTileM() / kFragmentRows * s.getTileN();
+  SmCosts costs{};
+  costs.mma = speeds.mmaCyclesPerColumn * columns * s.getTileK() / *s.mmaK;
+  costs.multiply = getStageCycles(s, workload.products, s.getTileN());
+  costs.epilogue = columns * speeds.epilogueCyclesPerColumn;
+  if (*s.splitK > 1)
+    costs.epilogue += speeds.clusterLatency +
+                      (1 - 1.0 / *s.splitK) * columns * kFragmentRows *
+                          sizeof(float) / speeds.storeBytesPerCycle;
+  costs.stall = costs.epilogue / *s.ctasPerSm;
+  if (*s.widenInKernel) {
+    // Nothing hides the first stage's widening.
+    costs.preparation = 2 * kWidenCyclesPerValue * s.getTileN() * s.getTileK();
+    costs.lhsBytesPerValue = getWeights()->getBytesPerValue();
+    return costs;
+  }
+  costs.preparation = kWidenLatency;
+  for (const ProblemSizes &sizes : workload.problems)
+    costs.preparation +=
+        1.0 * sizes.batch * sizes.m * sizes.k / kWidenValuesPerCycle;
+  costs.lhsBytesPerValue = sizeof(uint16_t);
+  return costs;
+}

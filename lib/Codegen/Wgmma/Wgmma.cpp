@@ -1,0 +1,103 @@
+//===- Wgmma.cpp - Hopper's tensor core -----------------------------------===//
+
+#include "Wgmma.h"
+#include "nvfp4/Codegen/Families.h"
+
+#include "mlir/IR/DialectImplementation.h"
+#include "mlir/Pass/PassManager.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using namespace mlir::nvfp4::wgmma;
+
+#include "WgmmaDialect.cpp.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "WgmmaAttributes.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "WgmmaOps.cpp.inc"
+
+namespace {
+#define GEN_PASS_REGISTRATION
+#include "WgmmaPasses.h.inc"
+} // namespace
+
+void WgmmaDialect::initialize() {
+  addAttributes<FamilyMmaAttr>();
+  addOperations<
+#define GET_OP_LIST
+#include "WgmmaOps.cpp.inc"
+      >();
+  addInterfaces<MmaFamilyOf<FamilyMmaAttr>>();
+}
+
+const Family nvfp4::kWgmma = {registerFamily<WgmmaDialect>,
+                              registerWgmmaPasses};
+
+const MmaTraits &FamilyMmaAttr::getTraits() const {
+  static constexpr int64_t rows[] = {64, 128, 256}, depths[] = {128, 256, 512},
+                           clusterExtents[] = {1, 2};
+  static constexpr int64_t columns[] = {8,   16,  24,  32,  40,  48,  56,  64,
+                                        72,  80,  88,  96,  104, 112, 120, 128,
+                                        136, 144, 152, 160, 168, 176, 184, 192,
+                                        200, 208, 216, 224, 232, 240, 248, 256};
+  static constexpr StringLiteral absent[] = {
+      "cta_group",         "accumulators",     "tmem_columns", "reuse_lhs",
+      "interleave_scales", "epilogue_columns", "late_alloc"};
+  // A deep stage saves what it costs to start one.
+  static constexpr MmaTraits traits{kFragmentRows,
+                                    /*depth=*/16,
+                                    rows,
+                                    columns,
+                                    depths,
+                                    clusterExtents,
+                                    /*usefulDepth=*/512,
+                                    /*mSide=*/Memory::Registers,
+                                    /*accumulators=*/Memory::Registers,
+                                    Engine::Mma,
+                                    absent};
+  return traits;
+}
+
+/// The instruction takes only 16-bit values, and no scales. Weights are decoded
+/// in the cheapest way, and `lhs` is given the same order of K.
+std::array<Type, 2> FamilyMmaAttr::getOperandTypes(Type lhs) const {
+  MLIRContext *context = getContext();
+  auto wide = cast<FloatType>(
+      isa<StoredValueType>(lhs) ? Float16Type::get(context) : lhs);
+  return {DecodedType::get(context, wide, KOrder::Quads, /*exponent=*/0),
+          DecodedType::get(context, wide, KOrder::Quads, kDecodeExponent)};
+}
+
+/// The warps that multiply hold the accumulators, and so they also store. Warps
+/// are spread over an SM's quarters in turn, so each gets one that converts.
+ArrayRef<Role> FamilyMmaAttr::getRoles(bool converts) const {
+  constexpr int64_t warps = kFragmentThreads / kWarpSize,
+                    last = warps + kConvertWarps;
+  static constexpr Role plain[] = {{"load", Engine::Tma, warps, warps + 1},
+                                   {"mma", Engine::Mma, 0, warps}};
+  static constexpr Role converting[] = {
+      {"load", Engine::Tma, last, last + 1},
+      {"convert", Engine::Convert, warps, last},
+      {"mma", Engine::Mma, 0, warps}};
+  return converts ? ArrayRef(converting) : ArrayRef(plain);
+}
+
+void FamilyMmaAttr::addPasses(Level level, OpPassManager &pm) const {
+  if (level == Level::Tiles) {
+    pm.addPass(createTrimColumnsPass());
+    pm.addPass(createStreamKPass());
+  }
+  if (level == Level::Roles) {
+    pm.addPass(createPlaceFragmentsPass());
+    pm.addPass(createExpandHandoversPass());
+  }
+  if (level == Level::Barriers) {
+    pm.addPass(createExpandWgmmasPass());
+    pm.addPass(createOverlapStagesPass());
+  }
+  if (level == Level::Instructions)
+    pm.addPass(createBalanceRegistersPass());
+}

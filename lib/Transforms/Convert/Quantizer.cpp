@@ -1,0 +1,150 @@
+//===- Quantizer.cpp - Rounding to NVFP4 in registers ---------------------===//
+//
+// A kernel that keeps up with memory has about twenty instructions for each
+// value, and an IEEE division takes half of those. So the values of a block
+// share one reciprocal, held to twice the precision of f32. For every
+// significand of the step, the product is on the same side of each tie of e2m1
+// as the IEEE quotient: test/Execution/quantize-all.test tries them all.
+//
+//===----------------------------------------------------------------------===//
+
+#include "nvfp4/Transforms/Quantizer.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+
+static constexpr int64_t kCodeBits = 4, kLargestCode = 7;
+
+static int64_t getSize(Value vector) {
+  return cast<VectorType>(vector.getType()).getNumElements();
+}
+
+static Value extractAsF32(KernelBuilder &b, Value vector) {
+  Value first = vector::ExtractOp::create(b, vector, 0);
+  return first.getType().isF32()
+             ? first
+             : arith::ExtFOp::create(b, b.getF32Type(), first);
+}
+
+static Int getBits(KernelBuilder &b, Value number) {
+  return b.wrap(arith::BitcastOp::create(b, b.getI32Type(), number));
+}
+
+Value nvfp4::findPeak(KernelBuilder &b, Value vector) {
+  vector = LLVM::FAbsOp::create(b, vector);
+  // Halving keeps 16-bit values in pairs, which take one instruction.
+  for (int64_t half = getSize(vector) / 2; half > 0; half /= 2) {
+    Value low = b.slice(vector, 0, half);
+    vector = arith::MaximumFOp::create(b, low, b.slice(vector, half, half));
+  }
+  return extractAsF32(b, vector);
+}
+
+BlockQuantizer::BlockQuantizer(KernelBuilder &b, const Target &target,
+                               const Format &format, Value peak,
+                               Value globalScale)
+    : b(b), valueType(format.getValueType(b.getContext())),
+      largestValue(
+          APFloat::getLargest(valueType.getFloatSemantics()).convertToFloat()),
+      hasConversion(target.convertsToE2m1) {
+  Type scaleType = format.getScaleType(b.getContext());
+  Value zero = b.f32(0);
+  // An infinity becomes NaN, so that it is not saturated to a likely number.
+  peak = LLVM::FMAOp::create(b, peak, zero, peak);
+  Value wanted = arith::DivFOp::create(
+      b, peak, arith::MulFOp::create(b, b.f32(largestValue), globalScale));
+  Value pair = NVVM::ConvertF32x2ToF8x2Op::create(
+      b, b.getI16Type(), zero, wanted, NVVM::FPRoundingMode::RN,
+      NVVM::SaturationMode::SATFINITE, /*relu=*/false, scaleType);
+  scale = arith::TruncIOp::create(b, b.getI8Type(), pair);
+  Value rounded = extractAsF32(
+      b, nvtile::UnpackScalesOp::create(b, VectorType::get(2, b.getF16Type()),
+                                        pair, scaleType));
+  Value step = arith::MulFOp::create(b, rounded, globalScale);
+  hasStep = arith::CmpFOp::create(b, arith::CmpFPredicate::OGT, step, zero);
+
+  // Bring the step near 1, where neither its reciprocal nor its error leaves
+  // the normal range. A block without a step divides by 1.
+  Value one = b.f32(1);
+  step = arith::SelectOp::create(b, hasStep, step, one);
+  Int exponent = getBits(b, step) & 0x7F800000;
+  power =
+      arith::BitcastOp::create(b, b.getF32Type(), b.i32(0x7F000000) - exponent);
+  Value divisor = arith::MulFOp::create(b, step, power);
+  // `roundEach` takes half the quotient.
+  if (!hasConversion)
+    divisor = arith::MulFOp::create(b, divisor, b.f32(2));
+  reciprocal = arith::DivFOp::create(b, one, divisor);
+  // Without the square of the error, one significand in 2^23 would round wrong.
+  Value error = LLVM::FMAOp::create(b, arith::NegFOp::create(b, reciprocal),
+                                    divisor, one);
+  correction = arith::MulFOp::create(
+      b, LLVM::FMAOp::create(b, error, error, error), reciprocal);
+}
+
+/// Returns the magnitude of a value's quotient, which may be NaN if it is huge.
+Value BlockQuantizer::divide(Value value) const {
+  Value dividend = arith::MulFOp::create(b, value, power);
+  Value low = arith::MulFOp::create(b, dividend, correction);
+  return LLVM::FAbsOp::create(
+      b, LLVM::FMAOp::create(b, dividend, reciprocal, low));
+}
+
+Value BlockQuantizer::convertPairs(ValueRange values) const {
+  // The conversion would saturate a NaN, but without the value's sign.
+  auto getQuotient = [&](Value x) -> Value {
+    Value magnitude =
+        arith::MinNumFOp::create(b, divide(x), b.f32(largestValue));
+    return LLVM::CopySignOp::create(b, magnitude, x);
+  };
+  Int codes = b.i32(0);
+  for (size_t low = 0; low < values.size(); low += 2) {
+    Value first = getQuotient(values[low]),
+          second = getQuotient(values[low + 1]);
+    Value byte = NVVM::ConvertF32x2ToF4x2Op::create(
+        b, b.getI8Type(), second, first, /*relu=*/false, valueType);
+    Int wide = b.wrap(arith::ExtUIOp::create(b, b.getI32Type(), byte));
+    codes = codes | (wide << static_cast<int64_t>(low) * kCodeBits);
+  }
+  return codes;
+}
+
+/// The code of a magnitude q is the least of 2q, q + 2, q / 2 + 4 and 7,
+/// rounded to even. Computed as subnormals, those are rounded, and are integers
+/// as they stand. The bits of a NaN are larger than any.
+Value BlockQuantizer::roundEach(ValueRange values) const {
+  auto units = [&](uint32_t count) {
+    return b.f32(llvm::bit_cast<float>(count));
+  };
+  // Each magnitude and each sign enters its word with one funnel shift.
+  Int magnitudes = b.i32(0), signs = b.i32(0), width = b.i32(kCodeBits);
+  for (Value x : values) {
+    Value half = divide(x), code = b.i32(kLargestCode);
+    for (auto [slope, base] : {std::pair(4, 0), {2, 2}, {1, 4}})
+      code = arith::MinUIOp::create(
+          b, code,
+          getBits(b, LLVM::FMAOp::create(b, half, units(slope), units(base))));
+    magnitudes = b.wrap(LLVM::FshrOp::create(b, code, magnitudes, width));
+  }
+  for (Value x : llvm::reverse(values))
+    signs = b.wrap(LLVM::FshlOp::create(b, signs, getBits(b, x), width));
+  return magnitudes | (signs & static_cast<int32_t>(0x88888888));
+}
+
+Value BlockQuantizer::encode(Value block) const {
+  constexpr int64_t each = 32 / kCodeBits;
+  SmallVector<Value> words;
+  for (int64_t first = 0; first < getSize(block); first += each) {
+    ValueRange values =
+        vector::ToElementsOp::create(b, b.slice(block, first, each))
+            .getElements();
+    Value codes = hasConversion ? convertPairs(values) : roundEach(values);
+    words.push_back(b.select(hasStep, codes, b.i32(0)));
+  }
+  return vector::FromElementsOp::create(
+      b, VectorType::get(words.size(), b.getI32Type()), words);
+}

@@ -1,0 +1,144 @@
+//===- TileConversions.cpp - Converts whole operands ----------------------===//
+
+#include "nvfp4/Dialect/NVFP4/Conversions.h"
+#include "nvfp4/Transforms/Decode.h"
+#include "nvfp4/Transforms/Passes.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
+namespace mlir::nvfp4 {
+#define GEN_PASS_DEF_TILECONVERSIONSPASS
+#include "nvfp4/Transforms/Passes.h.inc"
+} // namespace mlir::nvfp4
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using namespace mlir::nvfp4::nvtile;
+
+/// A warp takes one row of a tile. A thread reads the same word of each of the
+/// four threads that will share a row of weights, and stores either their even
+/// or their odd pairs. With its neighbour, each store then fills a whole
+/// sector.
+static constexpr int64_t kValuesPerRun = kValuesPerWord * kThreadsPerRow;
+static constexpr int64_t kValuesPerThread = kValuesPerRun / 2;
+static_assert(kConvertTile[1] == kWarpSize * kValuesPerThread);
+
+namespace {
+class OperandConverter {
+public:
+  explicit OperandConverter(ConvertOp op)
+      : b(op), source(op.getValues()), scales(op.getScales()),
+        out(op.getBuffer()), format(getFormat(source, scales)),
+        form(op.getForm()) {}
+
+  void build() {
+    b.forEachTile(out, kConvertTile[0], kConvertTile[1],
+                  [&](ValueRange origin) { buildTile(origin); });
+  }
+
+private:
+  void buildTile(ValueRange origin) {
+    batch = origin.drop_back(2);
+    Int row = b.threadId() / kWarpSize + origin[origin.size() - 2];
+    Int position = b.threadId() % kWarpSize / 2 * kValuesPerRun + origin.back();
+    Int parity = b.threadId() % 2;
+    Int isInside = row < b.dim(out, -2);
+    b.ifThen(isInside & (position < b.dim(out, -1)), [&] {
+      Int inSpan = position % kDecodeDepth;
+      Int first = position - inSpan + inSpan / kThreadsPerRow;
+      SmallVector<Value> words;
+      for (int64_t thread : llvm::seq(kThreadsPerRow)) {
+        Value word = readWord(row, first + thread * kValuesPerRun);
+        Value odd = b.shuffle(word, word, {2, 3, 6, 7});
+        Value even = b.shuffle(word, word, {0, 1, 4, 5});
+        words.push_back(b.select(parity == 1, odd, even));
+      }
+      Int panelRow = position / kPanelValues * b.dim(out, -2) + row;
+      for (int64_t pair : {0, 1}) {
+        Int offset = (parity + 2 * pair) * kValuesPerWord;
+        LLVM::StoreOp::create(
+            b, gatherPairs(words, pair),
+            getPanelPointer(panelRow, position % kPanelValues + offset));
+      }
+    });
+  }
+
+  /// The output's type gives the size of the matrix, which is stored as panels.
+  Value getPanelPointer(Int row, Int column) {
+    Value first = getPointer(out, {b.index(0), b.index(0)});
+    Value offset = row.toInteger(64) * kPanelValues + column.toInteger(64);
+    return LLVM::GEPOp::create(b, first.getType(), form.getStorage(), first,
+                               offset);
+  }
+
+  /// Returns one of the two pairs in each of `words`.
+  Value gatherPairs(ArrayRef<Value> words, int64_t pair) {
+    int64_t mask[] = {2 * pair, 2 * pair + 1, 2 * pair + 4, 2 * pair + 5};
+    Value low = b.shuffle(words[0], words[1], mask);
+    return b.concatenate({low, b.shuffle(words[2], words[3], mask)});
+  }
+
+  SmallVector<Value> withBatch(ArrayRef<Value> indices) const {
+    SmallVector<Value> all(batch);
+    llvm::append_range(all, indices);
+    return all;
+  }
+
+  Value getPointer(Value operand, ArrayRef<Value> indices) {
+    return b.elementPointer(operand, withBatch(indices));
+  }
+
+  /// Returns eight values from `k` on, ordered by pair and then half, or zeros
+  /// past the end. Those reread the row's start, so that no load waits behind a
+  /// branch.
+  Value readWord(Int row, Int k) {
+    Int depth = b.dim(source, -1) * (scales ? format.valuesPerByte : 1);
+    Value isLive = k < depth;
+    k = b.select(isLive, k, b.index(0));
+    Value values = scales ? readQuantized(row, k) : readWide(row, k);
+    return arith::SelectOp::create(b, isLive, values,
+                                   b.zero(cast<VectorType>(values.getType())));
+  }
+
+  Value readWide(Int row, Int k) {
+    Value values = LLVM::LoadOp::create(
+        b, VectorType::get(kValuesPerWord, form.getStorage()),
+        getPointer(source, {row, k}));
+    return pairUp(b, values);
+  }
+
+  Value readQuantized(Int row, Int k) {
+    Value word = LLVM::LoadOp::create(
+        b, b.getI32Type(), getPointer(source, {row, k / format.valuesPerByte}));
+    Value scale = LLVM::LoadOp::create(
+        b, b.getI8Type(),
+        b.elementPointer(
+            scales, locateScale(b, scales,
+                                withBatch({row, k / format.valuesPerScale}))));
+    scale = arith::ExtUIOp::create(b, b.getI16Type(), scale);
+    return decodeWord(b, word,
+                      decodeScale(b, format, scale, 0, form.getStorage()),
+                      form.getExponent());
+  }
+
+  KernelBuilder b;
+  Value source, scales, out;
+  const Format &format;
+  DecodedType form;
+  ValueRange batch;
+};
+
+struct TileConversionsPass
+    : nvfp4::impl::TileConversionsPassBase<TileConversionsPass> {
+  void runOnOperation() override {
+    for (ConvertOp op : collect<ConvertOp>(getOperation())) {
+      if (!op.getBuffer() || op.getBuffer().getType().getMemorySpace())
+        continue;
+      OperandConverter(op).build();
+      op.erase();
+    }
+  }
+};
+} // namespace

@@ -1,0 +1,108 @@
+//===- ConvertLhs.cpp - A kernel that converts the left operand -----------===//
+
+#include "Preparation.h"
+#include "nvfp4/Transforms/Partials.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+using namespace mlir::nvfp4::nvtile;
+
+/// Returns the type of a problem's converted lhs, and adds its dynamic sizes.
+static Type getCopyType(KernelBuilder &b, const Problem &problem, Type element,
+                        SmallVectorImpl<Value> &dynamicSizes) {
+  ProblemSizes sizes = problem.getSizes();
+  Value source = problem.lhs.values;
+  auto type = cast<MemRefType>(source.getType());
+  int64_t all[] = {sizes.batch, sizes.m,
+                   ShapedType::isDynamic(sizes.k)
+                       ? sizes.k
+                       : llvm::divideCeilSigned(sizes.k, kDecodeDepth) *
+                             kDecodeDepth};
+  ArrayRef<int64_t> shape = ArrayRef(all).take_back(type.getRank());
+
+  for (auto [dim, size] : llvm::enumerate(shape.drop_back()))
+    if (ShapedType::isDynamic(size))
+      dynamicSizes.push_back(b.dim(source, dim));
+  if (ShapedType::isDynamic(sizes.k)) {
+    Int depth = getDepth(b, problem);
+    dynamicSizes.push_back(depth.ceilDiv(kDecodeDepth) * kDecodeDepth);
+  }
+  return MemRefType::get(shape, element);
+}
+
+/// Views a matrix, or each of a batch, as a stack of panels.
+static Value viewAsPanels(KernelBuilder &b, Value matrix) {
+  Int rows = b.dim(matrix, -2), depth = b.dim(matrix, -1);
+  SmallVector<Value> shape, strides;
+  if (cast<MemRefType>(matrix.getType()).getRank() > 2) {
+    shape.push_back(b.dim(matrix, 0));
+    strides.push_back(rows * depth);
+  }
+  shape.append({depth / kPanelValues * rows, b.index(kPanelValues)});
+  strides.append({b.index(kPanelValues), b.index(1)});
+  return memref::ReinterpretCastOp::create(b, matrix, b.getIndexAttr(0),
+                                           getAsOpFoldResult(shape),
+                                           getAsOpFoldResult(strides));
+}
+
+static void clearFlags(KernelBuilder &b, Value partials) {
+  constexpr int64_t each = kFragmentThreads / (kConvertWarps * kWarpSize);
+  b.forEach(b.blockId(), b.dim(partials, 0), b.gridSize(), [&](Int cta) {
+    LLVM::StoreOp::create(
+        b, b.zero(VectorType::get(each, b.getI32Type())),
+        getFlagPointer(b, partials, cta, b.threadId() * each));
+  });
+}
+
+/// Its operands are the values, their scales if any, the copy, and `partials`.
+static void buildKernel(KernelBuilder &b, KernelOp kernel, DecodedType form,
+                        bool hasPartials) {
+  auto types =
+      llvm::to_vector(kernel.getOperandTypes().getAsValueRange<TypeAttr>());
+  size_t out = types.size() - 1 - hasPartials;
+  types[out] = cast<MemRefType>(types[out]).clone(form);
+  kernel.setOperandTypesAttr(b.getTypeArrayAttr(types));
+  b.forEachProblem(kernel, [&](Int problem) {
+    SmallVector<Value> operands = b.getOperands(kernel, problem);
+    if (hasPartials)
+      b.ifThen(problem == int64_t{0}, [&] { clearFlags(b, operands.back()); });
+    ConvertOp::create(b, /*result=*/Type(), operands[0],
+                      out > 1 ? operands[1] : nullptr,
+                      /*scale_row=*/nullptr, /*depth=*/nullptr, operands[out]);
+  });
+}
+
+LogicalResult nvfp4::convertLhs(Preparation &before,
+                                MutableArrayRef<Problem> problems,
+                                DecodedType form, Value &partials) {
+  MatmulOpInterface op = before.op;
+  KernelBuilder b(op);
+  SmallVector<Value> sizes;
+  SmallVector<Type> types;
+  for (const Problem &problem : problems)
+    types.push_back(getCopyType(b, problem, form.getStorage(), sizes));
+  ValueRange copies =
+      ScratchOp::create(b, types, sizes, op.getWorkspace()).getBuffers();
+  if (*before.schedule.streamK)
+    partials = before.createScratch(
+        getPartialsShape(before.schedule, op.getNumProducts()), b.getF32Type());
+
+  LaunchList list;
+  for (auto [problem, copy] : llvm::zip_equal(problems, copies)) {
+    list.buffers.append(
+        {problem.lhs.values, problem.lhs.scales, copy, partials});
+    list.extents.append(b.dims(copy));
+    problem.lhs.values = viewAsPanels(b, copy);
+    problem.lhs.scales = nullptr;
+  }
+  SmallVector<int64_t> space(problems.front().isBatched(), 1);
+  llvm::append_range(space, kConvertTile);
+  auto build = [&](KernelBuilder &inKernel, KernelOp kernel) {
+    buildKernel(inKernel, kernel, form, bool(partials));
+  };
+  return before.launch("nvfp4_widen", "convert", kConvertWarps, list, space,
+                       build);
+}

@@ -1,0 +1,200 @@
+//===- OutlineConversions.cpp - Give conversions their kernels ------------===//
+
+#include "ConversionKernel.h"
+#include "nvfp4/Schedule/Selection.h"
+#include "nvfp4/Transforms/Decode.h"
+#include "nvfp4/Transforms/Passes.h"
+#include "nvfp4/Transforms/Quantizer.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
+
+namespace mlir::nvfp4 {
+#define GEN_PASS_DEF_OUTLINECONVERSIONSPASS
+#include "nvfp4/Transforms/Passes.h.inc"
+} // namespace mlir::nvfp4
+
+using namespace mlir;
+using namespace mlir::nvfp4;
+
+static constexpr int64_t kBytesPerWord = sizeof(int32_t);
+
+/// Widens `bf16` with one instruction for each value, where LLVM would take two
+/// for the upper one of a pair.
+static Value widenPairs(KernelBuilder &b, Value vector) {
+  auto type = cast<VectorType>(vector.getType());
+  Value pairs = vector::BitCastOp::create(
+      b, VectorType::get(type.getNumElements() / 2, b.getI32Type()), vector);
+  SmallVector<Value> bits;
+  for (Value pair : vector::ToElementsOp::create(b, pairs).getElements())
+    bits.append({b.wrap(pair) << 16, b.wrap(pair) & ~0xFFFF});
+  return arith::BitcastOp::create(
+      b, type.clone(b.getF32Type()),
+      vector::FromElementsOp::create(b, type.clone(b.getI32Type()), bits));
+}
+
+/// Returns a vector of floats as one of `element`.
+static Value convert(KernelBuilder &b, Value vector, Type element) {
+  auto from = cast<VectorType>(vector.getType());
+  VectorType to = from.clone(element);
+  if (from == to)
+    return vector;
+  if (element.isF32())
+    return from.getElementType().isBF16()
+               ? widenPairs(b, vector)
+               : arith::ExtFOp::create(b, to, vector);
+  return arith::TruncFOp::create(b, to, convert(b, vector, b.getF32Type()));
+}
+
+/// A piece is a block of values.
+static void buildQuantize(ConversionKernel &kernel, QuantizeOp op,
+                          const Target &target) {
+  KernelBuilder &b = kernel.getBuilder();
+  const Format &format = op.getFormat();
+  auto read = [&](ValueRange piece) -> SmallVector<Value, 2> {
+    return {kernel.read(op.getSource(),
+                        locatePiece(b, piece, format.valuesPerScale),
+                        format.valuesPerScale),
+            op.readGlobalScale(b, piece, kernel)};
+  };
+  auto write = [&](ValueRange piece, ValueRange inputs) {
+    BlockQuantizer quantizer(b, target, format, findPeak(b, inputs[0]),
+                             inputs[1]);
+    Value codes = quantizer.encode(convert(b, inputs[0], b.getF32Type()));
+    kernel.write(
+        op.getValues(), locatePiece(b, piece, format.getBlockBytes()),
+        vector::BitCastOp::create(
+            b, VectorType::get(format.getBlockBytes(), b.getI8Type()), codes));
+    kernel.write(op.getScales(), locateScale(b, op.getScales(), piece),
+                 quantizer.getScale());
+  };
+  Int blocks =
+      b.wrap(kernel.getSize(op.getSource(), -1)) / format.valuesPerScale;
+  kernel.forEachPiece({op.getSource(), blocks, /*width=*/1, read, write});
+}
+
+/// A piece is a word of 8 values.
+static void buildDequantize(ConversionKernel &kernel, DequantizeOp op) {
+  KernelBuilder &b = kernel.getBuilder();
+  const Format &format = op.getFormat();
+  auto read = [&](ValueRange piece) -> SmallVector<Value, 2> {
+    SmallVector<Value> block(piece);
+    block.back() =
+        b.wrap(piece.back()) / (format.valuesPerScale / kValuesPerWord);
+    return {kernel.read(op.getValues(), locatePiece(b, piece, kBytesPerWord),
+                        kBytesPerWord),
+            kernel.read(op.getScales(), locateScale(b, op.getScales(), block))};
+  };
+  auto write = [&](ValueRange piece, ValueRange inputs) {
+    Value word = LLVM::BitcastOp::create(b, b.getI32Type(), inputs[0]);
+    Value scale = arith::ExtUIOp::create(b, b.getI16Type(), inputs[1]);
+    Value values =
+        decodeWord(b, word, decodeScale(b, format, scale, 0, b.getF16Type()),
+                   /*exponent=*/0);
+    values = b.shuffle(values, values, {0, 2, 4, 6, 1, 3, 5, 7});
+    if (op.getMultiplier() || op.getDivisor()) {
+      values = convert(b, values, b.getF32Type());
+      GlobalFactor factor = op.readGlobalFactor(b, piece, kernel);
+      values = vector::FromElementsOp::create(
+          b, values.getType(),
+          llvm::map_to_vector(
+              vector::ToElementsOp::create(b, values).getElements(),
+              [&](Value x) { return factor.apply(b, x); }));
+    }
+    kernel.write(op.getOut(), locatePiece(b, piece, kValuesPerWord),
+                 convert(b, values, getElementTypeOrSelf(op.getOut())));
+  };
+  Int words = b.wrap(kernel.getSize(op.getOut(), -1)) / kValuesPerWord;
+  kernel.forEachPiece({op.getOut(), words, kValuesPerWord, read, write});
+}
+
+/// A piece is the four scales that a row has in one atom.
+static void buildBlockScales(ConversionKernel &kernel, BlockScalesOp op) {
+  KernelBuilder &b = kernel.getBuilder();
+  Int blocks = b.wrap(kernel.getSize(op.getSource(), -1));
+  auto read = [&](ValueRange piece) -> SmallVector<Value, 2> {
+    SmallVector<Value> place = locatePiece(b, piece, kAtomScales), bytes;
+    Int first = b.wrap(place.back());
+    for (int64_t i : llvm::seq(kAtomScales)) {
+      place.back() = (first + i).min(blocks - 1);
+      Value byte = kernel.read(op.getSource(), place);
+      Value exists = first + i < blocks;
+      bytes.push_back(b.select(exists, byte, b.constant(b.getI8Type(), 0)));
+    }
+    return {vector::FromElementsOp::create(
+        b, VectorType::get(kAtomScales, b.getI8Type()), bytes)};
+  };
+  auto write = [&](ValueRange piece, ValueRange inputs) {
+    kernel.write(
+        op.getOut(),
+        locateScale(b, op.getOut(), locatePiece(b, piece, kAtomScales)),
+        inputs[0]);
+  };
+  kernel.forEachPiece(
+      {op.getSource(), blocks.ceilDiv(kAtomScales), kAtomScales, read, write});
+}
+
+/// Builds the kernel of an op with one output of narrow elements.
+static void buildElements(ConversionKernel &kernel, ConversionOpInterface op,
+                          Value out) {
+  KernelBuilder &b = kernel.getBuilder();
+  kernel.forEachElement([&](ValueRange indices) {
+    Value element = op.buildElement(b, /*output=*/0, indices, kernel);
+    if (auto type = dyn_cast<FloatType>(element.getType()))
+      element = arith::ExtUIOp::create(
+          b, b.getI8Type(),
+          b.createOrFold<arith::BitcastOp>(b.getIntegerType(type.getWidth()),
+                                           element));
+    kernel.write(out, indices, element);
+  });
+}
+
+static LogicalResult outline(ConversionOpInterface op, const Target &target,
+                             KernelModule &kernels) {
+  SmallVector<Value> buffers;
+  for (const OperandShape &operand : op.getShapes().operands) {
+    auto type = dyn_cast<MemRefType>(operand.value.getType());
+    if (!type || !type.isStrided())
+      return op.emitOpError()
+             << "expected " << operand.name
+             << " to be a strided memref, but got " << operand.value.getType();
+    buffers.push_back(operand.value);
+  }
+
+  ConversionKernel kernel(op, target, buffers);
+  if (auto quantize = dyn_cast<QuantizeOp>(*op))
+    buildQuantize(kernel, quantize, target);
+  else if (auto dequantize = dyn_cast<DequantizeOp>(*op))
+    buildDequantize(kernel, dequantize);
+  else if (auto blockScales = dyn_cast<BlockScalesOp>(*op))
+    buildBlockScales(kernel, blockScales);
+  else
+    buildElements(kernel, op, buffers.back());
+  if (failed(std::move(kernel).launch(kernels, op.getStream())))
+    return failure();
+  op.erase();
+  return success();
+}
+
+namespace {
+struct OutlineConversionsPass
+    : nvfp4::impl::OutlineConversionsPassBase<OutlineConversionsPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    SmallVector<ConversionOpInterface> ops =
+        collect<ConversionOpInterface>(getOperation());
+    if (ops.empty())
+      return;
+    const Target *gpu = selectTarget(getOperation(), target);
+    KernelModule kernels(getOperation());
+    if (!gpu || !llvm::all_of(ops, [&](ConversionOpInterface op) {
+          return succeeded(kernels.verifyCanLaunch(op)) &&
+                 succeeded(outline(op, *gpu, kernels));
+        }))
+      signalPassFailure();
+  }
+};
+} // namespace

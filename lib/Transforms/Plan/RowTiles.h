@@ -1,0 +1,54 @@
+//===- RowTiles.h - The rows of a ragged matmul -----------------*- C++ -*-===//
+//
+// Only the device knows which rows each expert has. A small kernel reads the
+// offsets once, cuts each expert's rows into row tiles, and lists those in a
+// table. Later kernels loop over the table, so an empty expert costs them
+// nothing, and they meet no offset that has not been made safe.
+//
+// They count in "padded rows", in which every row tile is full.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NVFP4_LIB_TRANSFORMS_PLAN_ROWTILES_H
+#define NVFP4_LIB_TRANSFORMS_PLAN_ROWTILES_H
+
+#include "Preparation.h"
+
+namespace mlir::nvfp4 {
+
+/// What lies at a padded row, and after it in the same row tile.
+struct RowTile {
+  Int expert;
+  /// The row of the matrix, and the end of the expert's rows. That may come
+  /// first.
+  Int row, end;
+  /// The row of the left operand's scales, which may be any number at all.
+  Int scaleRow;
+};
+
+/// The table, as the host's buffer or as a kernel's operand.
+struct RowTiles {
+  /// Launches the kernel that writes the table.
+  static FailureOr<RowTiles> plan(Preparation &before, int64_t height);
+
+  /// These read the table, in a kernel.
+  Int countPaddedRows(KernelBuilder &b) const;
+  RowTile lookup(KernelBuilder &b, Int paddedRow) const;
+
+  /// The most padded rows that the table has room for.
+  Int getCapacity(KernelBuilder &b) const;
+
+  Value table;
+  /// The rows of a full tile.
+  int64_t height;
+};
+
+/// Launches a kernel that copies the left operand's scales to scratch memory,
+/// and returns that. It holds the blocked scales of the matrix's own rows, or
+/// if `padded`, of the padded ones.
+FailureOr<Value> gatherScales(Preparation &before, const RowTiles &tiles,
+                              bool padded);
+
+} // namespace mlir::nvfp4
+
+#endif // NVFP4_LIB_TRANSFORMS_PLAN_ROWTILES_H
