@@ -41,8 +41,7 @@ static void hideOtherOptions() {
             ArrayRef<StringRef>{"o", "help", "help-hidden", "help-list",
                                 "version", "emit-bytecode", "pass-pipeline",
                                 "split-input-file", "verify-diagnostics",
-                                "mlir-print-ir-after",
-                                "mlir-timing"},
+                                "mlir-print-ir-after", "mlir-timing"},
             name) &&
         option->hasArgStr() &&
         option->getOptionHiddenFlag() == llvm::cl::NotHidden)
